@@ -1,0 +1,1 @@
+"""Tocsin learns threat detectors from a site's own records and raises few, explained cases."""

@@ -1,0 +1,1 @@
+"""Scores and rule hits to explained, ranked cases."""

@@ -1,0 +1,1 @@
+"""Records to arrays, a module per kind."""

@@ -1,0 +1,1 @@
+"""A fitted encoder, scorer and calibration, and the folder that stores them."""

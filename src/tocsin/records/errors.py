@@ -1,0 +1,17 @@
+"""Errors that a user can act on. Each message says what failed, where, and what to do next."""
+
+
+class TocsinError(Exception):
+    """The base of every error that Tocsin raises on purpose."""
+
+
+class InputError(TocsinError):
+    """An input or an option cannot be used."""
+
+
+class ModelError(TocsinError):
+    """A model is damaged, or does not fit the records."""
+
+
+class TooLittleDataError(InputError):
+    """There are too few records to learn from."""

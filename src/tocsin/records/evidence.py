@@ -1,0 +1,57 @@
+"""What a rule or a model has to say about some records."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from typing import NamedTuple
+
+POINTERS_KEPT = 20
+
+
+class Severity(IntEnum):
+    LOW = 1
+    MEDIUM = 2
+    HIGH = 3
+    CRITICAL = 4
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+class Pointer(NamedTuple):
+    """Where a record can be found."""
+
+    source: str
+    record: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One actor doing one thing, over one stretch of time.
+
+    Attributes:
+        behaviour: A stable name, such as "port_scan".
+        actor: Who did it. None where the records name nobody.
+        action: What was done, worded to follow the actor: "scanned 412 ports on 10.0.0.7".
+        targets: To whom, the most affected first; a handful at most.
+        strength: Orders findings of one severity: 0 at a rule's threshold, and 1 more for each
+            tenfold of evidence beyond it.
+        succeeded: None where the records cannot tell.
+        reasons: Observed against usual values: "412 ports in a minute; usually 3".
+        pointers: The first `POINTERS_KEPT` of its records.
+        techniques: MITRE ATT&CK ids.
+    """
+
+    behaviour: str
+    actor: str | None
+    action: str
+    targets: tuple[str, ...]
+    start: datetime | None
+    end: datetime | None
+    records: int
+    severity: Severity
+    strength: float
+    succeeded: bool | None
+    reasons: tuple[str, ...]
+    pointers: tuple[Pointer, ...]
+    techniques: tuple[str, ...] = ()

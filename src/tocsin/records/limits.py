@@ -1,0 +1,15 @@
+"""What Tocsin refuses to go past, so that hostile input cannot exhaust a machine."""
+
+LINE_BYTES = 1 << 20
+JSON_DEPTH = 64
+TABLE_COLUMNS = 4096
+
+# A compressed file may expand freely up to the allowance, and by the ratio after that.
+EXPANSION_ALLOWANCE_BYTES = 64 << 20
+EXPANSION_RATIO = 500
+
+PACKET_BYTES = 1 << 20
+TUNNEL_DEPTH = 8
+OPEN_FLOWS = 1 << 19
+
+BATCH_RECORDS = 1 << 16

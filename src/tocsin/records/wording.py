@@ -1,0 +1,29 @@
+"""Quantities in the words that an analyst would use."""
+
+
+def number(value: float) -> str:
+    """Whole from 100 up, and to three figures below."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def count(value: float, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def share(fraction: float) -> str:
+    return f"{number(fraction * 100) if fraction < 0.1 else round(fraction * 100)}%"
+
+
+def size(value_bytes: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if abs(value_bytes) >= scale:
+            return f"{number(value_bytes / scale)} {unit}"
+    return count(value_bytes, "byte")
+
+
+def span(seconds: float) -> str:
+    for unit, scale, least in (("days", 86400, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 1)):
+        if seconds >= scale * least:
+            value = seconds / scale
+            return f"{value:,.0f} {unit}" if value >= 10 else f"{value:.2g} {unit}"
+    return f"{number(seconds * 1000)} ms" if seconds else "0 s"

@@ -1,0 +1,1 @@
+"""All rendering, and so all escaping."""

@@ -1,0 +1,1 @@
+"""Behaviours that can be named without a baseline."""

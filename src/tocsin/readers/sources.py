@@ -1,0 +1,169 @@
+"""Inputs as streams of plain bytes: files, folders and standard input, compressed or not."""
+
+import gzip
+import io
+import os
+import stat
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from tocsin.records import limits
+from tocsin.records.errors import InputError
+from tocsin.records.reading import SourceReport
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+STANDARD_INPUT = "-"
+HEAD_BYTES = 1 << 16
+
+_OPENERS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+}
+
+
+class Source:
+    """One input. Its `head` tells the format; `open` then reads it from the start."""
+
+    def __init__(self, path: str, *, in_folder: bool = False) -> None:
+        self.path = path
+        self.in_folder = in_folder
+        name = "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
+        self.report = SourceReport(name)
+        self._pipe: _Plain | None = None
+
+    @property
+    def name(self) -> str:
+        return self.report.name
+
+    def head(self) -> bytes:
+        """The first `HEAD_BYTES` of the content, or all of it."""
+        stream = self._pipe or _Plain(self.path, self.report)
+        if stream.is_file:
+            stream.close()
+        else:  # a pipe cannot be opened twice
+            self._pipe = stream
+        return stream.head
+
+    def open(self) -> BinaryIO:
+        """Damage to the compression ends the stream early, and is noted in `report`."""
+        stream, self._pipe = self._pipe or _Plain(self.path, self.report), None
+        return io.BufferedReader(stream)
+
+
+class _Plain(io.RawIOBase):
+    """The decompressed content of a path, as far as it can be read."""
+
+    def __init__(self, path: str, report: SourceReport) -> None:
+        self._report = report
+        self._files = ExitStack()
+        self._unread = memoryview(b"")
+        try:
+            target = sys.stdin.fileno() if path == STANDARD_INPUT else path
+            file = open(target, "rb", closefd=path != STANDARD_INPUT)  # noqa: SIM115, PTH123
+        except OSError as error:
+            raise InputError(f"it cannot be opened: {error.strerror}") from error
+        self._files.enter_context(file)
+        self.is_file = path != STANDARD_INPUT and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        self._packed = _Counted(file)
+        start = file.peek()
+        unpack = next((o for magic, o in _OPENERS.items() if start.startswith(magic)), None)
+        self._content = self._files.enter_context(unpack(self._packed)) if unpack else file
+        self._plain_bytes = 0
+        self._ended = False
+        head = b""
+        while len(head) < HEAD_BYTES and (more := self.read(HEAD_BYTES - len(head))):
+            head += more
+        self.head, self._unread = head, memoryview(head)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer).cast("B")
+        if self._unread:
+            size = min(len(view), len(self._unread))
+            view[:size], self._unread = self._unread[:size], self._unread[size:]
+            return size
+        if self._ended:
+            return 0
+        try:
+            size = int(self._content.readinto1(view))
+        except EOFError:
+            return self._end("its compression is cut off")
+        except (OSError, zlib.error, zstd.ZstdError) as error:
+            return self._end(f"it is damaged ({error})")
+        self._plain_bytes += size
+        packed = self._packed.size
+        allowed = max(limits.EXPANSION_ALLOWANCE_BYTES, packed * limits.EXPANSION_RATIO)
+        if packed and self._plain_bytes > allowed:
+            return self._end(f"it expands more than {limits.EXPANSION_RATIO} times")
+        return size
+
+    def _end(self, why: str) -> int:
+        self._report.damage, self._ended = why, True
+        return 0
+
+    def close(self) -> None:
+        self._files.close()
+        super().close()
+
+
+class _Counted:
+    """Counts the compressed bytes that a decompressor has taken."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self.size += len(data)
+        return data
+
+
+def find_sources(inputs: Iterable[str | os.PathLike[str]]) -> list[Source]:
+    """Every file that the inputs name, each once. Folders are searched at any depth."""
+    found: dict[str, Source] = {}
+    for path in map(os.fspath, inputs):
+        if path == STANDARD_INPUT:
+            found[path] = Source(path)
+        elif Path(path).is_dir():
+            for source in _walk(path):
+                found.setdefault(os.path.realpath(source.path), source)
+        elif Path(path).exists():
+            found[os.path.realpath(path)] = Source(path)
+        else:
+            raise InputError(f"{path} does not exist")
+    return list(found.values())
+
+
+def _walk(top: str) -> Iterator[Source]:
+    errors: list[OSError] = []
+    for folder, subfolders, files in os.walk(top, onerror=errors.append):
+        subfolders.sort()
+        links = [name for name in subfolders if Path(folder, name).is_symlink()]
+        for name in sorted(files + links):
+            path = Path(folder, name)
+            source = Source(str(path), in_folder=True)
+            if name in links:
+                source.report.passed_over = "a link to a folder; name it to have it read"
+            elif path.exists() and not path.is_file():
+                source.report.passed_over = "not a regular file"
+            elif name.startswith("."):
+                source.report.passed_over = "a hidden file; name it to have it read"
+            yield source
+    for error in errors:
+        source = Source(error.filename, in_folder=True)
+        source.report.error = f"it cannot be listed: {error.strerror}"
+        yield source

@@ -70,7 +70,7 @@ class _Plain(io.RawIOBase):
         self._unread = memoryview(b"")
         try:
             target = sys.stdin.fileno() if path == STANDARD_INPUT else path
-            file = open(target, "rb", closefd=path != STANDARD_INPUT)  # noqa: SIM115, PTH123
+            file = open(target, "rb", closefd=path != STANDARD_INPUT)  # noqa: SIM115
         except OSError as error:
             raise InputError(f"it cannot be opened: {error.strerror}") from error
         self._files.enter_context(file)
@@ -135,7 +135,7 @@ class _Counted:
 def find_sources(inputs: Iterable[str | os.PathLike[str]]) -> list[Source]:
     """Every file that the inputs name, each once. Folders are searched at any depth."""
     found: dict[str, Source] = {}
-    for path in map(os.fspath, inputs):
+    for path in (os.fspath(given) for given in inputs):
         if path == STANDARD_INPUT:
             found[path] = Source(path)
         elif Path(path).is_dir():

@@ -1,0 +1,71 @@
+"""A table's cells as numbers and hashed categories, in a form that depends on no data."""
+
+import zlib
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+# A number's place on the log scale is asinh(value / SMALLEST_STEP): linear around zero, and
+# logarithmic, with its sign, from there on.
+SMALLEST_STEP = 1e-6
+LARGEST_NUMBER = 1e30
+BINS_PER_UNIT = 32  # a bin is about 3% wide
+
+BUCKETS = 4096
+MISSING_BUCKET = 0
+
+_TRUTH_VALUES = {"true": "1", "false": "0"}
+
+
+def numbers(column: pl.Series) -> NDArray[np.float32]:
+    """The column in its own units, with NaN where it has no number. Infinities are kept."""
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = _text(column).str.strip_chars().str.to_lowercase().replace(_TRUTH_VALUES)
+    return column.cast(pl.Float32, strict=False).to_numpy()
+
+
+def log_bins(values: NDArray[np.float32]) -> NDArray[np.int64]:
+    """The bin of each value that is not NaN. Bin 0 is centred on zero."""
+    known = values[~np.isnan(values)].astype(np.float64).clip(-LARGEST_NUMBER, LARGEST_NUMBER)
+    bins: NDArray[np.int64] = np.rint(np.arcsinh(known / SMALLEST_STEP) * BINS_PER_UNIT).astype(int)
+    return bins
+
+
+def buckets(column: pl.Series) -> NDArray[np.int64]:
+    """The hash bucket of each cell, with `MISSING_BUCKET` where it is empty."""
+    if isinstance(column.dtype, pl.Enum):
+        known = np.array([*map(bucket, column.dtype.categories), MISSING_BUCKET], np.int64)
+        return known.take(column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy())
+    if not column.dtype.is_integer():
+        column = _text(column)
+    values = column.drop_nulls().unique()
+    hashed = pl.Series([bucket(str(value)) for value in values.to_list()], dtype=pl.Int64)
+    return column.replace_strict(values, hashed, default=MISSING_BUCKET).to_numpy()
+
+
+def bucket(spelling: str) -> int:
+    """One bucket for all spellings of a value, such as 6 and 6.0, or TCP and tcp."""
+    # Long texts stay out of the cache, which would keep them alive.
+    return (_remembered_bucket if len(spelling) <= 64 else _bucket)(spelling)
+
+
+def _bucket(spelling: str) -> int:
+    text = spelling.strip().casefold()
+    text = _TRUTH_VALUES.get(text, text)
+    with suppress(ValueError):
+        text = repr(float(text) + 0.0)  # the sum turns -0.0 into 0.0
+    if text in ("", "nan"):
+        return MISSING_BUCKET
+    return 1 + zlib.crc32(text.encode()) % (BUCKETS - 1)
+
+
+_remembered_bucket = lru_cache(maxsize=1 << 14)(_bucket)
+
+
+def _text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        return pl.Series(dtype=pl.String).extend_constant(None, len(column))
+    return column.cast(pl.String)

@@ -1,0 +1,120 @@
+"""Turns a table into a scorer's inputs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from tocsin.features import cells
+from tocsin.features.feature import Feature
+
+
+class Column(BaseModel):
+    """One feature, and how often training saw each of its values.
+
+    Attributes:
+        counts: Rows in each log bin, or in each hash bucket. Missing cells are not counted.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    group: str
+    is_optional: bool = False
+    counts: dict[int, PositiveInt] = {}
+
+    def with_counts(self, counts: dict[int, int]) -> Self:
+        """This column, having seen `counts` as well."""
+        total = Counter(self.counts) + Counter(counts)
+        return self.model_copy(update={"counts": dict(sorted(total.items()))})
+
+
+class TableEncoder(BaseModel):
+    """Which columns a model reads, and in which order.
+
+    The counts only decide where a new net spends its resolution. `encode` does not use them.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    numbers: tuple[Column, ...]
+    categories: tuple[Column, ...]
+
+    @classmethod
+    def unfitted(cls, features: Sequence[Feature]) -> Self:
+        """An encoder of every feature, which has seen no data."""
+
+        def columns(is_category: bool) -> tuple[Column, ...]:
+            return tuple(
+                Column(name=feature.name, group=feature.group, is_optional=feature.is_optional)
+                for feature in features
+                if feature.is_category == is_category
+            )
+
+        return cls(numbers=columns(is_category=False), categories=columns(is_category=True))
+
+    @classmethod
+    def fit(cls, table: pl.DataFrame, features: Sequence[Feature]) -> Self:
+        """An encoder of the features that have a value in some row of `table`."""
+        counted = cls.unfitted(features).counting(table)
+        return cls(
+            numbers=tuple(column for column in counted.numbers if column.counts),
+            categories=tuple(column for column in counted.categories if column.counts),
+        )
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.numbers + self.categories
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The numbers' names, then the categories'."""
+        return tuple(column.name for column in self.columns)
+
+    def counting(self, table: pl.DataFrame) -> Self:
+        """This encoder, having seen `table` as well."""
+        inputs = self.encode(table)
+        return self._with_counts(
+            [_tally(cells.log_bins(values)) for values in inputs["numbers"].T]
+            + [_tally(found[found != cells.MISSING_BUCKET]) for found in inputs["categories"].T]
+        )
+
+    def merge(self, other: "TableEncoder") -> Self:
+        """This encoder, having seen all that `other` saw of its columns as well."""
+        counts = []
+        for ours, theirs in ((self.numbers, other.numbers), (self.categories, other.categories)):
+            by_name = {column.name: column.counts for column in theirs}
+            counts += [by_name.get(column.name, {}) for column in ours]
+        return self._with_counts(counts)
+
+    def encode(self, table: pl.DataFrame) -> dict[str, NDArray[Any]]:
+        """The scorer's inputs. A column that the table lacks is missing in every row.
+
+        Returns:
+            numbers: float32 [rows, numbers], in real units, NaN where missing.
+            categories: int64 [rows, categories], hash buckets, 0 where missing.
+        """
+        present = set(table.columns)
+        numbers = np.full((table.height, len(self.numbers)), np.nan, np.float32)
+        categories = np.full((table.height, len(self.categories)), cells.MISSING_BUCKET, np.int64)
+        for place, column in enumerate(self.numbers):
+            if column.name in present:
+                numbers[:, place] = cells.numbers(table.get_column(column.name))
+        for place, column in enumerate(self.categories):
+            if column.name in present:
+                categories[:, place] = cells.buckets(table.get_column(column.name))
+        return {"numbers": numbers, "categories": categories}
+
+    def _with_counts(self, counts: list[dict[int, int]]) -> Self:
+        columns = tuple(map(Column.with_counts, self.columns, counts))
+        split = len(self.numbers)
+        return type(self)(numbers=columns[:split], categories=columns[split:])
+
+
+def _tally(values: NDArray[np.int64]) -> dict[int, int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))

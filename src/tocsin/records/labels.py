@@ -1,0 +1,71 @@
+"""Class labels as people spell them, and which of them are benign."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from tocsin.records.columns import column_key
+from tocsin.records.errors import InputError
+
+MOST_CLASSES = 256
+
+_BENIGN = frozenset(
+    {"0", "benign", "benigntraffic", "clean", "false", "good", "ham", "harmless", "legit"}
+    | {"legitimate", "negative", "no", "nonmalicious", "normal", "normaltraffic", "ok", "safe"}
+)
+# These say that nobody looked, which is not a class to learn.
+_UNLABELLED = frozenset({"", "-", "background", "unknown", "unlabeled", "unlabelled"})
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The classes of a labelled training set.
+
+    Attributes:
+        names: Each class in its commonest spelling.
+        index: The class of every spelling. Those that mean "no label" are absent.
+    """
+
+    names: tuple[str, ...]
+    benign: tuple[bool, ...]
+    index: Mapping[str, int]
+
+
+def label_text(column: pl.Series) -> pl.Series:
+    """Labels of any type as text, with 1.0 as "1" and no label as ""."""
+    text = column.cast(pl.String).str.strip_chars().fill_null("")
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of one class, but not for -1 and 1, or 1.1 and 11."""
+    return column_key(label) if any(c.isalpha() for c in label) else label
+
+
+def sort_classes(spellings: Counter[str], benign: Sequence[str] = ()) -> Classes:
+    """Merge spellings into classes. Those named in `benign` are benign beside the usual names."""
+    declared = {label_key(name.strip()) for name in benign}
+    if "-" in declared:  # Zeek's mark for an empty field, which its reader takes for one
+        declared.add("")
+    names: dict[str, str] = {}
+    for spelling, _ in spellings.most_common():
+        key = label_key(spelling)
+        if key in declared or key not in _UNLABELLED:
+            names.setdefault(key, spelling or "-")
+    keys = sorted(names)
+    found = ", ".join(repr(spelling) for spelling, _ in spellings.most_common(8))
+    for name in benign:
+        if label_key(name.strip()) not in names and not (name == "-" and "" in names):
+            raise InputError(f"no record is labelled {name!r}; the labels are {found}")
+    is_benign = tuple(key in declared or key in _BENIGN for key in keys)
+    if len(keys) < 2 or all(is_benign):
+        raise InputError(
+            f"the labels ({found}) do not tell threats from anything else. "
+            "Name a benign label with --benign, or leave out --label to learn without labels"
+        )
+    if len(keys) == 2 and not any(is_benign):
+        raise InputError(f"say which of the labels {found} is benign, with --benign NAME")
+    index = {s: keys.index(label_key(s)) for s in spellings if label_key(s) in names}
+    return Classes(tuple(names[key] for key in keys), is_benign, index)

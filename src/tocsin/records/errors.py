@@ -15,3 +15,7 @@ class ModelError(TocsinError):
 
 class TooLittleDataError(InputError):
     """There are too few records to learn from."""
+
+
+class InputWarning(UserWarning):
+    """Part of an input was left out."""

@@ -6,6 +6,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 POINTERS_KEPT = 20
+TARGETS_KEPT = 5
+
+# The behaviours of findings that come from a model.
+ANOMALY, LEARNED_THREAT = "anomaly", "learned_threat"
 
 
 class Severity(IntEnum):
@@ -33,7 +37,7 @@ class Finding:
         behaviour: A stable name, such as "port_scan".
         actor: Who did it. None where the records name nobody.
         action: What was done, worded to follow the actor: "scanned 412 ports on 10.0.0.7".
-        targets: To whom, the most affected first; a handful at most.
+        targets: To whom, the most affected first; at most `TARGETS_KEPT`.
         strength: Orders findings of one severity: 0 at a rule's threshold, and 1 more for each
             tenfold of evidence beyond it.
         succeeded: None where the records cannot tell.
@@ -55,3 +59,8 @@ class Finding:
     reasons: tuple[str, ...]
     pointers: tuple[Pointer, ...]
     techniques: tuple[str, ...] = ()
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether a model found it, and no rule."""
+        return self.behaviour in (ANOMALY, LEARNED_THREAT)

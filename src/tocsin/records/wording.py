@@ -1,5 +1,7 @@
 """Quantities in the words that an analyst would use."""
 
+from collections.abc import Sequence
+
 
 def number(value: float) -> str:
     """Whole from 100 up, and to three figures below."""
@@ -27,3 +29,8 @@ def span(seconds: float) -> str:
             value = seconds / scale
             return f"{value:,.0f} {unit}" if value >= 10 else f"{value:.2g} {unit}"
     return f"{number(seconds * 1000)} ms" if seconds else "0 s"
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,130 @@
+"""The `flows` kind: which of a flow's fields a model sees, and the words for them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from tocsin.features.context import CONTEXT_FEATURES, HostContext
+from tocsin.features.feature import Feature
+from tocsin.features.tabular import TableEncoder
+from tocsin.records import flows
+from tocsin.records.batch import PROVENANCE, Batch
+from tocsin.records.wording import number, size, span
+
+# From here up, ports are handed out by chance and say nothing about a service.
+_FIRST_DYNAMIC_PORT = 32768
+_PROTOCOL_NAMES = {flows.ICMP: "icmp", flows.TCP: "tcp", flows.UDP: "udp", flows.ICMP6: "icmp6"}
+
+
+def _optional(name: str, group: str, phrase: str, show: Callable[[float], str]) -> Feature:
+    return Feature(name, group, is_optional=True, phrase=phrase, show=show)
+
+
+def _signed_size(value: float) -> str:
+    return f"{size(abs(value))} {'received' if value < 0 else 'sent'}"
+
+
+_SIDES = {"src": "sent", "dst": "received"}
+_STATISTICS = {"min": "smallest", "max": "largest", "mean": "mean", "std": "spread of"}
+_PACKET_FEATURES = (
+    *(
+        _optional(f"{side}_size_{statistic}", "packets", f"{word} packet size {verb}: {{}}", size)
+        for side, verb in _SIDES.items()
+        for statistic, word in _STATISTICS.items()
+    ),
+    *(
+        _optional(f"gap_{statistic}", "packets", f"{word} gap between packets: {{}}", span)
+        for statistic, word in _STATISTICS.items()
+    ),
+    *(
+        _optional(f"{flag}_packets", "packets", f"{flag.upper()} packets: {{}}", number)
+        for flag in ("syn", "ack", "psh", "fin", "rst", "urg")
+    ),
+    *(
+        _optional(f"size_{place}", "packets", f"packet {place}: {{}}", _signed_size)
+        for place in range(1, flows.FIRST_PACKETS + 1)
+    ),
+)
+_FLOW_FEATURES = (
+    Feature("protocol", "port", is_category=True, phrase="protocol {}"),
+    Feature("service_port", "port", is_category=True, phrase="to {}"),
+    Feature("duration", "duration", phrase="lasted {}", show=span),
+    *(Feature(f"{s}_packets", "length", phrase=f"{{}} packets {v}") for s, v in _SIDES.items()),
+    *(_optional(f"{s}_bytes", "bytes", f"{{}} {v}", size) for s, v in _SIDES.items()),
+    *(
+        _optional(f"{s}_payload_bytes", "payload", f"{{}} of data {v}", size)
+        for s, v in _SIDES.items()
+    ),
+    Feature("outcome", "outcome", is_category=True, is_optional=True, phrase="was {}"),
+    Feature("ending", "ending", is_category=True, is_optional=True, phrase="ended as {}"),
+    Feature("service", "service", is_category=True, is_optional=True, phrase="spoke {}"),
+    *_PACKET_FEATURES,
+)
+_KNOWN = {feature.name: feature for feature in (*_FLOW_FEATURES, *CONTEXT_FEATURES)}
+_CONTEXT = frozenset(feature.name for feature in CONTEXT_FEATURES)
+_NEVER = {*PROVENANCE, *flows.IDENTITY, *flows.DETAILS, "icmp_type", "icmp_code"} - {"protocol"}
+
+
+class Flows:
+    name = "flows"
+    noun = "flow"
+    identity = flows.IDENTITY
+    actor = "src_ip"
+    target = "dst_ip"
+    peer_group = "service_port"
+    optional_blocks: tuple[frozenset[str], ...] = (
+        *(
+            frozenset(f.name for f in _FLOW_FEATURES if f.group == group)
+            for group in dict.fromkeys(f.group for f in _FLOW_FEATURES if f.is_optional)
+        ),
+        _CONTEXT,
+    )
+
+    def new_context(self) -> HostContext:
+        return HostContext()
+
+    def names_hosts(self, table: pl.DataFrame) -> bool:
+        return {"time", self.actor, self.target} <= set(table.columns)
+
+    def candidates(self, batch: Batch) -> pl.DataFrame:
+        table = batch.table
+        never = _NEVER | batch.layout.passengers
+        columns = [
+            pl.col(name)
+            for name, dtype in table.schema.items()
+            if name not in never and not (dtype.is_temporal() or dtype.is_nested())
+        ]
+        if "dst_port" in table.columns and "service_port" not in table.columns:
+            columns.append(_service_port(table))
+        return table.select(columns)
+
+    def feature(self, name: str, *, is_category: bool, is_plain: bool) -> Feature:
+        known = _KNOWN.get(name)
+        if known and (not is_plain or name in _CONTEXT or name == self.peer_group):
+            return known
+        # A plain table's `duration` need not be in seconds, so it gets no unit.
+        own = Feature(name, name, is_category=is_category, phrase=f"{name}: {{}}")
+        return replace(own, is_category=True) if known and known.is_category else own
+
+    def succeeded(self, table: pl.DataFrame) -> pl.Expr:
+        if table.schema.get("outcome") == flows.OUTCOME:
+            return pl.col("outcome") == "answered"
+        return pl.lit(None, pl.Boolean)
+
+    def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> TableEncoder:
+        return TableEncoder.fit(table, features)
+
+    def load_encoder(self, stored: Mapping[str, Any]) -> TableEncoder:
+        return TableEncoder.model_validate(stored)
+
+
+def _service_port(table: pl.DataFrame) -> pl.Expr:
+    """The responder's port as a name for the service, such as "tcp/443"."""
+    port = pl.col("dst_port")
+    text = pl.when(port >= _FIRST_DYNAMIC_PORT).then(pl.lit("high")).otherwise(port.cast(pl.String))
+    if "protocol" not in table.columns:
+        return ("port " + text).alias("service_port")
+    protocol = pl.col("protocol").replace_strict(_PROTOCOL_NAMES, default="other")
+    return pl.concat_str(protocol, text, separator="/", ignore_nulls=True).alias("service_port")

@@ -1,0 +1,60 @@
+"""What each kind of record supplies, so that nothing else has to ask which kind it has."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from tocsin.features.feature import Feature
+from tocsin.features.tabular import TableEncoder
+from tocsin.records.batch import Batch
+
+Arrays = dict[str, np.ndarray[Any, Any]]
+
+
+class Context(Protocol):
+    """What a stream remembers of earlier records."""
+
+    def annotate(self, table: pl.DataFrame) -> pl.DataFrame: ...
+
+    def remarks(self) -> Counter[str]: ...
+
+
+class Kind(Protocol):
+    """One kind of record.
+
+    Attributes:
+        noun: What one record is called.
+        identity: The columns that identify a record, where a layout has them.
+        actor: The column that says who acted; `target` says on whom.
+        peer_group: The feature whose value says which records are comparable.
+        optional_blocks: Sets of features that a layout has or lacks together.
+    """
+
+    name: str
+    noun: str
+    identity: pl.Schema
+    actor: str
+    target: str
+    peer_group: str
+    optional_blocks: tuple[frozenset[str], ...]
+
+    def new_context(self) -> Context: ...
+
+    def names_hosts(self, table: pl.DataFrame) -> bool:
+        """Whether records say who did what when, as context and rules need."""
+
+    def candidates(self, batch: Batch) -> pl.DataFrame:
+        """The columns that a model may learn from."""
+
+    def feature(self, name: str, *, is_category: bool, is_plain: bool) -> Feature:
+        """The grouping and wording of one of those columns."""
+
+    def succeeded(self, table: pl.DataFrame) -> pl.Expr:
+        """Whether each record's attempt got through; null where it cannot be told."""
+
+    def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> TableEncoder: ...
+
+    def load_encoder(self, stored: Mapping[str, Any]) -> TableEncoder: ...

@@ -1,0 +1,75 @@
+"""Everything about a model but its weights, as it is stored in `manifest.json`."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+# Changes whenever a stored model would be read, or its features computed, differently.
+FORMAT = 1
+
+Profile = dict[str, float | str | None]
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Input(_Stored):
+    """One feature. `convention` is how the training layout measured it, where tools differ."""
+
+    name: str
+    is_category: bool
+    convention: str | None = None
+
+
+class Calibration(_Stored):
+    """Thresholds for records that lack the features in `without`.
+
+    Attributes:
+        threshold: A higher score is an alert. None where every class is a threat.
+        unknown_threshold: A higher anomaly score is unlike anything in training.
+    """
+
+    without: tuple[str, ...]
+    threshold: float | None
+    unknown_threshold: float
+
+
+class Training(_Stored):
+    objective: Literal["labels", "none"]
+    method: str
+    seed: int
+    layouts: tuple[str, ...]
+    records: int
+    held_out: int
+
+
+class Manifest(_Stored):
+    """A model's description.
+
+    Attributes:
+        is_plain: The inputs are a plain table's own columns, whatever their names suggest.
+        usual: The typical benign value of each input.
+        usual_by_group: The same among comparable records, such as flows to one port.
+        net: What, with the encoder, rebuilds the PyTorch net.
+    """
+
+    format: int = FORMAT
+    kind: str
+    training: Training
+    classes: tuple[str, ...]
+    benign: tuple[bool, ...]
+    false_alarm_rate: float = Field(gt=0, lt=1)
+    is_plain: bool
+    inputs: tuple[Input, ...]
+    calibrations: tuple[Calibration, ...]
+    usual: Profile
+    usual_by_group: dict[str, Profile]
+    encoder: dict[str, Any]
+    net: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _classes_agree(self) -> Self:
+        if len(self.classes) != len(self.benign):
+            raise ValueError("`classes` and `benign` differ in length")
+        return self

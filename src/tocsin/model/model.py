@@ -1,0 +1,131 @@
+"""The one model of every kind of record."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+from pydantic import ValidationError
+
+from tocsin.features.feature import Feature
+from tocsin.features.kinds import KINDS
+from tocsin.model import folder
+from tocsin.model.manifest import Calibration, Manifest
+from tocsin.model.scorer import Outputs, Scorer
+from tocsin.records import wording
+from tocsin.records.batch import Batch
+from tocsin.records.columns import find_column
+from tocsin.records.errors import ModelError
+
+
+class UnfitError(ModelError):
+    """A sound model cannot score these records."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A batch as a model saw it, and what the model made of it.
+
+    Attributes:
+        inputs: The features that were used, under the model's names for them.
+        verdicts: `score`, `label`, `alert`, `unknown`, and `threat`, the likeliest class that
+            is not benign.
+        masked: The model's features that this batch could not supply.
+    """
+
+    inputs: pl.DataFrame
+    verdicts: pl.DataFrame
+    masked: tuple[str, ...]
+
+
+class Model:
+    """A fitted encoder, scorer and calibration. Scoring never changes it."""
+
+    def __init__(self, manifest: Manifest, weights: bytes, graph: bytes) -> None:
+        self.manifest = manifest
+        self.weights = weights
+        self.graph = graph
+        if manifest.kind not in KINDS:
+            raise ModelError(f"this Tocsin has no models of {manifest.kind}; upgrade it")
+        self.kind = KINDS[manifest.kind]
+        self.encoder = self.kind.load_encoder(manifest.encoder)
+        self.features: Mapping[str, Feature] = {
+            given.name: self.kind.feature(
+                given.name, is_category=given.is_category, is_plain=manifest.is_plain
+            )
+            for given in manifest.inputs
+        }
+        self._scorer = Scorer(graph)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open a model folder; a damaged one raises `ModelError`."""
+        try:
+            return cls(*folder.read(Path(path)))
+        except ValidationError as error:
+            raise folder.damaged(Path(path), "its encoder is not valid") from error
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model folder, replacing an earlier model there but nothing else."""
+        folder.write(Path(path), self.manifest, self.weights, self.graph)
+
+    def run(self, inputs: pl.DataFrame) -> Outputs:
+        """The net's outputs for a table of features. An absent column is masked."""
+        return self._scorer.run(self.encoder.encode(inputs))
+
+    def score(self, batch: Batch) -> Scored:
+        """Score a batch that has its context; `UnfitError` says why if that cannot be done."""
+        candidates = self.kind.candidates(batch)
+        columns = self._shared_columns(batch, candidates.columns)
+        calibration = self._calibration(batch, set(self.features) - set(columns))
+        inputs = candidates.select(
+            candidates[column].alias(name)
+            for name, column in columns.items()
+            if name not in calibration.without
+        )
+        return Scored(inputs, self._verdicts(self.run(inputs), calibration), calibration.without)
+
+    def _shared_columns(self, batch: Batch, columns: list[str]) -> dict[str, str]:
+        """For each feature that the batch measures as training did, the batch's column."""
+        shared = {}
+        for given in self.manifest.inputs:
+            column = given.name if given.name in columns else find_column(columns, given.name)
+            convention = batch.layout.conventions.get(given.name)
+            if column and (
+                convention == given.convention or None in (convention, given.convention)
+            ):
+                shared[given.name] = column
+        return shared
+
+    def _calibration(self, batch: Batch, lacking: set[str]) -> Calibration:
+        """The calibration that gives up the fewest features beyond those lacking."""
+        calibrations = self.manifest.calibrations
+        if usable := [c for c in calibrations if lacking <= set(c.without)]:
+            return min(usable, key=lambda calibration: len(calibration.without))
+        needed = sorted(lacking.difference(*(c.without for c in calibrations)))
+        raise UnfitError(
+            f"the model learned from {' and '.join(self.manifest.training.layouts)} and needs "
+            f"{wording.listing(needed)}, which this {batch.layout.name} lacks. "
+            "Train on records like these, or with --ignore for those columns"
+        )
+
+    def _verdicts(self, outputs: Outputs, calibration: Calibration) -> pl.DataFrame:
+        threshold = -np.inf if calibration.threshold is None else calibration.threshold
+        label = threat = pl.repeat(None, len(outputs.score), dtype=pl.String, eager=True)
+        if self.manifest.classes:
+            names = pl.Series(self.manifest.classes)
+            logits = outputs.logits.mean(axis=1)
+            label = names.gather(logits.argmax(axis=1))
+            threat = names.gather(np.where(self.manifest.benign, -np.inf, logits).argmax(axis=1))
+        return pl.DataFrame(
+            {
+                "score": outputs.score,
+                "label": label,
+                "alert": outputs.score > threshold,
+                "unknown": outputs.anomaly > calibration.unknown_threshold,
+                "threat": threat,
+            }
+        )

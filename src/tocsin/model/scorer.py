@@ -1,0 +1,50 @@
+"""A stored net, run by ONNX Runtime."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.features.kind import Arrays
+from tocsin.records.errors import ModelError
+
+# The net's activations for this many rows stay in the processor's cache.
+_ROWS_PER_RUN = 1024
+
+
+class Outputs(NamedTuple):
+    score: NDArray[np.float32]  # [rows]
+    anomaly: NDArray[np.float32]  # [rows]
+    logits: NDArray[np.float32]  # [rows, members, classes]
+
+
+class Scorer:
+    def __init__(self, graph: bytes) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(
+                graph, options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise ModelError(f"the scorer cannot be loaded: {error}") from error
+        self._inputs = [given.name for given in self._session.get_inputs()]
+
+    def run(self, arrays: Arrays) -> Outputs:
+        rows = len(arrays[self._inputs[0]])
+        parts = [
+            self._session.run(
+                Outputs._fields,
+                {name: arrays[name][start : start + _ROWS_PER_RUN] for name in self._inputs},
+            )
+            for start in range(0, rows, _ROWS_PER_RUN)
+        ]
+        outputs = Outputs(*(np.concatenate(pieces) for pieces in zip(*parts, strict=True)))
+        if not np.isfinite(outputs.score).all():
+            raise ModelError("the model gave a score that is not a number; train it again")
+        return outputs

@@ -1,0 +1,47 @@
+"""Alert thresholds for a stated false-alarm rate, from the scores of held-out records."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+# With fewer scores than this beyond a quantile, the quantile is mostly chance.
+_STEADY_COUNT = 5
+_TAIL_SHARE = 0.1
+# At most this share of an unlabelled history is set aside as suspect.
+_MOST_SUSPECTS = 0.03
+# Top scores are suspect when there are this many times more of them than the tail explains.
+_EXCESS = 20
+
+
+def is_extrapolated(records: int, rate: float) -> bool:
+    return rate * (records + 1) < _STEADY_COUNT
+
+
+def benign_threshold(scores: NDArray[np.floating], rate: float) -> float:
+    """The score that a share `rate` of records like these benign ones will exceed."""
+    falling = np.sort(scores.astype(np.float64))[::-1]
+    if not is_extrapolated(len(falling), rate):
+        # A new score is equally likely to take each of the n + 1 places among these.
+        return float(falling[int(rate * (len(falling) + 1)) - 1])
+    # Too few records to see that far out: carry an exponential tail on from the last few.
+    anchor = min(2 * _STEADY_COUNT, len(falling) - 1)
+    scale = float(np.mean(falling[: max(anchor, 1)] - falling[anchor]))
+    return float(falling[anchor] + scale * math.log((anchor + 1) / (rate * (len(falling) + 1))))
+
+
+def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
+    """The same for records without labels, of which the highest few may be attacks."""
+    falling = np.sort(scores.astype(np.float64))[::-1]
+    return benign_threshold(falling[_count_suspects(falling) :], rate)
+
+
+def _count_suspects(falling: NDArray[np.float64]) -> int:
+    """How many top scores lie far beyond an exponential tail fitted below them."""
+    start, end = int(len(falling) * _TAIL_SHARE), int(len(falling) * _MOST_SUSPECTS)
+    if end < 1 or falling[end] == falling[start]:
+        return 0
+    scale = (falling[end] - falling[start]) / math.log(start / end)
+    expected = end * np.exp((falling[end] - falling[:end]) / scale)
+    suspect = np.flatnonzero(np.arange(1, end + 1) > _EXCESS * expected)
+    return int(suspect[-1]) + 1 if len(suspect) else 0

@@ -1,0 +1,137 @@
+"""Findings to cases: one host's episode as one timeline, ranked, within a daily budget."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from tocsin.records.evidence import Finding, Severity
+
+_QUIET_GAP = timedelta(hours=2)
+_UNTIMED = datetime.min.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Case:
+    """What one host did in one episode.
+
+    Attributes:
+        kind: The kind of its records.
+        timeline: Its findings, earliest first.
+    """
+
+    kind: str
+    timeline: tuple[Finding, ...]
+
+    @property
+    def id(self) -> str:
+        """The same for the same records, whatever their file is called or their score."""
+        first = self.timeline[0]
+        # Records that name nobody and no time are told apart by their position alone.
+        opening = first.start.isoformat() if first.start else first.pointers[0].record
+        subject = first.actor or first.behaviour, first.targets[:1] if not first.actor else ()
+        return hashlib.sha256(ascii((self.kind, subject, opening)).encode()).hexdigest()[:12]
+
+    @property
+    def worst(self) -> Finding:
+        return max(self.timeline, key=_weight)
+
+    @property
+    def severity(self) -> Severity:
+        """That of its worst finding; a step more where two serious behaviours go together."""
+        serious = {f.behaviour for f in self.timeline if f.severity >= Severity.HIGH}
+        return Severity.CRITICAL if len(serious) > 1 else self.worst.severity
+
+    @property
+    def title(self) -> str:
+        """Its two weightiest behaviours, in the order in which they happened."""
+        by_behaviour: dict[str, Finding] = {}
+        for finding in sorted(self.timeline, key=_weight, reverse=True):
+            if finding.severity > Severity.LOW or not by_behaviour:
+                by_behaviour.setdefault(finding.behaviour, finding)
+        told = sorted(list(by_behaviour.values())[:2], key=_onset)
+        actions = ", then ".join(finding.action for finding in told)
+        return f"{self.worst.actor} {actions}" if self.worst.actor else actions
+
+    @property
+    def start(self) -> datetime | None:
+        return self.timeline[0].start
+
+    @property
+    def end(self) -> datetime | None:
+        return max((finding.end for finding in self.timeline if finding.end), default=None)
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The host first, then whom it dealt with."""
+        worst_first = sorted(self.timeline, key=_weight, reverse=True)
+        names = (name for f in worst_first for name in (f.actor, *f.targets) if name)
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def records(self) -> int:
+        return sum(finding.records for finding in self.timeline)
+
+    @property
+    def succeeded(self) -> bool | None:
+        """True if anything got through, False if nothing did, None if that cannot be told."""
+        outcomes = {finding.succeeded for finding in self.timeline}
+        return True if True in outcomes else None if None in outcomes else False
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        if len(self.timeline) == 1:
+            return self.worst.reasons
+        return tuple(f"{f.action}: {'; '.join(f.reasons)}" for f in self.timeline)
+
+    @property
+    def techniques(self) -> tuple[str, ...]:
+        return tuple(sorted({name for finding in self.timeline for name in finding.techniques}))
+
+
+def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
+    by_actor = defaultdict(list)
+    for finding in sorted(findings, key=_onset):
+        if finding.actor is None:
+            yield Case(kind, (finding,))
+        else:
+            by_actor[finding.actor].append(finding)
+    for first, *rest in by_actor.values():
+        episode, last = [first], first.end or _UNTIMED
+        for finding in rest:
+            if _onset(finding) - last > _QUIET_GAP:
+                yield Case(kind, tuple(episode))
+                episode = []
+            episode.append(finding)
+            last = max(last, finding.end or _UNTIMED)
+        yield Case(kind, tuple(episode))
+
+
+def rank(cases: Iterable[Case], daily_budget: int) -> tuple[tuple[Case, ...], tuple[Case, ...]]:
+    """The cases to show and those over the budget of their UTC day, each worst first."""
+    shown, over = [], []
+    spent: Counter[date | None] = Counter()
+    for case in sorted(cases, key=_place):
+        day = case.start.date() if case.start else None
+        if case.severity >= Severity.HIGH or spent[day] < daily_budget:
+            shown.append(case)
+            spent[day] += 1
+        else:
+            over.append(case)
+    return tuple(shown), tuple(over)
+
+
+def _weight(finding: Finding) -> tuple[Severity, bool, float]:
+    # Among equals, a named behaviour says more than a model's alerts do.
+    return finding.severity, not finding.is_learned, finding.strength
+
+
+def _onset(finding: Finding) -> datetime:
+    return finding.start or _UNTIMED
+
+
+def _place(case: Case) -> tuple[int, bool, float, str]:
+    _, is_named, strength = _weight(case.worst)
+    behaviours = len({finding.behaviour for finding in case.timeline})
+    return -case.severity, not is_named, -strength - behaviours, case.id

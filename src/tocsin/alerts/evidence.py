@@ -1,0 +1,139 @@
+"""From a model's alerts to findings. One alert is never enough: some are expected by chance."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import polars as pl
+
+from tocsin.alerts.coverage import covering
+from tocsin.alerts.ledger import Ledger
+from tocsin.alerts.reasons import explain
+from tocsin.records import wording
+from tocsin.records.evidence import (
+    ANOMALY,
+    LEARNED_THREAT,
+    POINTERS_KEPT,
+    TARGETS_KEPT,
+    Finding,
+    Pointer,
+    Severity,
+)
+
+_QUIET_GAP = timedelta(hours=1)
+# A finding's alerts must be this many powers of ten less likely than chance.
+_LEAST_SURPRISE = 6.0
+_EPISODE = ("host", "inbound", "threat", "episode")
+
+
+def weigh_alerts(
+    ledger: Ledger, named: Sequence[Finding], is_home: Callable[[str], bool]
+) -> list[Finding]:
+    """The `named` findings with the model's word on them, then what only the model found."""
+    cells = ledger.cells()
+    if cells.is_empty():
+        return list(named)
+    cells = cells.with_columns(covering(cells, named))
+    findings = list(named)
+    for (index,), about in cells.drop_nulls("finding").group_by("finding", maintain_order=True):
+        findings[index] = _second(findings[index], about, ledger)
+    episodes = _episodes(cells.filter(pl.col("finding").is_null()), ledger, is_home)
+    for _, about in episodes.group_by(_EPISODE, maintain_order=True):
+        findings.append(_finding(about, ledger))
+    return findings
+
+
+def _episodes(cells: pl.DataFrame, ledger: Ledger, is_home: Callable[[str], bool]) -> pl.DataFrame:
+    """The cells of every episode that chance does not explain, with its `surprise`."""
+    addresses = pl.concat([cells["actor"], cells["target"]]).drop_nulls().unique()
+    home = [address for address in addresses if is_home(address)]
+    # Strangers come in crowds, so what they do is told from the side of the host they reach.
+    inbound = (pl.col("target").is_in(home) & ~pl.col("actor").is_in(home)).fill_null(False)
+    cells = cells.with_columns(
+        inbound=inbound, host=pl.when(inbound).then("target").otherwise("actor")
+    )
+    story = _EPISODE[:-1]
+    quiet = (pl.col("start").diff() > _QUIET_GAP).fill_null(False)
+    hour = pl.col("start").dt.truncate("1h")
+    cells = (
+        cells.with_columns(volume=ledger.volume(cells, "host"))
+        .sort("start", "source", "record")
+        .with_columns(episode=quiet.cum_sum().over(story))
+        .with_columns(
+            among=pl.col("volume").filter(hour.is_first_distinct()).sum().over(_EPISODE),
+            together=pl.col("alerts").sum().over(*_EPISODE, "minute"),
+        )
+    )
+    # Alerts of one minute have one cause, so each doubling of them counts as one more.
+    burst = pl.when(pl.col("minute").is_null()).then("together")
+    weight = burst.otherwise(1 + pl.col("together").log(2)) * pl.col("alerts") / pl.col("together")
+    seen = weight.sum().over(_EPISODE)
+    expected = pl.col("among") * ledger.model.manifest.false_alarm_rate
+    # Chernoff's bound on a Poisson count's upper tail, in powers of ten.
+    surprise = (seen * (seen / expected).log() - seen + expected) / math.log(10)
+    return cells.with_columns(
+        surprise=pl.when(seen > pl.max_horizontal(expected, 1.5)).then(surprise)
+    ).filter(pl.col("surprise") >= _LEAST_SURPRISE)
+
+
+def _finding(cells: pl.DataFrame, ledger: Ledger) -> Finding:
+    worst = _worst(cells)
+    alerts, noun = int(cells["alerts"].sum()), ledger.model.kind.noun
+    threat, inbound = worst["threat"], worst["inbound"]
+    peers = _commonest(cells, "actor" if inbound else "target")
+    what = wording.count(alerts, noun if threat else f"unusual {noun}")
+    if peers:
+        others = f" and {wording.count(len(peers) - 1, 'other')}" if len(peers) > 1 else ""
+        what += f" {'from' if inbound else 'to'} {peers[0]}{others}"
+    if worst["host"] is None:
+        action = f"{what} look like {threat}" if threat else what
+    else:
+        action = f"{'received' if inbound else 'made'} {what}"
+        action += f" that look like {threat}" if threat else ""
+    rate = ledger.model.manifest.false_alarm_rate
+    # A trained class is a named threat; rarity alone is only a lead.
+    is_medium = threat is not None and not (inbound and cells["succeeded"].max() is False)
+    times = cells.select(pl.col("start").min(), pl.col("end").max(), pl.col("succeeded").max())
+    start, end, succeeded = times.row(0)
+    return Finding(
+        behaviour=LEARNED_THREAT if threat else ANOMALY,
+        actor=worst["host"],
+        action=action,
+        targets=tuple(peers[:TARGETS_KEPT]),
+        start=start,
+        end=end,
+        records=alerts,
+        severity=Severity.MEDIUM if is_medium else Severity.LOW,
+        strength=math.log10(worst["surprise"] / _LEAST_SURPRISE),
+        # An answer shows that a connection was made, not that an attack worked.
+        succeeded=False if succeeded is False else None,
+        reasons=(
+            *explain(ledger.model, ledger.inputs(worst)),
+            f"{wording.share(min(1, alerts / worst['among']))} of "
+            f"{wording.count(worst['among'], noun)} raised alerts; usually {wording.share(rate)}",
+        ),
+        pointers=tuple(
+            Pointer(*row) for row in cells.head(POINTERS_KEPT).select("source", "record").rows()
+        ),
+    )
+
+
+def _second(finding: Finding, cells: pl.DataFrame, ledger: Ledger) -> Finding:
+    """Add the model's agreement to a finding."""
+    worst = _worst(cells)
+    flagged = wording.count(int(cells["alerts"].sum()), ledger.model.kind.noun)
+    verdict = f"as {worst['threat']}" if worst["threat"] else "as unusual"
+    why = "".join(f": {reason}" for reason in explain(ledger.model, ledger.inputs(worst))[:1])
+    agreement = f"the model flagged {flagged} here {verdict}{why}"
+    return replace(finding, reasons=(*finding.reasons, agreement))
+
+
+def _worst(cells: pl.DataFrame) -> dict[str, Any]:
+    return cells.row(cells["score"].arg_max() or 0, named=True)
+
+
+def _commonest(cells: pl.DataFrame, column: str) -> list[str]:
+    totals = cells.drop_nulls(column).group_by(column).agg(pl.col("alerts").sum())
+    return totals.sort("alerts", column, descending=[True, False])[column].to_list()

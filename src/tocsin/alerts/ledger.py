@@ -1,0 +1,102 @@
+"""A model's alerts over a whole stream, in bounded memory."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from tocsin.model.model import Model, Scored
+from tocsin.records import limits
+from tocsin.records.batch import TIME
+
+_CELL = ("actor", "target", "threat", "minute")
+_VOLUME_SLOTS = 1 << 20
+_INPUT = "input:"
+
+
+class Ledger:
+    """Alerts, merged into cells of one actor, target, class and minute.
+
+    A cell keeps its count, its times and its highest-scoring record. Beside the cells, a sketch
+    counts each host's records by the hour, to tell many alerts from merely many records.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.records = 0
+        self.alerts = 0
+        self.remarks: Counter[str] = Counter()
+        self._cells: list[pl.DataFrame] = []
+        self._volume = np.zeros(_VOLUME_SLOTS, np.int64)
+
+    def add(self, table: pl.DataFrame, scored: Scored) -> None:
+        kind = self.model.kind
+        wanted = {"actor": (kind.actor, pl.String()), "target": (kind.target, pl.String())}
+        about = table.select(
+            "source",
+            "record",
+            succeeded=kind.succeeded(table),
+            **{
+                name: pl.col(column) if column in table.columns else pl.lit(None, dtype)
+                for name, (column, dtype) in (wanted | {"time": ("time", TIME)}).items()
+            },
+        )
+        self.records += len(table)
+        for side in ("actor", "target"):
+            np.add.at(self._volume, _slots(about, side, pl.col("time")), 1)
+        flagged = scored.verdicts["alert"]
+        if not flagged.any():
+            return
+        self.alerts += int(flagged.sum())
+        alerts = (
+            about.hstack(scored.verdicts.select("score", "threat"))
+            .hstack(scored.inputs.select(pl.all().name.prefix(_INPUT)))
+            .filter(flagged)
+            .with_columns(
+                minute=pl.col("time").dt.truncate("1m"),
+                start="time",
+                end="time",
+                alerts=pl.lit(1, pl.Int64),
+                masked=pl.lit("\n".join(scored.masked)),
+            )
+        )
+        self._cells.append(_merge(alerts))
+        if sum(map(len, self._cells)) > 2 * limits.ALERT_CELLS:
+            self._cells = [self.cells()]
+
+    def cells(self) -> pl.DataFrame:
+        """A row per cell, highest score first; empty if nothing was flagged."""
+        if not self._cells:
+            return pl.DataFrame()
+        cells = _merge(pl.concat(self._cells, how="diagonal_relaxed"))
+        if dropped := int(cells["alerts"][limits.ALERT_CELLS :].sum()):
+            self.remarks["of the weakest alerts left out of cases to bound memory"] += dropped
+        return cells.head(limits.ALERT_CELLS)
+
+    def volume(self, cells: pl.DataFrame, host: str) -> pl.Series:
+        """For each cell, the records in its hour of the host in the column `host`."""
+        return pl.Series(self._volume[_slots(cells, host, pl.col("start"))])
+
+    def inputs(self, cell: dict[str, object]) -> dict[str, object]:
+        """The features of a cell's highest-scoring record."""
+        masked = str(cell["masked"]).split("\n")
+        return {n: cell[_INPUT + n] for n in self.model.features if n not in masked}
+
+
+def _slots(table: pl.DataFrame, host: str, time: pl.Expr) -> np.ndarray[tuple[int], np.dtype]:
+    hour = (time.dt.epoch("s") // 3600).fill_null(0)
+    slot = (pl.col(host).hash() ^ hour.hash()) % _VOLUME_SLOTS
+    return table.select(slot.cast(pl.Int64)).to_series().to_numpy()
+
+
+def _merge(cells: pl.DataFrame) -> pl.DataFrame:
+    return (
+        cells.with_columns(
+            pl.col("alerts").sum().over(_CELL),
+            pl.col("start").min().over(_CELL),
+            pl.col("end").max().over(_CELL),
+            pl.col("succeeded").max().over(_CELL),
+        )
+        .sort("score", descending=True, maintain_order=True)
+        .unique(_CELL, keep="first", maintain_order=True)
+    )

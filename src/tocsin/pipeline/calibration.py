@@ -1,0 +1,82 @@
+"""What a model learns from held-out records: its thresholds and its usual values."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.model.manifest import Calibration, Input, Profile
+from tocsin.model.model import Model
+from tocsin.model.thresholds import benign_threshold, trimmed_threshold
+
+_MOST_HELD_OUT = 50_000
+_MOST_FOR_POORER_LAYOUTS = 10_000
+_STRETCHES_HELD = 20
+_MOST_PEER_GROUPS = 32
+_LEAST_PEER_GROUP = 30
+
+
+def hold_out(eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Up to a fifth of the eligible rows, in stretches spread over the stream.
+
+    Neighbours share their context, so single rows would be too like the training ones.
+    """
+    rows = int(eligible.sum())
+    one_in = max(5, -(-rows // _MOST_HELD_OUT))
+    stretch = np.arange(rows) * min(rows, one_in * _STRETCHES_HELD) // max(rows, 1)
+    held = np.zeros_like(eligible)
+    held[eligible] = stretch % one_in == one_in // 2
+    return held
+
+
+def calibrate(model: Model, held: pl.DataFrame, *, portable: bool) -> tuple[Calibration, ...]:
+    """Thresholds for all the features and, if `portable`, for layouts that lack some."""
+    manifest = model.manifest
+    rate = manifest.false_alarm_rate
+    threshold = benign_threshold if manifest.classes else trimmed_threshold
+    all_threats = bool(manifest.classes) and not any(manifest.benign)
+    fewer = held.gather_every(-(-len(held) // _MOST_FOR_POORER_LAYOUTS))
+    calibrations = []
+    for without in _absences(model) if portable else [()]:
+        outputs = model.run(fewer.drop(without) if without else held)
+        calibrations.append(
+            Calibration(
+                without=without,
+                threshold=None if all_threats else threshold(outputs.score, rate),
+                unknown_threshold=threshold(outputs.anomaly, rate),
+            )
+        )
+    return tuple(calibrations)
+
+
+def _absences(model: Model) -> Iterator[tuple[str, ...]]:
+    optional = {name for name, feature in model.features.items() if feature.is_optional}
+    blocks = [block & optional for block in model.kind.optional_blocks if block & optional]
+    for count in range(len(blocks) + 1):
+        for absent in combinations(blocks, count):
+            if len(without := sorted(set().union(*absent))) < len(model.features):
+                yield tuple(without)
+
+
+def usual_values(benign: pl.DataFrame, inputs: Sequence[Input]) -> Profile:
+    """Each input's median or commonest value; None if it is mostly missing."""
+    columns = []
+    for given in inputs:
+        column = pl.col(given.name)
+        if given.is_category:
+            typical = column.cast(pl.String).drop_nulls().mode().min()
+        else:
+            column = column.cast(pl.Float64, strict=False)
+            typical = column.filter(column.is_finite()).quantile(0.5, "lower")
+        columns.append(pl.when(column.null_count() * 2 <= pl.len()).then(typical))
+    return benign.select(columns).row(0, named=True)
+
+
+def usual_by_group(benign: pl.DataFrame, inputs: Sequence[Input], key: str) -> dict[str, Profile]:
+    if not any(given.name == key for given in inputs):
+        return {}
+    groups = benign.drop_nulls(key).group_by(key).len().filter(pl.col("len") >= _LEAST_PEER_GROUP)
+    commonest = groups.sort("len", key, descending=True)[key].head(_MOST_PEER_GROUPS)
+    return {str(v): usual_values(benign.filter(pl.col(key) == v), inputs) for v in commonest}

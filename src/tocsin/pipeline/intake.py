@@ -1,0 +1,79 @@
+"""A run's inputs as one stream of batches, with the account of what was read."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from tocsin.features.kind import Context
+from tocsin.features.kinds import KINDS
+from tocsin.readers.dispatch import read_frame, read_sources
+from tocsin.readers.sources import find_sources
+from tocsin.records.batch import Batch
+from tocsin.records.errors import InputError
+from tocsin.records.reading import ReadOptions, SourceReport
+
+# A path, a polars, pandas or Arrow table, or a list of them.
+Inputs = Any
+
+
+class Intake:
+    def __init__(self, inputs: Inputs, options: ReadOptions) -> None:
+        _check(options)
+        self.options = options
+        given: Sequence[Any] = inputs if isinstance(inputs, list | tuple) else [inputs]
+        paths = [item for item in given if isinstance(item, str | os.PathLike)]
+        tables = [item for item in given if not isinstance(item, str | os.PathLike)]
+        self._sources = find_sources(paths)
+        self._frames = [(t, SourceReport(f"table {n}")) for n, t in enumerate(tables, start=1)]
+        self.reports = (*(s.report for s in self._sources), *(r for _, r in self._frames))
+        if all(report.passed_over for report in self.reports):
+            raise InputError(f"there is no file to read in {', '.join(map(str, paths)) or 'that'}")
+        self._contexts: dict[str, Context] = {}
+
+    def records(self) -> Iterator[Batch]:
+        """The records as read."""
+        yield from filter(_has_rows, read_sources(self._sources, self.options))
+        for frame, report in self._frames:
+            yield from filter(_has_rows, read_frame(frame, report, self.options))
+
+    def records_in_context(self) -> Iterator[Batch]:
+        """The records, each with what its hosts did before it."""
+        for batch in self.records():
+            kind = KINDS[batch.layout.kind]
+            if not kind.names_hosts(batch.table):
+                yield batch
+                continue
+            if kind.name not in self._contexts:
+                self._contexts[kind.name] = kind.new_context()
+            yield Batch(batch.layout, self._contexts[kind.name].annotate(batch.table))
+
+    def remarks(self) -> Counter[str]:
+        return sum((context.remarks() for context in self._contexts.values()), Counter())
+
+    def refuse_unread(self) -> None:
+        """For jobs whose product would silently lack a file."""
+        if unread := [f"{r.name}: {r.error}" for r in self.reports if r.error]:
+            raise InputError("\n".join(unread))
+
+    def refuse_overwriting(self, out: str | os.PathLike[str] | None) -> None:
+        if out is None:
+            return
+        if os.path.realpath(out) in {os.path.realpath(s.path) for s in self._sources}:
+            raise InputError(f"{out} is one of the inputs; write the results somewhere else")
+
+
+def _has_rows(batch: Batch) -> bool:
+    return not batch.table.is_empty()
+
+
+def _check(options: ReadOptions) -> None:
+    if options.kind is not None and options.kind not in KINDS:
+        raise InputError(f"there is no kind {options.kind!r}; there is {', '.join(KINDS)}")
+    try:
+        ZoneInfo(options.timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise InputError(
+            f"there is no time zone {options.timezone!r}; give a name such as Europe/Berlin"
+        ) from error

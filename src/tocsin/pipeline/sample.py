@@ -1,0 +1,102 @@
+"""A bounded, uniform sample of a stream's features, kept class by class."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tocsin.features.kinds import KINDS
+from tocsin.records import limits
+from tocsin.records.batch import Batch, Layout
+from tocsin.records.columns import column_key, find_column
+from tocsin.records.errors import InputError
+from tocsin.records.labels import MOST_CLASSES, label_text
+
+LABEL_BY_FOLDER = "folder"
+# No input column can clash with these: readers strip the spaces around names.
+LABEL, ACTOR, TARGET, TIME, _LOT = " label", " actor", " target", " time", " lot"
+
+
+class Sample:
+    """Every record draws a lot, and each class keeps its lowest lots: rare classes stay whole."""
+
+    def __init__(self, *, label: str | None, ignore: Sequence[str], seed: int, rows: int) -> None:
+        self.layouts: dict[str, Layout] = {}
+        self.conventions: dict[str, str] = {}
+        self.spellings: Counter[str] = Counter()
+        self.unseen_ignores = set(ignore)
+        self._label, self._ignore, self._rows = label, ignore, rows
+        self._random = np.random.default_rng(seed)
+        self._names: dict[str, str] = {}
+        self._parts: list[pl.DataFrame] = []
+
+    def add(self, batch: Batch) -> None:
+        self._admit(batch.layout)
+        table, kind = batch.table, KINDS[batch.layout.kind]
+        labels, label_column = self._labels(table)
+        self.spellings.update(dict(labels.value_counts().sort(LABEL).rows()))
+        if len(self.spellings) > MOST_CLASSES:
+            raise InputError(
+                f"the column {self._label} holds over {MOST_CLASSES} values, so it is not a label"
+            )
+        features = self._features(batch, label_column)
+        identity = {ACTOR: kind.actor, TARGET: kind.target, TIME: "time"}
+        extras = [labels, pl.Series(_LOT, self._random.random(len(table)))]
+        if kind.names_hosts(table):
+            extras += [table[column].alias(name) for name, column in identity.items()]
+        self._parts.append(pl.DataFrame([*features, *extras]))
+        if sum(map(len, self._parts)) > 1.25 * self._rows + limits.BATCH_RECORDS:
+            self._parts = [self._thinned()]
+
+    def table(self) -> pl.DataFrame:
+        """The sample in stream order: features, `LABEL`, and who and when if known."""
+        return self._thinned().drop(_LOT) if self._parts else pl.DataFrame()
+
+    def _admit(self, layout: Layout) -> None:
+        other = next(iter(self.layouts.values()), layout)
+        if (other.kind, other.is_plain) != (layout.kind, layout.is_plain):
+            raise InputError(f"one model cannot learn from both {other.name} and {layout.name}")
+        self.layouts.setdefault(layout.name, layout)
+
+    def _labels(self, table: pl.DataFrame) -> tuple[pl.Series, str | None]:
+        if self._label is None:
+            return pl.repeat("", len(table), eager=True).alias(LABEL), None
+        if self._label == LABEL_BY_FOLDER:
+            folders = {s: Path(s).absolute().parent.name for s in table["source"].unique()}
+            return table["source"].replace_strict(folders).alias(LABEL), None
+        column = find_column(table.columns[2:], self._label)
+        if column is None:
+            likely = [name for name in table.columns if "label" in name.casefold()]
+            raise InputError(
+                f"{table['source'][0]} has no column {self._label!r}; "
+                f"it has {', '.join(likely or table.columns[2:][:40])}"
+            )
+        return label_text(table[column]).alias(LABEL), column
+
+    def _features(self, batch: Batch, label_column: str | None) -> list[pl.Series]:
+        found = {name: find_column(batch.table.columns, name) for name in self._ignore}
+        self.unseen_ignores -= {name for name, column in found.items() if column}
+        # Dropped first, so that nothing is derived from them either.
+        hidden = {label_column, *found.values()} - {None}
+        visible = batch.table.select(name for name in batch.table.columns if name not in hidden)
+        features = {}
+        for column in KINDS[batch.layout.kind].candidates(Batch(batch.layout, visible)):
+            name = self._names.setdefault(column_key(column.name), column.name)
+            name = column.name if name in visible.columns else name
+            convention = batch.layout.conventions.get(name)
+            # Where tools measure a field differently, the first one's way is learned.
+            if convention is None or self.conventions.setdefault(name, convention) == convention:
+                features[name] = column.alias(name)
+        return list(features.values())
+
+    def _thinned(self) -> pl.DataFrame:
+        table = pl.concat(self._parts, how="diagonal_relaxed")
+        if len(table) <= self._rows:
+            return table
+        # The largest classes give way first.
+        room, sizes = self._rows, sorted(self.spellings.values())
+        while len(sizes) > 1 and sizes[0] * len(sizes) <= room:
+            room -= sizes.pop(0)
+        return table.filter(pl.col(_LOT).rank("ordinal").over(LABEL) <= room // len(sizes))

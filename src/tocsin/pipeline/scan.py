@@ -1,0 +1,168 @@
+"""Scanning, from inputs to ranked cases."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from tocsin.alerts.cases import Case, group_cases, rank
+from tocsin.alerts.evidence import weigh_alerts
+from tocsin.features.kinds import KINDS
+from tocsin.model.model import Model
+from tocsin.pipeline.fitting import TrainOptions, fit_model
+from tocsin.pipeline.intake import Intake
+from tocsin.pipeline.progress import Progress, counted, silent
+from tocsin.pipeline.sample import Sample
+from tocsin.pipeline.scoring import ScoreSink, Scoring
+from tocsin.pipeline.spool import Spool
+from tocsin.pipeline.watchers import Watchers
+from tocsin.records import limits, wording
+from tocsin.records.batch import Batch
+from tocsin.records.columns import column_key
+from tocsin.records.errors import InputError
+from tocsin.records.evidence import Finding
+from tocsin.records.reading import ReadOptions, SourceReport
+
+_Findings = dict[str, list[Finding]]
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    """How to turn evidence into cases.
+
+    Attributes:
+        home_net: The site's own networks. By default they are inferred.
+        budget: The most cases for one UTC day. High severity is never cut.
+        seed: For learning what is usual, where there is no model.
+    """
+
+    home_net: Sequence[str] = ()
+    budget: int = 10
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.budget < 0:
+            raise InputError("the daily budget cannot be negative")
+
+
+@dataclass(frozen=True)
+class ScanResult:
+    """Everything that a scan found, and the account of what it read.
+
+    Attributes:
+        cases: Worst first.
+        over_budget: The cases that the daily budget cut, likewise.
+        unscored: For each source that no given model could score, why not.
+        scored: How many scores the models gave; `alerts` of them were over the threshold.
+        remarks: Counts worth knowing, by a plural phrase.
+        notes: Whatever else bears on the result, as sentences.
+    """
+
+    cases: tuple[Case, ...]
+    over_budget: tuple[Case, ...]
+    sources: tuple[SourceReport, ...]
+    unscored: Mapping[str, str]
+    scored: int
+    alerts: int
+    remarks: Counter[str]
+    notes: tuple[str, ...]
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """The sources that could not be read or scored, with why."""
+        return {r.name: r.error for r in self.sources if r.error} | dict(self.unscored)
+
+
+def open_models(given: Sequence[Model | str | os.PathLike[str]]) -> dict[str, Model]:
+    """The models, by their folders' names or their places in the list."""
+    return {
+        f"model {place}" if isinstance(model, Model) else os.fspath(model): (
+            model if isinstance(model, Model) else Model.load(model)
+        )
+        for place, model in enumerate(given, start=1)
+    }
+
+
+def reading_for(models: Mapping[str, Model], options: ReadOptions) -> ReadOptions:
+    """A model remembers its kind, so a plain table needs no second telling."""
+    kinds = {model.kind.name for model in models.values()}
+    return replace(options, kind=options.kind or kinds.pop()) if len(kinds) == 1 else options
+
+
+def scan(
+    intake: Intake,
+    models: Mapping[str, Model],
+    options: ScanOptions,
+    *,
+    sink: ScoreSink | None = None,
+    progress: Progress = silent,
+) -> ScanResult:
+    """Scan with the named models or, if there are none, against what is usual in the input."""
+    watchers = Watchers(options.home_net)
+    if models:
+        scoring = Scoring(models, sink, names_model=len(models) > 1)
+        for batch in counted(intake.records_in_context(), "Scanning", progress):
+            watchers.observe(batch)
+            scoring.score(batch, list(models))
+        findings = watchers.finish()
+    else:
+        scoring, findings = _learn_then_score(intake, watchers, options.seed, sink, progress)
+
+    ledgers = scoring.ledgers.values()
+    for ledger in ledgers:
+        kind = ledger.model.kind.name
+        findings[kind] = weigh_alerts(ledger, findings.get(kind, []), watchers.home.contains)
+    cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
+    shown, over_budget = rank(cases, options.budget)
+    return ScanResult(
+        cases=shown,
+        over_budget=over_budget,
+        sources=intake.reports,
+        unscored=scoring.unscored,
+        scored=sum(ledger.records for ledger in ledgers),
+        alerts=sum(ledger.alerts for ledger in ledgers),
+        remarks=sum((ledger.remarks for ledger in ledgers), intake.remarks() + watchers.remarks()),
+        notes=(*watchers.notes(), *scoring.notes),
+    )
+
+
+def _learn_then_score(
+    intake: Intake, watchers: Watchers, seed: int, sink: ScoreSink | None, progress: Progress
+) -> tuple[Scoring, _Findings]:
+    options = TrainOptions(seed=seed)
+    samples: dict[str, Sample] = defaultdict(
+        lambda: Sample(label=None, ignore=(), seed=seed, rows=limits.BASELINE_RECORDS)
+    )
+    with Spool() as spool:
+        for batch in counted(intake.records_in_context(), "Reading", progress):
+            watchers.observe(batch)
+            samples[_family(batch)].add(batch)
+            spool.add(batch)
+        findings = watchers.finish()
+        suspects = list(chain.from_iterable(findings.values()))
+        models, notes = {}, []
+        for family, sample in samples.items():
+            layout = next(iter(sample.layouts))
+            try:
+                models[family], _ = fit_model(sample, suspects, options, progress, portable=False)
+            except InputError as error:
+                notes.append(f"No model was used on the {layout}: {error}.")
+            else:
+                learned = models[family].manifest.training
+                records = wording.count(learned.records + learned.held_out, "record")
+                notes.append(f"What is usual was learned from {records} of the {layout} itself.")
+        scoring = Scoring(models, sink)
+        scoring.notes |= dict.fromkeys(notes)
+        for batch in counted(spool, "Scanning", progress):
+            family = _family(batch)
+            scoring.score(batch, [family] if family in models else [])
+    return scoring, findings
+
+
+def _family(batch: Batch) -> str:
+    """Equal for batches whose fields mean the same, which so can share a baseline."""
+    if not batch.layout.is_plain:
+        return batch.layout.name
+    columns = KINDS[batch.layout.kind].candidates(Batch(batch.layout, batch.table.clear())).columns
+    return " ".join(sorted(map(column_key, columns)))

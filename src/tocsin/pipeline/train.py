@@ -1,0 +1,39 @@
+"""Training, from inputs to a model."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import chain
+
+from tocsin.model.model import Model
+from tocsin.pipeline.fitting import TrainOptions, fit_model
+from tocsin.pipeline.intake import Intake
+from tocsin.pipeline.progress import Progress, counted, silent
+from tocsin.pipeline.sample import Sample
+from tocsin.pipeline.watchers import Watchers
+from tocsin.records import limits
+from tocsin.records.errors import InputError
+from tocsin.records.reading import SourceReport
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    model: Model
+    sources: tuple[SourceReport, ...]
+    remarks: Counter[str]
+
+
+def train(intake: Intake, options: TrainOptions, progress: Progress = silent) -> TrainResult:
+    sample = Sample(
+        label=options.label, ignore=options.ignore, seed=options.seed, rows=limits.TRAINING_RECORDS
+    )
+    watchers = Watchers(())
+    for batch in counted(intake.records_in_context(), "Reading", progress):
+        sample.add(batch)
+        if options.label is None:
+            watchers.observe(batch)
+    intake.refuse_unread()
+    if sample.layouts and sample.unseen_ignores:
+        raise InputError(f"there is no column {', '.join(sorted(sample.unseen_ignores))} to ignore")
+    suspects = list(chain.from_iterable(watchers.finish().values()))
+    model, left_out = fit_model(sample, suspects, options, progress, portable=True)
+    return TrainResult(model, intake.reports, intake.remarks() + left_out)

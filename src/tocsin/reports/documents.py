@@ -1,0 +1,79 @@
+"""Cases as data: JSON Lines and CSV."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from tocsin.alerts.cases import Case
+from tocsin.records.evidence import Finding
+from tocsin.reports.escaping import for_spreadsheet
+
+_CSV_COLUMNS = (
+    *("id", "severity", "title", "start", "end", "subjects", "records", "succeeded"),
+    *("reasons", "techniques", "first_records"),
+)
+
+
+def case_document(case: Case) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "kind": case.kind,
+        "severity": str(case.severity),
+        "title": case.title,
+        "start": _iso(case.start),
+        "end": _iso(case.end),
+        "subjects": list(case.subjects),
+        "records": case.records,
+        "succeeded": case.succeeded,
+        "reasons": list(case.reasons),
+        "techniques": list(case.techniques),
+        "timeline": [_finding_document(finding) for finding in case.timeline],
+    }
+
+
+def json_lines(documents: Iterable[dict[str, Any]]) -> str:
+    # ASCII only, so that no control character survives into a terminal.
+    return "".join(json.dumps(document) + "\n" for document in documents)
+
+
+def as_jsonl(cases: Iterable[Case]) -> str:
+    return json_lines(map(case_document, cases))
+
+
+def as_csv(cases: Iterable[Case]) -> str:
+    rows = []
+    for case in cases:
+        first = [f"{f.pointers[0].source}#{f.pointers[0].record}" for f in case.timeline]
+        document = case_document(case) | {"first_records": first}
+        rows.append([_cell(document[column]) for column in _CSV_COLUMNS])
+    table = pl.DataFrame(rows, dict.fromkeys(_CSV_COLUMNS, pl.String), orient="row")
+    return for_spreadsheet(table).write_csv()
+
+
+def _cell(value: Any) -> str | None:
+    if isinstance(value, list):
+        return " | ".join(value)
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def _finding_document(finding: Finding) -> dict[str, Any]:
+    return {
+        "behaviour": finding.behaviour,
+        "severity": str(finding.severity),
+        "actor": finding.actor,
+        "action": finding.action,
+        "targets": list(finding.targets),
+        "start": _iso(finding.start),
+        "end": _iso(finding.end),
+        "records": finding.records,
+        "succeeded": finding.succeeded,
+        "reasons": list(finding.reasons),
+        "first_records": [pointer._asdict() for pointer in finding.pointers],
+    }
+
+
+def _iso(time: datetime | None) -> str | None:
+    return None if time is None else time.isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -1,0 +1,28 @@
+"""Scanned text stays text: in a terminal, and in a spreadsheet."""
+
+import polars as pl
+import polars.selectors as cs
+
+# OWASP's list of what starts a formula. A number or a lone dash cannot be one.
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_HARMLESS = r"^[+-]?(\d+(\.\d+)?)?$"
+# Control and invisible formatting characters, but for tabs and line ends, which CSV quotes.
+_CONTROL = r"[[\p{Cc}\p{Cf}]&&[^\t\n]]"
+
+
+def for_terminal(text: str) -> str:
+    """Spell out whatever could move the cursor, change a colour or reverse the line."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def for_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before any cell or header that would be run as a formula."""
+    headers = pl.DataFrame({"name": table.columns}).select(_defused(pl.col("name")))
+    safe = table.with_columns(_defused(cs.string()))
+    return safe.rename(dict(zip(table.columns, headers["name"], strict=True)))
+
+
+def _defused(text: pl.Expr) -> pl.Expr:
+    text = text.str.replace_all(_CONTROL, "\N{REPLACEMENT CHARACTER}")
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    return pl.when(runs).then("'" + text).otherwise(text).name.keep()

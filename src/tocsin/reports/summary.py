@@ -1,0 +1,85 @@
+"""What a run read, what it skipped and why, as sentences."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tocsin.model.thresholds import is_extrapolated
+from tocsin.records import wording
+from tocsin.records.evidence import Severity
+from tocsin.records.reading import SourceReport
+
+if TYPE_CHECKING:  # `convert` has no need to load the models' code
+    from tocsin.pipeline.scan import ScanResult
+    from tocsin.pipeline.train import TrainResult
+
+
+def reading(sources: Sequence[SourceReport]) -> Iterator[str]:
+    by_layout: dict[str, list[SourceReport]] = {}
+    for report in sources:
+        if report.layout and not (report.error or report.passed_over):
+            by_layout.setdefault(report.layout, []).append(report)
+    for layout, reports in by_layout.items():
+        records = wording.count(sum(report.records for report in reports), "record")
+        packets = sum(report.packets for report in reports)
+        within = f" in {wording.count(packets, 'packet')}" if packets else ""
+        origin = reports[0].name if len(reports) == 1 else f"{len(reports):,} files"
+        yield f"Read {records}{within} from {origin} ({layout})."
+    yield from losses(sources)
+    yield from _counts("Also", sum((report.remarks for report in sources), Counter()))
+
+
+def losses(sources: Sequence[SourceReport]) -> Iterator[str]:
+    """What was left out of the sources that could be read."""
+    yield from _counts("Skipped", sum((report.skipped for report in sources), Counter()))
+    passed: dict[str, list[str]] = {}
+    for report in sources:
+        if report.passed_over:
+            passed.setdefault(report.passed_over, []).append(report.name)
+        elif report.damage and not report.error:
+            yield f"{report.name} was read only in part: {report.damage}."
+    for why, names in passed.items():
+        yield f"Passed over {wording.listing(names)}: {why}."
+
+
+def scanning(result: "ScanResult") -> Iterator[str]:
+    yield from reading(result.sources)
+    yield from _counts("Also", result.remarks)
+    yield from result.notes
+    if result.scored:
+        alerts = wording.count(result.alerts, "alert")
+        yield f"{wording.count(result.scored, 'score')} raised {alerts}."
+    severities = Counter(case.severity for case in result.cases)
+    split = ", ".join(f"{severities[s]} {s}" for s in reversed(Severity) if severities[s])
+    verdict = f"{wording.count(len(result.cases), 'case')}: {split}" if split else "No cases"
+    if result.over_budget:
+        verdict += f"; {len(result.over_budget):,} more over the daily budget (see --budget)"
+    yield verdict + (" in what could be scanned." if result.errors else ".")
+
+
+def training(result: "TrainResult") -> Iterator[str]:
+    yield from reading(result.sources)
+    yield from _counts("Also", result.remarks)
+    manifest = result.model.manifest
+    learned = manifest.training
+    features = wording.count(len(manifest.inputs), "feature")
+    basis = f"from {wording.count(learned.records, 'record')} and {features}"
+    if manifest.classes:
+        pairs = list(zip(manifest.classes, manifest.benign, strict=True))
+        benign = wording.listing([name for name, is_benign in pairs if is_benign])
+        threats = wording.listing([name for name, is_benign in pairs if not is_benign], most=12)
+        yield f"Learned {basis}. Threats: {threats}. Benign: {benign or 'none'}."
+    else:
+        yield f"Learned what is usual {basis}."
+    if manifest.classes and not any(manifest.benign):
+        yield "No class is benign, so every record will be an alert."
+        return
+    rate, held_out = manifest.false_alarm_rate, wording.count(learned.held_out, "held-out record")
+    yield f"The threshold is set for {wording.share(rate)} false alarms, on {held_out}."
+    if is_extrapolated(learned.held_out, rate):
+        yield "That is too few to observe such a rate, so the threshold is extrapolated."
+
+
+def _counts(lead: str, counts: Counter[str]) -> Iterator[str]:
+    if counts:
+        yield f"{lead}: {'; '.join(f'{what}: {n:,}' for what, n in counts.most_common())}."

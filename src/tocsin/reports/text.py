@@ -1,0 +1,92 @@
+"""Cases for a person to read."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from tocsin.alerts.cases import Case
+from tocsin.features.kinds import KINDS
+from tocsin.records import wording
+from tocsin.records.evidence import Finding, Severity
+from tocsin.reports.escaping import for_terminal
+
+_STYLES = {
+    Severity.CRITICAL: "bold reverse red",
+    Severity.HIGH: "bold red",
+    Severity.MEDIUM: "bold yellow",
+    Severity.LOW: "bold cyan",
+}
+_OUTCOMES = {True: "got through", False: "did not get through", None: None}
+_MOST_STEPS = 12
+_POINTERS_SHOWN = 4
+_MARGIN = 13
+
+
+class Line(NamedTuple):
+    """A row of the table: what stands in the margin, then text that may wrap under itself."""
+
+    margin: str
+    text: str
+    margin_style: str = ""
+    style: str = ""
+
+
+def as_table(cases: Sequence[Case]) -> str:
+    return "".join(f"{line.margin}{line.text}".rstrip() + "\n" for line in table_lines(cases))
+
+
+def table_lines(cases: Sequence[Case]) -> Iterator[Line]:
+    for place, case in enumerate(cases, start=1):
+        for line in _case_lines(place, case):
+            yield line._replace(text=for_terminal(line.text))
+
+
+def _case_lines(place: int, case: Case) -> Iterator[Line]:
+    margin, noun = " " * _MARGIN, KINDS[case.kind].noun
+    heading = f"{place:>2} {case.severity.name}".ljust(_MARGIN)
+    yield Line(heading, case.title, _STYLES[case.severity], "bold")
+    facts = (
+        _period(case.start, case.end),
+        wording.count(case.records, noun),
+        _OUTCOMES[case.succeeded],
+        " ".join(case.techniques),
+        f"case {case.id}",
+    )
+    yield Line(margin, ", ".join(filter(None, facts)))
+    if len(case.timeline) == 1:
+        yield from _evidence(case.worst, margin)
+    else:
+        gravest = sorted(case.timeline, key=lambda f: (f.severity, f.strength))[-_MOST_STEPS:]
+        day = case.start
+        for finding in (f for f in case.timeline if f in gravest):
+            yield Line(f"{margin}{_clock(finding.start, day)}  ", finding.action)
+            yield from _evidence(finding, margin + " " * 10)
+            day = finding.start
+        if more := len(case.timeline) - len(gravest):
+            yield Line(margin, f"and {wording.count(more, 'lesser step')}; --format jsonl has all")
+    yield Line("", "")
+
+
+def _evidence(finding: Finding, margin: str) -> Iterator[Line]:
+    for reason in finding.reasons:
+        yield Line(f"{margin}- ", reason)
+    shown = finding.pointers[:_POINTERS_SHOWN]
+    places = "; ".join(
+        f"{', '.join(str(pointer.record) for pointer in pointers)} of {source}"
+        for source, pointers in groupby(shown, key=lambda pointer: pointer.source)
+    )
+    more = f", and {finding.records - len(shown):,} more" if finding.records > len(shown) else ""
+    yield Line(f"{margin}  ", f"record{'s' * (len(shown) > 1)} {places}{more}", style="dim")
+
+
+def _period(start: datetime | None, end: datetime | None) -> str | None:
+    return f"{_clock(start, None)} to {_clock(end, start)} UTC" if start else None
+
+
+def _clock(time: datetime | None, since: datetime | None) -> str:
+    """The time of day, with the date unless `since` has already told it."""
+    if time is None:
+        return "-" * 8
+    same_day = since is not None and since.date() == time.date()
+    return time.strftime("%H:%M:%S" if same_day else "%Y-%m-%d %H:%M:%S")

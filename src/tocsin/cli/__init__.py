@@ -1,1 +1,71 @@
-"""The command line. Only this package prints or exits."""
+"""The command line. Only this package prints or exits.
+
+Commands import the rest of Tocsin when they run, so that `--help` is quick.
+"""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from tocsin.cli import convert, demo, scan, train
+from tocsin.cli.console import EXIT_ERROR, say_error
+from tocsin.records.errors import TocsinError
+
+app = typer.Typer(
+    help="Learn threat detectors from your own traffic, and get few, explained cases.",
+    epilog="New here? `tocsin demo` writes a synthetic site and scans it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (scan.scan, train.train, convert.convert, demo.demo):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"tocsin {version('tocsin')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # Nothing here gains from NumPy's threads, which spin for a while once started.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Unwind on `kill` too, so that no half-written or temporary file stays behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="tocsin")
+    except (SystemExit, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # a panic in polars is not an Exception
+        if os.environ.get("TOCSIN_TRACEBACK"):
+            raise
+        say_error(_describe(error))
+        sys.exit(EXIT_ERROR)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, TocsinError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return (
+        f"{type(error).__name__}: {error}\n"
+        "This is a fault in Tocsin. Run it again with TOCSIN_TRACEBACK=1 to see where."
+    )

@@ -1,0 +1,130 @@
+"""The Python API. Each function takes paths or polars, pandas and Arrow tables, or a list."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from tocsin.model.folder import check_destination
+from tocsin.model.model import Model
+from tocsin.pipeline import scan as scanning
+from tocsin.pipeline import train as training
+from tocsin.pipeline.convert import uniform_tables
+from tocsin.pipeline.fitting import TrainOptions
+from tocsin.pipeline.intake import Inputs, Intake
+from tocsin.pipeline.scan import ScanOptions, ScanResult
+from tocsin.pipeline.scoring import Scoring
+from tocsin.records.errors import InputError, InputWarning
+from tocsin.records.reading import ReadOptions, SourceReport
+from tocsin.reports import files, summary
+
+PathLike = str | os.PathLike[str]
+Models = Model | PathLike | Sequence[Model | PathLike] | None
+
+
+def read(inputs: Inputs, *, reading: ReadOptions = ReadOptions()) -> pl.DataFrame:
+    """The records as one table. A file of which nothing can be read raises `InputError`."""
+    intake = Intake(inputs, reading)
+    table = pl.concat(uniform_tables(intake))
+    intake.refuse_unread()
+    _warn(summary.losses(intake.reports))
+    return table
+
+
+def convert(
+    inputs: Inputs, out: PathLike, *, reading: ReadOptions = ReadOptions()
+) -> tuple[SourceReport, ...]:
+    """Write the records as `.parquet` or `.csv`, and return what became of each input."""
+    intake = Intake(inputs, reading)
+    intake.refuse_overwriting(out)
+    files.write_tables(uniform_tables(intake), out)
+    _warn_of_sources(intake.reports)
+    return intake.reports
+
+
+def train(
+    inputs: Inputs,
+    out: PathLike | None = None,
+    *,
+    label: str | None = None,
+    benign: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    false_alarm_rate: float = TrainOptions.false_alarm_rate,
+    method: str = TrainOptions.method,
+    seed: int = 0,
+    reading: ReadOptions = ReadOptions(),
+) -> Model:
+    """Learn a model, from the column `label` or from no labels, and save it if `out` is given."""
+    if out is not None:
+        check_destination(Path(out))
+    options = TrainOptions(label, _many(benign), _many(ignore), false_alarm_rate, method, seed)
+    result = training.train(Intake(inputs, reading), options)
+    _warn(summary.losses(result.sources))
+    if out is not None:
+        result.model.save(out)
+    return result.model
+
+
+def load(path: PathLike) -> Model:
+    """Open a model folder. A damaged one raises `ModelError`."""
+    return Model.load(path)
+
+
+def scan(
+    inputs: Inputs,
+    model: Models = None,
+    *,
+    home_net: str | Sequence[str] = (),
+    budget: int = ScanOptions.budget,
+    scores: PathLike | None = None,
+    seed: int = 0,
+    reading: ReadOptions = ReadOptions(),
+) -> ScanResult:
+    """Ranked cases. Without a model, what is usual is first learned from the input itself."""
+    models = scanning.open_models(_models(model))
+    intake = Intake(inputs, scanning.reading_for(models, reading))
+    intake.refuse_overwriting(scores)
+    options = ScanOptions(_many(home_net), budget, seed)
+    with files.csv_file(scores) as sink:
+        result = scanning.scan(intake, models, options, sink=sink)
+    _warn_of_sources(result.sources)
+    _warn(f"{name}: {why}" for name, why in result.unscored.items())
+    return result
+
+
+def score(
+    inputs: Inputs, model: Model | PathLike, *, reading: ReadOptions = ReadOptions()
+) -> pl.DataFrame:
+    """A row per record, as `--scores` writes them, without the work of making cases."""
+    models = scanning.open_models([model])
+    intake = Intake(inputs, scanning.reading_for(models, reading))
+    rows: list[pl.DataFrame] = []
+    scoring = Scoring(models, rows.append)
+    for batch in intake.records_in_context():
+        scoring.score(batch, list(models))
+    intake.refuse_unread()
+    for name, why in scoring.unscored.items():
+        raise InputError(f"{name}: {why}")
+    _warn(summary.losses(intake.reports))
+    return pl.concat(rows)
+
+
+def _models(given: Models) -> Sequence[Model | PathLike]:
+    if given is None:
+        return []
+    return [given] if isinstance(given, Model | str | os.PathLike) else given
+
+
+def _many(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
+
+
+def _warn_of_sources(reports: Sequence[SourceReport]) -> None:
+    _warn([*summary.losses(reports), *(f"{r.name}: {r.error}" for r in reports if r.error)], 4)
+
+
+def _warn(messages: Iterable[str], stacklevel: int = 3) -> None:
+    for message in messages:
+        warnings.warn(message, InputWarning, stacklevel=stacklevel)

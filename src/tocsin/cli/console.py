@@ -1,0 +1,72 @@
+"""Results to standard output; progress, summaries and errors to standard error."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from tocsin.pipeline.progress import Progress
+    from tocsin.reports.text import Line
+
+EXIT_CASES, EXIT_ERROR = 1, 2
+
+
+def say(lines: Iterable[str]) -> None:
+    from tocsin.reports.escaping import for_terminal
+
+    for line in lines:
+        typer.echo(for_terminal(line), err=True)
+
+
+def say_error(message: str) -> None:
+    say(f"tocsin: {line}" for line in message.splitlines())
+
+
+def show(lines: Iterable["Line"]) -> None:
+    """Print a table in colour, wrapped to the terminal."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console()
+    for line in lines:
+        row = Table.grid()
+        row.add_column(no_wrap=True, min_width=len(line.margin))
+        row.add_column(overflow="fold")
+        margin = Text(line.margin)
+        margin.highlight_regex(r"\S.*\S", line.margin_style)
+        row.add_row(margin, Text(line.text, line.style))
+        console.print(row)
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar that vanishes when the job ends, shown only to a person."""
+    if not sys.stderr.isatty():
+        from tocsin.pipeline.progress import silent
+
+        yield silent
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.TextColumn("{task.description}"), progress.BarColumn())
+    with progress.Progress(
+        *columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        tasks: dict[str, progress.TaskID] = {}
+
+        def update(stage: str, done: int, total: int | None) -> None:
+            if stage not in tasks:
+                for finished in tasks.values():
+                    bar.remove_task(finished)
+                tasks.clear()
+                tasks[stage] = bar.add_task(stage, total=total)
+            label = f"{stage}: {done:,} records" if done and total is None else stage
+            bar.update(tasks[stage], description=label, completed=done, total=total)
+
+        yield update

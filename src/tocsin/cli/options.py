@@ -1,0 +1,30 @@
+"""Arguments and options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="INPUT...",
+        help="Captures, flow logs or tables: files, folders, or - for standard input.",
+        show_default=False,
+    ),
+]
+Kind = Annotated[
+    str | None,
+    typer.Option("--kind", metavar="flows", help="Take a plain table for this kind of record."),
+]
+Timezone = Annotated[
+    str, typer.Option(metavar="ZONE", help="The zone of times that are written without one.")
+]
+DayFirst = Annotated[
+    bool | None,
+    typer.Option(
+        "--day-first/--month-first",
+        help="How to read dates such as 01/02/2024, where the file does not settle it.",
+        show_default=False,
+    ),
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same model.")]

@@ -1,0 +1,49 @@
+"""What host context and rules read from flows, whichever columns a layout happens to have."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.records import flows
+
+
+def with_fields(table: pl.DataFrame, *names: str) -> pl.LazyFrame:
+    """The table with a column of nulls for each of these flow fields that it lacks."""
+    absent = (name for name in names if name not in table.columns)
+    return table.lazy().with_columns(pl.lit(None, flows.SCHEMA[n]).alias(n) for n in absent)
+
+
+def text_key(name: str) -> pl.Expr:
+    """A 64-bit stand-in for a text column; 0 for null."""
+    return pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash(seed=1)).otherwise(0)
+
+
+def amount(name: str) -> pl.Expr:
+    """A count or a duration, null unless it is one that a flow could have."""
+    value = pl.col(name).cast(pl.Float64)
+    return pl.when(value.is_between(0, 1e15)).then(value)
+
+
+def seconds() -> pl.Expr:
+    return pl.col("time").dt.epoch("us") / 1e6
+
+
+def has_failed() -> pl.Expr:
+    """Whether the responder refused or kept silent; null where the layout cannot tell."""
+    failed = pl.coalesce(pl.col("outcome") != "answered", pl.col("dst_packets") == 0)
+    # ARP is recorded one way at a time, so silence means nothing.
+    return pl.when(pl.col("service").ne_missing("arp")).then(failed)
+
+
+def joint_key(*parts: NDArray[Any]) -> NDArray[np.uint64]:
+    """One well-mixed key, never 0, for each row of these whole-number arrays. Order matters."""
+    key = np.zeros(len(parts[0]), np.uint64)
+    for part in parts:
+        key ^= part.astype(np.uint64, copy=False)
+        key *= np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    key *= np.uint64(0xBF58476D1CE4E5B9)
+    key ^= key >> np.uint64(32)
+    return np.maximum(key, 1, out=key)

@@ -1,0 +1,86 @@
+"""How this package's functions become machine code.
+
+Compiled functions allocate nothing, so they are built without numba's reference counting,
+which would otherwise cost two atomic operations for each array in each call.
+"""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike, NDArray
+
+from tocsin.records import flows, limits
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Array: TypeAlias = NDArray[Any]
+# One element of a structured array. Compiled code reaches its fields as attributes.
+Record: TypeAlias = Any
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+CACHE_LINE_BYTES = 64
+_PAGE_BYTES = 4096
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_numba: Any = numba
+
+
+def _fingerprint() -> str:
+    digest = hashlib.sha256(str(_numba.config.BOUNDSCHECK).encode())
+    constants = [Path(flows.__file__), Path(limits.__file__)]
+    for path in sorted(Path(__file__).parent.glob("*.py")) + constants:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+_FINGERPRINT = _fingerprint()
+
+
+def entry_point(function: _Function) -> _Function:
+    """Compiles a function that Python calls, and keeps the result on disk."""
+    # numba names its cache after the function, and notices changes to that function's file alone.
+    function.__qualname__ += f"_{_FINGERPRINT}"
+    dispatcher = _numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # with no folder to write to, each run compiles afresh
+        dispatcher.enable_caching()
+    return cast(_Function, dispatcher)
+
+
+def inlined(function: _Function) -> _Function:
+    """Compiles a function that only compiled code calls, into each of its callers."""
+    compile_ = _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(_Function, compile_(function))
+
+
+# Widens an integer, whatever its sign. numba would mix signed and unsigned ones as floats.
+signed = cast(Callable[[Any], int], np.int64)
+
+
+def aligned_zeros(count: int, dtype: DTypeLike) -> Array:
+    """An array that starts on a page. It takes up memory only as it is written to."""
+    size = count * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _PAGE_BYTES, np.uint8)
+    start = -raw.ctypes.data % _PAGE_BYTES
+    return raw[start : start + size].view(dtype)
+
+
+def _prefetch(_typing: Any, array: Any, offset_bytes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.gep(builder.bitcast(data, pointer), [arguments[1]])
+        shape = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
+        builder.call(hint, [address, word(0), word(3), word(1)])  # read, keep near, data
+
+    return _numba.void(array, _numba.int64), generate
+
+
+# Asks for the cache line at a byte offset into an array. It reads nothing, so it cannot fault.
+prefetch: Callable[[Array, int], None] = cast(Any, intrinsic)(_prefetch)

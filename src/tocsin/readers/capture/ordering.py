@@ -1,0 +1,91 @@
+"""The order in which to read capture files, so that each sensor's files follow one another."""
+
+import io
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tocsin.readers.capture.connections import TCP_IDLE_SECONDS
+from tocsin.readers.capture.container import Container, DamageError
+from tocsin.readers.capture.frames import NO_TIME, SECOND
+from tocsin.readers.sources import STANDARD_INPUT, Source
+from tocsin.records.errors import InputError
+
+EDGE_PACKETS = 3
+_LONGEST_PAUSE = TCP_IDLE_SECONDS * SECOND
+_OVERLAP = SECOND  # packets around a cut may be a little out of order
+
+
+class CaptureFile(NamedTuple):
+    start: int
+    number: int  # its place among the sources
+    source: Source
+
+
+def edge_time(times: Sequence[int]) -> int:
+    """The time at one end of a file, from the times nearest that end, unless the first is wild."""
+    if len(times) >= EDGE_PACKETS:
+        outer, middle, inner = times[:EDGE_PACKETS]
+        if abs(outer - middle) > _LONGEST_PAUSE >= abs(middle - inner):
+            return middle
+    return times[0] if times else 0
+
+
+def _start_time(source: Source) -> int:
+    times: list[int] = []
+    can_reopen = source.path != STANDARD_INPUT and Path(source.path).is_file()
+    # What goes wrong here goes wrong again when the file is read, and is reported then.
+    with (
+        suppress(DamageError, InputError),
+        source.open() if can_reopen else io.BytesIO(source.head()) as stream,
+    ):
+        for frames in Container(stream, NO_TIME):
+            times += frames["time"][frames["time"] != NO_TIME][:EDGE_PACKETS].tolist()
+            if len(times) >= EDGE_PACKETS:
+                break
+    return edge_time(times)
+
+
+def _name_order(source: Source) -> list[tuple[int, str]]:
+    """Puts cap2 before cap10."""
+    parts = re.split(r"(\d+)", source.name)
+    return [(len(part) if part.isdigit() else 0, part) for part in parts]
+
+
+def _unlikeness(one: Source, other: Source) -> tuple[bool, bool]:
+    """Rotation changes only the digits of a path, and seldom those of its folder."""
+    series = [re.sub(r"\d+|\.gz$|\.zst$", "", source.name) for source in (one, other)]
+    return series[0] != series[1], Path(one.name).parent != Path(other.name).parent
+
+
+class FileQueue:
+    """Files by the time of their first packet."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        files = (
+            CaptureFile(_start_time(source), number, source)
+            for number, source in enumerate(sources)
+        )
+        self._files = sorted(files, key=lambda file: (file.start, _name_order(file.source)))
+
+    def take_earliest(self) -> CaptureFile | None:
+        return self._files.pop(0) if self._files else None
+
+    def take_sequel(self, previous: CaptureFile, end: int) -> CaptureFile | None:
+        """The file that goes on from one that ended at `end`; None if time must go back first."""
+        soonest = min(end, max(end - _OVERLAP, previous.start + 1))
+        first = bisect_left(self._files, soonest, key=lambda file: file.start)
+        last = bisect_right(self._files, end + _LONGEST_PAUSE, key=lambda file: file.start)
+        if first == last:
+            return None if first else self.take_earliest()
+        best, least = first, (True, True)
+        for place in range(first, last):
+            unlikeness = _unlikeness(previous.source, self._files[place].source)
+            if unlikeness < least:
+                best, least = place, unlikeness
+            if not any(least):
+                break
+        return self._files.pop(best)

@@ -40,6 +40,9 @@ class Source:
         self.in_folder = in_folder
         name = "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
         self.report = SourceReport(name)
+        # Both are known once `head` has been called.
+        self.is_pipe = False
+        self.is_compressed = False
         self._pipe: _Plain | None = None
 
     @property
@@ -49,6 +52,7 @@ class Source:
     def head(self) -> bytes:
         """The first `HEAD_BYTES` of the content, or all of it."""
         stream = self._pipe or _Plain(self.path, self.report)
+        self.is_pipe, self.is_compressed = not stream.is_file, stream.is_compressed
         if stream.is_file:
             stream.close()
         else:  # a pipe cannot be opened twice
@@ -79,6 +83,7 @@ class _Plain(io.RawIOBase):
         start = file.peek()
         unpack = next((o for magic, o in _OPENERS.items() if start.startswith(magic)), None)
         self._content = self._files.enter_context(unpack(self._packed)) if unpack else file
+        self.is_compressed = unpack is not None
         self._plain_bytes = 0
         self._ended = False
         head = b""

@@ -1,0 +1,132 @@
+"""Inputs of any format, as one stream of batches. A fault in one input never stops the others."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import groupby
+
+import polars as pl
+
+from tocsin.readers import capture
+from tocsin.readers.layouts import pairing, plain
+from tocsin.readers.layouts.detection import LAYOUTS, NotFlowsError, find_layout
+from tocsin.readers.layouts.suricata import OTHER_EVENTS
+from tocsin.readers.sources import Source
+from tocsin.readers.tables.opening import open_table
+from tocsin.readers.tables.table import Table
+from tocsin.readers.tables.times import check_timezone
+from tocsin.readers.tables.typed import open_frame
+from tocsin.records import limits
+from tocsin.records.batch import Batch
+from tocsin.records.errors import InputError
+from tocsin.records.reading import ReadOptions, SourceReport
+
+_ONE_WAY = {layout.name for layout in LAYOUTS if layout.is_one_way}
+_FAULTS = (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
+    """Captures first, as one capture; then tables, by the time of their first records."""
+    check_timezone(options.timezone)
+    captures: list[Source] = []
+    tables: list[Source] = []
+    for source in sources:
+        if not (source.report.passed_over or source.report.error):
+            with _reporting(source.report):
+                (captures if capture.is_capture(source.head()) else tables).append(source)
+    if captures:
+        yield from capture.read_captures(captures)
+    batches = (
+        batch for source in _in_order(tables, options) for batch in _read_source(source, options)
+    )
+    yield from _finish(batches, {source.name: source.report for source in tables})
+
+
+def read_frame(frame: object, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
+    """Reads a polars, pandas or Arrow table as if it were a file."""
+    check_timezone(options.timezone)
+
+    def batches() -> Iterator[Batch]:
+        with _reporting(report):
+            yield from _read_table(open_frame(frame), report, options)
+
+    yield from _finish(batches(), {report.name: report})
+
+
+def _in_order(sources: list[Source], options: ReadOptions) -> list[Source]:
+    """Those that have no time keep their places."""
+    if len(sources) < 2:
+        return sources
+    times = {source: time for source in sources if (time := _first_time(source, options))}
+    by_time = iter(sorted(times, key=times.__getitem__))
+    return [next(by_time) if source in times else source for source in sources]
+
+
+def _first_time(source: Source, options: ReadOptions) -> datetime | None:
+    if source.is_pipe:
+        return None
+    # A copy takes the counts, and faults are left for the real reading to report.
+    copy = Source(source.path)
+    with _reporting(copy.report):
+        table = open_table(copy)
+        if layout := find_layout(table):
+            flows = (batch.table for batch in layout.read(table, copy.report, options))
+            first = next(filter(len, flows), pl.DataFrame())
+            times = first.get_column("time", default=pl.Series())
+        else:
+            times = plain.first_times(table, options)
+        return next(iter(times.drop_nulls().head(1)), None)
+    return None
+
+
+def _read_source(source: Source, options: ReadOptions) -> Iterator[Batch]:
+    with _reporting(source.report, in_folder=source.in_folder):
+        yield from _read_table(open_table(source), source.report, options)
+
+
+def _read_table(table: Table, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
+    layout = find_layout(table)
+    for batch in (layout.read if layout else plain.read_plain)(table, report, options):
+        for rows in batch.table.iter_slices(limits.BATCH_RECORDS):
+            report.layout = batch.layout.name
+            report.records += rows.height
+            yield Batch(batch.layout, rows)
+    if report.records:
+        return
+    if report.skipped.keys() == {OTHER_EVENTS} and not report.damage:
+        raise NotFlowsError("a Suricata log without flow events; turn on the `flow` type in EVE")
+    if report.skipped or report.damage:
+        causes = [f"{what}: {count:,}" for what, count in report.skipped.most_common(3)]
+        raise InputError(report.damage or f"none of its rows could be read ({'; '.join(causes)})")
+    report.layout = layout.name if layout else plain.NAME
+
+
+@contextmanager
+def _reporting(report: SourceReport, *, in_folder: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except _FAULTS as fault:
+        why = str(fault)
+        if not isinstance(fault, InputError):
+            why = f"it is damaged ({why.partition(chr(10))[0]:.200})"
+        if report.records:
+            report.damage = why
+        elif in_folder and isinstance(fault, NotFlowsError):
+            report.passed_over = why
+            report.skipped.clear()
+        else:
+            report.error, report.damage = report.damage or why, None
+
+
+def _finish(batches: Iterable[Batch], reports: dict[str, SourceReport]) -> Iterator[Batch]:
+    """Pairs one-way rows, across the ends of rotated files too."""
+    for (layout, _), run in groupby(batches, lambda batch: (batch.layout, batch.table.schema)):
+        if layout.name not in _ONE_WAY:
+            yield from run
+            continue
+        for flows in pairing.pair(batch.table for batch in run):
+            for name, count in flows[pairing.PARTNER_SOURCE].drop_nulls().value_counts().rows():
+                reports[name].records -= count
+                reports[name].remarks["one-way rows joined to their other direction"] += count
+            for part in flows.drop(pairing.PARTNER_SOURCE).partition_by("source"):
+                yield from (Batch(layout, rows) for rows in part.iter_slices(limits.BATCH_RECORDS))

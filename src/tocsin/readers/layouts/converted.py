@@ -1,0 +1,64 @@
+"""The files that `tocsin convert` writes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from tocsin.readers.layouts import cicflowmeter, icsflow, luflow, nsl_kdd
+from tocsin.readers.layouts.fields import Fields, Names
+from tocsin.readers.layouts.known import Columns, KnownLayout
+from tocsin.readers.tables.values import to_number
+from tocsin.records.batch import PROVENANCE, Batch
+from tocsin.records.flows import IP_BYTES, SCHEMA
+
+_CONVENTION = "byte_convention"
+_MEASUREMENTS = "|".join(m.MEASUREMENTS for m in (cicflowmeter, icsflow, luflow))
+
+
+class Converted(KnownLayout):
+    name = "Tocsin flows"
+    conventions = IP_BYTES
+    # Every known layout yields an outcome. A converted plain table is plain still.
+    required = (*PROVENANCE, "outcome")
+    time_column = "time"
+    needs_identity = False
+
+    def fits(self, names: Names) -> bool:
+        return super().fits(names) and names.has("protocol", "src_bytes|src_packets|src_ip")
+
+    def columns(self, fields: Fields) -> Columns:
+        fields.used.update(filter(None, map(fields.find, PROVENANCE)))
+        columns: Columns = {name: _column(fields, name) for name in SCHEMA if fields.has(name)}
+        if fields.has(_CONVENTION):
+            columns[_CONVENTION] = fields.text(_CONVENTION).fill_null(IP_BYTES["src_bytes"])
+        if fields.has("flag", "dst_host_count"):
+            columns["flag"] = fields.text("flag")
+            return columns | fields.measurements(nsl_kdd.MEASUREMENTS)
+        return columns | fields.measurements(_MEASUREMENTS)
+
+    def batches(self, batch: Batch) -> Iterator[Batch]:
+        """One file can hold the flows of several tools."""
+        if _CONVENTION not in batch.table:
+            yield batch
+            return
+        flows, start = batch.table.drop(_CONVENTION), 0
+        for length, convention in batch.table[_CONVENTION].rle().struct.unnest().rows():
+            layout = replace(batch.layout, conventions=dict.fromkeys(IP_BYTES, convention))
+            yield Batch(layout, flows.slice(start, length))
+            start += length
+
+
+def _column(fields: Fields, name: str) -> pl.Series:
+    dtype = SCHEMA[name]
+    if dtype.is_temporal():
+        return fields.time(name)
+    if dtype == pl.Boolean:
+        return fields.flag(name)
+    if name in ("src_ip", "dst_ip"):
+        return fields.address(name)
+    cells = fields.raw(name)
+    if dtype.is_numeric():
+        numbers = to_number(cells, decimal_comma=fields.table.decimal_comma)
+        return fields.checked(cells, numbers.cast(dtype, strict=False))
+    return fields.checked(cells, cells.cast(pl.String).cast(dtype, strict=False))

@@ -1,0 +1,99 @@
+"""A source's content in blocks of whole lines, as many times as it is needed."""
+
+import codecs
+import io
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import IO
+
+import polars as pl
+
+from tocsin.readers.sources import Source
+from tocsin.readers.tables.table import Pass
+from tocsin.records import limits, wording
+
+# The first block is small because most passes want only a sample.
+FIRST_BLOCK_BYTES = 1 << 17
+BLOCK_BYTES = 1 << 22
+
+CUT_OFF = "cut-off last lines"
+TOO_LONG = f"lines over {wording.number(limits.LINE_BYTES / 2**20)} MiB"
+
+
+class Content:
+    """A file is simply opened again. What a pipe gives is kept on disk until the last pass."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._pipe: tuple[IO[bytes], IO[bytes]] | None = None
+        if source.is_pipe:
+            self._pipe = source.open(), tempfile.TemporaryFile()  # noqa: SIM115
+            for stream in self._pipe:
+                weakref.finalize(self, stream.close)
+
+    def pieces(self, *, is_last: bool) -> Iterator[bytes]:
+        if self._pipe is None:
+            with self._source.open() as stream:
+                yield from _pieces(stream)
+            return
+        pipe, kept = self._pipe
+        kept.seek(0)
+        yield from _pieces(kept)
+        for piece in _pieces(pipe):
+            if not is_last:
+                kept.write(piece)
+            yield piece
+
+    def blocks(self, this: Pass) -> Iterator[bytes]:
+        """Valid UTF-8 with Unix line ends. Only a last line that had no end lacks one."""
+        decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder("utf-8")("replace"), True
+        )
+        rest, is_too_long = b"", False
+        for piece in self.pieces(is_last=this.is_last):
+            # Files that were joined have byte-order marks inside as well.
+            text = decoder.decode(piece).replace("\ufeff", "").encode()
+            del piece
+            if is_too_long:
+                _, line_end, text = text.partition(b"\n")
+                is_too_long = not line_end
+            end = text.rfind(b"\n") + 1
+            block, rest = (rest + memoryview(text)[:end], text[end:]) if end else (b"", rest + text)
+            del text
+            if len(rest) > limits.LINE_BYTES:
+                this.skip(1, TOO_LONG)
+                rest, is_too_long = b"", True
+            if block := _without_long_lines(block, this):
+                yield block
+        if is_too_long:
+            return
+        rest += decoder.decode(b"", final=True).encode()
+        if self._source.report.damage and rest.strip():
+            this.skip(1, CUT_OFF)
+        elif rest:
+            yield rest
+
+
+def _pieces(stream: IO[bytes]) -> Iterator[bytes]:
+    yield stream.read(FIRST_BLOCK_BYTES)
+    yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+
+
+def _without_long_lines(block: bytes, this: Pass) -> bytes:
+    start = 0
+    while len(block) - start > limits.LINE_BYTES:
+        if (end := block.rfind(b"\n", start, start + limits.LINE_BYTES + 1)) >= 0:
+            start = end + 1
+        else:
+            this.skip(1, TOO_LONG)
+            block = block[:start] + block[block.index(b"\n", start) + 1 :]
+    return block
+
+
+def split_lines(block: bytes) -> pl.Series:
+    return pl.Series([block.decode().removesuffix("\n")]).str.split("\n")[0]  # type: ignore[no-any-return]
+
+
+def join_lines(lines: pl.Series) -> bytes:
+    return f"{lines.str.join(chr(10)).item()}\n".encode()

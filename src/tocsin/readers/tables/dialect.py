@@ -1,0 +1,178 @@
+"""How a file of delimited text is written, judged from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+from tocsin.readers.tables.table import check_width, distinct_names, unnamed
+from tocsin.records.errors import InputError
+
+_ROWS_JUDGED = 200
+_NOT_A_TABLE = "it is not a capture, a flow log or a table"
+
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_SENTENCE = re.compile(r"[.!?;]$|(\S+ ){5}")
+# For each decimal mark: numbers that show it, and those where it might mark thousands instead.
+_WITH_MARK = {
+    ",": re.compile(r"-?(\d+|\d{1,3}([.\s]\d{3})+),\d+"),
+    ".": re.compile(r"-?(\d+|\d{1,3}([,\s]\d{3})+)\.\d+"),
+}
+_EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Attributes:
+    names: One for each field of a row.
+    title_lines: How many lines come before the header, or before the first row.
+    header_lines: How many lines the header takes; none if the file has none.
+    has_spare_field: Rows end in a separator, so their last field is no column.
+    """
+
+    separator: str
+    names: list[str]
+    title_lines: int = 0
+    header_lines: int = 0
+    has_spare_field: bool = False
+    decimal_comma: bool = False
+
+
+@dataclass(frozen=True)
+class _Row:
+    cells: list[str]
+    first_line: int
+    lines: int
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def numbers(self) -> set[int]:
+        return {place for place, cell in enumerate(self.cells) if _NUMBER.fullmatch(cell)}
+
+
+def find_dialect(text: str) -> Dialect:
+    lines = text.split("\n")
+    splits = [_split(lines, separator) for separator in "\t;|,"]
+    separator, rows, width = max(splits, key=_agreement)
+    if not width:
+        separator, rows, width = _split([line.strip() for line in lines], " ")
+    if not width:
+        raise InputError(_NOT_A_TABLE)
+    check_width(width)
+
+    full = [row for row in rows if len(row.cells) == width]
+    first = _first_row(full)
+    body = [row for row in full if row.first_line > first.first_line]
+    header: _Row | None = first
+    if _is_data(first, body):
+        body.insert(0, first)
+        above = [row for row in rows if row.first_line < first.first_line]
+        is_header = above and above[-1].filled * 2 > width and not above[-1].numbers
+        header = above[-1] if is_header else None
+    if not body and (any(map(_SENTENCE.search, first.cells)) or _is_phrase(first, lines)):
+        raise InputError(_NOT_A_TABLE)
+
+    ends_empty = not any(row.cells[-1] for row in body)
+    spellings = (
+        _fit(header.cells, width, ends_empty) if header else list(map(unnamed, range(width)))
+    )
+    check_width(len(spellings))
+    return Dialect(
+        separator,
+        distinct_names(spellings),
+        title_lines=(header or first).first_line,
+        header_lines=header.lines if header else 0,
+        has_spare_field=ends_empty and not (header and spellings[-1]),
+        decimal_comma=_has_decimal_comma(body, separator),
+    )
+
+
+def _split(lines: list[str], separator: str) -> tuple[str, list[_Row], int]:
+    """The rows that a separator gives, and the width that most of the text then has, or 0."""
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows: list[_Row] = []
+    for _ in islice(lines, _ROWS_JUDGED):
+        start = reader.line_num
+        try:
+            cells = [cell.strip() for cell in next(reader, [])]
+        except csv.Error:  # a field too long to be a name or a number
+            continue
+        if any(cells):
+            rows.append(_Row(cells, start, reader.line_num - start))
+    weights: Counter[int] = Counter()
+    for row in rows:
+        # A runaway line must not outweigh the table around it.
+        weights[len(row.cells)] += min(sum(map(len, row.cells)) + len(row.cells), 200)
+    width, weight = max(weights.items(), key=lambda item: item[::-1], default=(0, 0))
+    return separator, rows, width if width > 1 and weight * 2 >= weights.total() else 0
+
+
+def _agreement(split: tuple[str, list[_Row], int]) -> int:
+    _, rows, width = split
+    return sum(len(row.cells) == width for row in rows)
+
+
+def _first_row(rows: list[_Row]) -> _Row:
+    """Passes over titles and group names, which a spreadsheet pads to the table's width."""
+    if rows[0].filled >= len(rows[0].cells) - 1 > 1:
+        return rows[0]
+    for row, below in pairwise(rows):
+        if row.numbers and _is_data(row, [below]) and row.filled * 2 > len(row.cells):
+            return row
+        if not row.numbers and (below.numbers and row.filled * 2 > below.filled):
+            return row
+        if row.filled >= max(other.filled for other in rows):
+            return row
+    return rows[-1] if len(rows) == 1 else rows[0]
+
+
+def _is_data(row: _Row, body: list[_Row]) -> bool:
+    """It has numbers wherever the next row does, and they do not just count the columns."""
+    places = sorted(row.numbers)
+    cells = [row.cells[place] for place in places]
+    counts_up = len(cells) > 1 and any(
+        cells == [str(start + step) for step in range(len(cells))] for start in (0, 1)
+    )
+    below = body[0].numbers if body else set()
+    named = {place for place in below - row.numbers if row.cells[place] not in ("", "-")}
+    return bool(places) and not counts_up and len(named) < len(places) / 2
+
+
+def _is_phrase(row: _Row, lines: list[str]) -> bool:
+    return len(row.cells) < 4 and ", " in lines[row.first_line]
+
+
+def _fit(names: list[str], width: int, rows_end_empty: bool) -> list[str]:
+    """Allows for a separator that only the header or only the rows end in, and for row names."""
+    if len(names) == width + 1 and not names[-1]:
+        return names[:-1]
+    if len(names) == width - 1:
+        return [*names, ""] if rows_end_empty else ["", *names]
+    return names
+
+
+def _has_decimal_comma(body: list[_Row], separator: str) -> bool:
+    sure: Counter[str] = Counter()
+    unsure: dict[str, str] = {}
+    for cell in {cell for row in body for cell in row.cells}:
+        for mark, pattern in _WITH_MARK.items():
+            if mark not in cell or not pattern.fullmatch(cell):
+                continue
+            if _EITHER_WAY.fullmatch(cell):
+                unsure[mark] = min(cell, unsure.get(mark, cell))
+            else:
+                sure[mark] += 1
+    if sure:
+        return sure[","] > sure["."]
+    if separator == ";":
+        return "," in unsure or "." not in unsure
+    if "," in unsure and separator != ",":
+        raise InputError(
+            f"the comma in {unsure[',']} could mark decimals or thousands; "
+            "save the file with decimal points and no thousands separators"
+        )
+    return False

@@ -1,0 +1,52 @@
+"""Which kind of table a source holds, known by its content."""
+
+import re
+
+from tocsin.readers.sources import Source
+from tocsin.readers.tables.content import Content
+from tocsin.readers.tables.delimited import Delimited
+from tocsin.readers.tables.dialect import find_dialect
+from tocsin.readers.tables.json_lines import JsonLines
+from tocsin.readers.tables.table import Pass, Table
+from tocsin.readers.tables.typed import PARQUET_MAGIC, open_parquet
+from tocsin.readers.tables.zeek_text import FIELDS_LINE, ZeekText
+from tocsin.records import limits
+from tocsin.records.errors import InputError
+
+_LINES_JUDGED = 200
+_NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\ufffd]")
+
+
+def open_table(source: Source) -> Table:
+    head = source.head()
+    if head.startswith(PARQUET_MAGIC):
+        return open_parquet(source)
+    # A crash can leave a log padded with zeros.
+    text = head.rstrip(b"\0").decode(errors="replace")
+    if len(_NOT_TEXT.findall(text)) * 10 > len(text) or (head and not text):
+        raise InputError("it is not a capture, a Parquet file or text in UTF-8")
+    content = Content(source)
+    start = _first_lines(content)
+    lines = [line.strip() for line in start.split(b"\n", _LINES_JUDGED)[:-1] if line.strip()]
+    if FIELDS_LINE.search(start):
+        return ZeekText(content, start)
+    if sum(line.startswith(b"{") and not line.endswith((b"{", b",")) for line in lines) * 2 >= len(
+        lines
+    ):
+        return JsonLines(content)
+    if re.match(rb'\s*(\[\s*)?\{\s*"', start):
+        raise InputError("its JSON is not one object to a line; `jq -c` rewrites it so")
+    return Delimited(content, find_dialect(start.decode()))
+
+
+def _first_lines(content: Content) -> bytes:
+    start, this = b"", Pass()
+    for block in content.blocks(this):
+        start += block
+        if start.count(b"\n") >= _LINES_JUDGED or len(start) > 2 * limits.LINE_BYTES:
+            break
+    if not start.strip():
+        raise InputError(
+            f"it has only {next(iter(this.skipped))}" if this.skipped else "it is empty"
+        )
+    return start if start.endswith(b"\n") else start + b"\n"

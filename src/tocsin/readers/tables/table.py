@@ -1,0 +1,130 @@
+"""Rows under named columns, before anything is known of what they mean."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from tocsin.records import limits
+from tocsin.records.columns import CLASH_PREFIX
+from tocsin.records.errors import InputError
+
+if TYPE_CHECKING:
+    from collections.abc import Generator
+
+SAMPLE_ROWS = 1000
+
+
+class Form(Enum):
+    DELIMITED = auto()
+    SPACED = auto()
+    ZEEK = auto()
+    JSON = auto()
+    TYPED = auto()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows, and the position of each among its table's records."""
+
+    rows: pl.DataFrame
+    positions: pl.Series
+
+
+@dataclass
+class Pass:
+    """One reading of a table from its start.
+
+    Attributes:
+        skipped: Counts what is left out, by a plural phrase.
+        is_last: No pass follows, so what comes from a pipe need not be kept.
+        number_types: Columns that are wanted only as numbers. They may still arrive as text.
+            The reader of the chunks can add to these as it goes.
+        footer: Matches the lines of delimited text that are not records.
+        wanted_lines: Matches the JSON lines to parse. The rest are counted as `other_lines`.
+    """
+
+    skipped: Counter[str] = field(default_factory=Counter)
+    is_last: bool = False
+    number_types: dict[str, pl.DataType] = field(default_factory=dict)
+    footer: str | None = None
+    wanted_lines: str | None = None
+    other_lines: str = ""
+
+    def skip(self, count: float, what: str) -> None:
+        if count:
+            self.skipped[what] += int(count)
+
+
+class Table(ABC):
+    """Text arrives without padding, and an empty cell is null."""
+
+    form: Form
+    has_header = True
+    decimal_comma = False
+    zeek_path: str | None = None
+
+    @abstractmethod
+    def chunks(self, this: Pass) -> "Generator[Chunk]":
+        """At least one chunk, even of no rows. A header inside a file can change the columns."""
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first rows."""
+        first = pl.DataFrame()
+        with closing(self.chunks(Pass())) as chunks:
+            for chunk in chunks:
+                first = chunk.rows.head(SAMPLE_ROWS)
+                if first.height:
+                    break
+        return first
+
+    def name_columns(self, names: Sequence[str]) -> None:
+        """Supplies the header of a table that has none."""
+        raise NotImplementedError
+
+
+def check_width(columns: int) -> None:
+    if columns > limits.TABLE_COLUMNS:
+        raise InputError(f"it has more than {limits.TABLE_COLUMNS:,} columns")
+
+
+def unnamed(place: int) -> str:
+    return f"column_{place + 1}"
+
+
+def distinct_names(spellings: Iterable[str]) -> list[str]:
+    """Names without padding. A repeat gains `.1`, as it would in pandas."""
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for place, spelling in enumerate(spellings):
+        stem = spelling.strip() or unnamed(place)
+        if stem == "*" or (stem.startswith("^") and stem.endswith("$")):
+            stem = CLASH_PREFIX + stem  # polars would take it for a pattern
+        name = stem
+        while name in names:
+            repeats[stem] += 1
+            name = f"{stem}.{repeats[stem]}"
+        names[name] = None
+    return list(names)
+
+
+def trim(rows: pl.DataFrame) -> pl.DataFrame:
+    """Takes the padding off text, and makes empty text null."""
+    text = pl.col(pl.String)
+    rows = rows.with_columns(text.str.strip_chars(" \t\n\0\xa0"))
+    return rows.with_columns(pl.when(text != "").then(text))
+
+
+def positions(start: int, count: int) -> pl.Series:
+    return pl.int_range(start, start + count, dtype=pl.Int64, eager=True)
+
+
+def slices(length: int, step: int) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, length, step))

@@ -1,0 +1,183 @@
+"""Times as people and tools write them, brought to UTC."""
+
+import zoneinfo
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from tocsin.readers.tables.values import only, to_number, unreadable
+from tocsin.records.batch import TIME
+from tocsin.records.errors import InputError
+
+# Below this a number is more likely a count or a code than a time: it is in 1973.
+EARLIEST_LIKELY_EPOCH = 1e8
+
+_EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+_CLOCK = r"\d\d:\d\d:\d\d(\.\d+)?"
+# What tools write, which polars parses directly.
+_COMMON_FORMATS = {
+    rf"^\d{{4}}-\d\d-\d\dT{_CLOCK}(Z|[-+]\d\d:?\d\d)$": "%Y-%m-%dT%H:%M:%S%.f%#z",
+    rf"^\d{{4}}-\d\d-\d\dT{_CLOCK}$": "%Y-%m-%dT%H:%M:%S%.f",
+    rf"^\d{{4}}-\d\d-\d\d {_CLOCK}$": "%Y-%m-%d %H:%M:%S%.f",
+    rf"^\d{{4}}/\d\d/\d\d {_CLOCK}$": "%Y/%m/%d %H:%M:%S%.f",
+}
+_YEAR_LAST = r"^(?<first>\d\d?)[/-](?<second>\d\d?)[/-](?:\d{4}|\d\d)\b"
+_ANY_FORMAT = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?<a>\d{4}|\d\d?|[a-z]{3,9})(?<mark>[-/. ]) ?(?<b>\d\d?|[a-z]{3,9})[-/., ]+(?<c>\d{4}|\d\d?)"
+    r"(?:[t ,:@_-]+(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?"
+    r"\s*(?<half>[ap]m)?)?"
+    r"\s*(?<zone>(?:z|utc|gmt)?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?)$"
+)
+
+
+def check_timezone(name: str) -> None:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise InputError(f"{name!r} is not a time zone; use a name like Europe/Prague") from error
+
+
+def has_year_last(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and bool(cells.str.contains(_YEAR_LAST).any())
+
+
+def find_day_first(columns: Iterable[pl.Series], default: bool | None = None) -> bool:
+    """Reads on until a date such as 31/01/2024 settles the order."""
+    doubtful = None
+    for cells in columns:
+        parts = cells.str.extract_groups(_YEAR_LAST).struct.unnest().cast(pl.Int32, strict=False)
+        first, second = parts["first"], parts["second"]
+        settled = (first > 12).filter((first > 12) != (second > 12))
+        if len(settled):
+            return bool(settled[0])
+        doubtful = doubtful or cells.filter(first != second).first()
+    if doubtful and default is None:
+        raise InputError(
+            f"the date {doubtful!s:.40} could have its day or its month first; "
+            "say which with --day-first or --month-first"
+        )
+    return bool(default)
+
+
+@dataclass(frozen=True)
+class TimeParser:
+    """Numbers are epoch seconds, unless too large to be: then milli-, micro- or nanoseconds."""
+
+    timezone: str = "UTC"
+    day_first: bool | None = None
+    decimal_comma: bool = False
+
+    def __call__(self, cells: pl.Series) -> pl.Series:
+        times = self._parse(cells.alias(""))
+        is_plausible = times.is_between(_EARLIEST, _LATEST)
+        return times if is_plausible.all() else only(times, is_plausible)
+
+    def _parse(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype.is_temporal():
+            return self._in_utc(cells.cast(pl.Datetime("us")) if cells.dtype == pl.Date else cells)
+        if cells.dtype != pl.String:
+            return _from_epoch(to_number(cells))
+        times = self._common(cells)
+        if unreadable(cells, times):
+            times = times.fill_null(self._spelled(only(cells, times.is_null())))
+        if unreadable(cells, times):
+            numbers = to_number(cells, decimal_comma=self.decimal_comma)
+            times = times.fill_null(_from_epoch(numbers))
+        return times
+
+    def _common(self, cells: pl.Series) -> pl.Series:
+        first = cells.drop_nulls().head(1)
+        for pattern, spelling in _COMMON_FORMATS.items():
+            if first.str.contains(pattern).any():
+                exact = only(cells, cells.str.contains(pattern))
+                return self._in_utc(_parse(exact, spelling))
+        return _from_epoch(to_number(cells, decimal_comma=self.decimal_comma))
+
+    def _spelled(self, cells: pl.Series) -> pl.Series:
+        distinct = cells.drop_nulls().unique()
+        parts = distinct.str.to_lowercase().str.extract_groups(_ANY_FORMAT).struct.unnest()
+        if self.day_first is None and has_year_last(distinct):
+            find_day_first([distinct])
+        local = _parse(parts.select(_iso_text(self.day_first)).to_series(), "%Y-%m-%d %H:%M:%S%.f")
+        minutes = _whole("hours").fill_null(0) * 60 + _whole("minutes").fill_null(0)
+        offset = pl.duration(
+            minutes=pl.when(pl.col("sign") == "-").then(-minutes).otherwise(minutes)
+        )
+        times = parts.select(
+            pl.when(pl.col("zone") != "")
+            .then((pl.lit(local) - offset).dt.replace_time_zone("UTC"))
+            .otherwise(self._in_utc(local))
+        ).to_series()
+        return cells.replace_strict(distinct, times, default=None, return_dtype=TIME)
+
+    def _in_utc(self, times: pl.Series) -> pl.Series:
+        """An hour that clocks repeat is taken as the first; one that they skip, as the next."""
+        times = times.dt.cast_time_unit("us")
+        if getattr(times.dtype, "time_zone", None) is None:
+
+            def localise(local: pl.Series) -> pl.Series:
+                return local.dt.replace_time_zone(
+                    self.timezone, ambiguous="earliest", non_existent="null"
+                )
+
+            naive, times, hour = times, localise(times), timedelta(hours=1)
+            if times.null_count() > naive.null_count():
+                times = times.fill_null(localise(naive + hour))
+        return times.dt.convert_time_zone("UTC")
+
+
+def _parse(cells: pl.Series, spelling: str) -> pl.Series:
+    return cells.str.to_datetime(spelling, time_unit="us", strict=False)
+
+
+def _from_epoch(numbers: pl.Series) -> pl.Series:
+    number = pl.first().cast(pl.Float64)
+    micros = (
+        pl.when(number < 1e11)
+        .then(number * 1e6)
+        .when(number < 1e14)
+        .then(number * 1e3)
+        .when(number < 1e17)
+        .then(number)
+        .otherwise(number / 1e3)
+    )
+    return (
+        numbers.to_frame()
+        .select(micros.round().cast(pl.Int64, strict=False).cast(TIME))
+        .to_series()
+    )
+
+
+def _whole(part: str) -> pl.Expr:
+    return pl.col(part).cast(pl.Int32, strict=False)
+
+
+def _iso_text(day_first: bool | None) -> pl.Expr:
+    """From the groups of `_ANY_FORMAT`. Dates with dots have their day first everywhere."""
+
+    def named_month(part: str) -> pl.Expr:
+        return pl.col(part).str.head(3).replace_strict(_MONTHS, range(1, 13), default=None)
+
+    a, b, c = _whole("a"), _whole("b"), _whole("c")
+    year_leads = pl.col("a").str.contains(r"^\d{4}$")
+    day_leads = b.is_null() | (pl.col("mark") == ".") | (a > 12 if day_first is None else day_first)
+    month_leads = a.is_null() | (~year_leads & ~day_leads)
+    year = pl.when(year_leads).then(a).when(c < 70).then(c + 2000).when(c < 100).then(c + 1900)
+    month = pl.when(month_leads).then(a.fill_null(named_month("a")))
+    day = pl.when(year_leads).then(c).when(month_leads).then(b).otherwise(a)
+    hour, half = _whole("hour").fill_null(0), pl.col("half")
+    return pl.format(
+        "{}-{}-{} {}:{}:{}.{}",
+        year.otherwise(c),
+        month.otherwise(b.fill_null(named_month("b"))),
+        day,
+        pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm")),
+        pl.col("minute").fill_null("00"),
+        pl.col("second").fill_null("00"),
+        pl.col("fraction").fill_null("0").str.head(6),
+    )

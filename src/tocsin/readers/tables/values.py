@@ -1,0 +1,125 @@
+"""Cells as numbers, booleans and addresses. What cannot be read becomes null."""
+
+import re
+import socket
+from collections.abc import Callable
+
+import polars as pl
+
+# Ways of saying that there is no value.
+_MISSING = [
+    *("-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "(empty)"),
+    *("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"),
+]
+_BOOLEANS = {"true": True, "false": False}
+_FLAGS = _BOOLEANS | {"t": True, "f": False, "1": True, "0": False}
+
+MAC = r"^[0-9a-fA-F]{2}([:-][0-9a-fA-F]{2}){5}$"
+_IPV4 = r"^\d{1,3}(\.\d{1,3}){3}$"
+_IPV6 = r"^[0-9a-fA-F:]*::[0-9a-fA-F:.]*$|^([0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4}$"
+
+
+def is_filled(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        return (~cells.str.to_lowercase().is_in(_MISSING)).fill_null(False)
+    return cells.is_finite().fill_null(False) if cells.dtype.is_float() else cells.is_not_null()
+
+
+def unreadable(cells: pl.Series, values: pl.Series) -> int:
+    """How many cells held something, yet gave no value."""
+    if values.null_count() == cells.null_count():
+        return 0
+    return int(is_filled(cells.filter(values.is_null())).sum())
+
+
+def to_number(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
+    """Int64 if every cell is written as an integer, else Float64. Infinity and NaN are null."""
+    if cells.dtype.is_temporal():
+        return cells.clear(len(cells)).cast(pl.Int64)
+    if not cells.dtype.is_float():
+        first = cells.head(1)
+        if first.cast(pl.Int64, strict=False).null_count() == first.null_count():
+            whole = cells.cast(pl.Int64, strict=False)
+            if whole.null_count() == cells.null_count():
+                return whole
+    if cells.dtype != pl.String:
+        return _finite(cells.cast(pl.Float64))
+    numbers = cells.cast(pl.Float64, strict=False)
+    if decimal_comma or unreadable(cells, numbers):
+        cells = _without_grouping(cells, decimal_comma)
+        numbers = cells.cast(pl.Float64, strict=False)
+    numbers, whole = _finite(numbers), cells.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == numbers.null_count() else numbers
+
+
+def _finite(numbers: pl.Series) -> pl.Series:
+    is_finite = numbers.is_finite()
+    return numbers if is_finite.all() else only(numbers, is_finite)
+
+
+def _without_grouping(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    group, mark = (r"[.\s']", ",") if decimal_comma else (r"[,\s']", r"\.")
+    is_grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+({mark}\d+)?$")
+    if is_grouped.any():
+        cells = cells.str.replace_all(group, "").zip_with(is_grouped, cells)
+    return cells.str.replace(",", ".", literal=True) if decimal_comma else cells
+
+
+def only(values: pl.Series, is_kept: pl.Series) -> pl.Series:
+    """The values, with null wherever `is_kept` is not true."""
+    return pl.select(pl.when(is_kept).then(values).alias(values.name)).to_series()
+
+
+def to_count(numbers: pl.Series, most: int = 2**62) -> pl.Series:
+    """Int64, where the number is whole and from 0 to `most`."""
+    whole = numbers.cast(pl.Int64, strict=False)
+    is_count = whole.is_between(0, most)
+    if numbers.dtype.is_float():
+        is_count &= whole == numbers
+    return whole if is_count.all() else only(whole, is_count)
+
+
+def to_port(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
+    numbers = to_number(cells, decimal_comma=decimal_comma)
+    if cells.dtype == pl.String and numbers.null_count() > cells.null_count():
+        digits = cells.str.extract(r"^0[xX]([0-9a-fA-F]{1,4})$")
+        numbers = numbers.fill_null(digits.str.to_integer(base=16))
+    return to_count(numbers, 65535).cast(pl.Int32)
+
+
+def to_boolean(cells: pl.Series, *, abbreviated: bool = False) -> pl.Series:
+    if cells.dtype == pl.Boolean:
+        return cells
+    words = _FLAGS if abbreviated else _BOOLEANS
+    return translate(cells.cast(pl.String), lambda word: words.get(word.lower()), pl.Boolean())
+
+
+def translate(cells: pl.Series, meaning: Callable[[str], object], dtype: pl.DataType) -> pl.Series:
+    """Applies `meaning` once to each distinct text."""
+    words = cells.drop_nulls().unique()
+    if words.is_empty():
+        return pl.Series(cells.name, dtype=dtype).clear(len(cells))
+    meanings = pl.Series([meaning(word) for word in words], dtype=dtype)
+    return cells.replace_strict(words, meanings, default=None, return_dtype=dtype)
+
+
+def is_address(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.contains(f"{_IPV4}|{_IPV6}|{MAC}")
+
+
+def to_address(cells: pl.Series) -> pl.Series:
+    """IPv6 as in RFC 5952, and hardware addresses in lower case. Names stay as they are."""
+    cells = cells.cast(pl.String)
+    is_unusual = cells.str.contains("[:-]")
+    if not is_unusual.any():
+        return cells
+    return translate(only(cells, is_unusual), _canonical, pl.String()).zip_with(is_unusual, cells)
+
+
+def _canonical(text: str) -> str | None:
+    try:
+        return socket.inet_ntop(socket.AF_INET6, socket.inet_pton(socket.AF_INET6, text))
+    except (OSError, ValueError):
+        if re.match(MAC, text):
+            return text.lower().replace("-", ":")
+        return None if text == "-" else text

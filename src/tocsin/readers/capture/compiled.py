@@ -25,7 +25,7 @@ Record: TypeAlias = Any
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-CACHE_LINE_BYTES = 64
+_CACHE_LINE_BYTES = 64
 _PAGE_BYTES = 4096
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _numba: Any = numba
@@ -70,17 +70,19 @@ def aligned_zeros(count: int, dtype: DTypeLike) -> Array:
     return raw[start : start + size].view(dtype)
 
 
-def _prefetch(_typing: Any, array: Any, offset_bytes: Any) -> Any:
+def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        data = context.make_array(array)(context, builder, arguments[0]).data
         pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        address = builder.gep(builder.bitcast(data, pointer), [arguments[1]])
+        start = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
         shape = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
-        builder.call(hint, [address, word(0), word(3), word(1)])  # read, keep near, data
+        for offset in range(0, context.get_abi_sizeof(data.type.pointee), _CACHE_LINE_BYTES):
+            address = builder.gep(start, [word(offset)])
+            builder.call(hint, [address, word(0), word(3), word(1)])  # read, keep near, data
 
     return _numba.void(array, _numba.int64), generate
 
 
-# Asks for the cache line at a byte offset into an array. It reads nothing, so it cannot fault.
+# Asks for an array's element to be cached. It reads nothing, so any position is safe.
 prefetch: Callable[[Array, int], None] = cast(Any, intrinsic)(_prefetch)

@@ -117,6 +117,8 @@ def follow(flow: Record, packet: Record) -> int:
     marks = (
         RST if flags & RST else _TOOK_PART | flags & FIN | (_WENT_PAST_SYN if flags & ACK else 0)
     )
+    if flags & (SYN | RST) == SYN and flow.marks[side] == RST:  # a retry, accepted at last
+        flow.ending = 0
     flow.marks[side] |= marks
     if flow.ending == 0:
         if flags & RST:  # side 0 stands for `src` until `conclude`

@@ -11,8 +11,8 @@ from tocsin.readers.capture import formats, frames
 from tocsin.readers.capture.compiled import Array, aligned_zeros
 from tocsin.records import limits
 
-CHUNK_BYTES = 1 << 18  # small enough to be parsed while it is still in the processor's cache
-FRAMES_AT_ONCE = 1024
+CHUNK_BYTES = 1 << 20  # small enough to be parsed while it is still in the processor's cache
+FRAMES_AT_ONCE = 4096
 INTERFACES = 1 << 12
 
 _PCAP_HEADER_BYTES = 24

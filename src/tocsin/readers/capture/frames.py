@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from tocsin.readers.capture.compiled import Array, Bytes, Record, entry_point, inlined, signed
+from tocsin.readers.capture.compiled import (
+    Array,
+    Bytes,
+    Record,
+    entry_point,
+    inlined,
+    prefetch,
+    signed,
+)
 from tocsin.readers.capture.octets import u8, u16, u32
 from tocsin.records import limits
 
@@ -43,6 +51,7 @@ SECTION_BLOCK, INTERFACE_BLOCK = 0x0A0D0D0A, 1
 _OBSOLETE_BLOCK, _SIMPLE_BLOCK, _ENHANCED_BLOCK = 2, 3, 6
 PACKET_BLOCKS = (_OBSOLETE_BLOCK, _SIMPLE_BLOCK, _ENHANCED_BLOCK)
 EMPTY_BLOCK_BYTES = 12
+_HEADERS_BYTES = 48  # about as far into a packet as most are read
 
 
 @entry_point
@@ -65,17 +74,19 @@ def _find_records(
         if start > len(data):
             return count, at, NEEDS_BYTES
         size = _word(data, at + 8, file)
-        if size > limits.PACKET_BYTES:
+        seconds, wire_size = _word(data, at, file), _word(data, at + 12, file)
+        if size > limits.PACKET_BYTES or size | wire_size | seconds == 0:  # a crash leaves zeros
             return count, at, BAD_LENGTH
         if start + size > len(data):
             return count, at, NEEDS_BYTES
         fraction = _word(data, at + 4, file)
         if interface.ticks_per_second != SECOND:
             fraction //= 1000
-        file.time = _word(data, at, file) * SECOND + fraction
+        file.time = seconds * SECOND + fraction
+        prefetch(data, start + _HEADERS_BYTES)
         frame = frames[count]
         frame.time, frame.link = file.time, interface.link
-        frame.start, frame.end, frame.wire_size = start, start + size, _word(data, at + 12, file)
+        frame.start, frame.end, frame.wire_size = start, start + size, wire_size
         at = start + size
     return len(frames), at, FRAMES_FULL
 
@@ -120,6 +131,7 @@ def _read_block(
     if number >= file.interfaces:
         return
     interface = interfaces[number]
+    prefetch(data, start + _HEADERS_BYTES)
     frame.wire_size = _word(data, start - 4, file)
     if kind == _SIMPLE_BLOCK:
         time, size = NO_TIME, min(frame.wire_size, interface.snap_length)

@@ -4,7 +4,6 @@ import numpy as np
 
 from tocsin.readers.capture import connections, index, keys, names, services, timers
 from tocsin.readers.capture.compiled import (
-    CACHE_LINE_BYTES,
     Array,
     Bytes,
     Record,
@@ -14,10 +13,11 @@ from tocsin.readers.capture.compiled import (
     signed,
 )
 from tocsin.readers.capture.index import NO_SLOT
-from tocsin.readers.capture.state import COUNTED_FLAGS, FLOW, FLOW_BYTES, State
+from tocsin.readers.capture.state import COUNTED_FLAGS, FLOW, State
 from tocsin.records.flows import FIRST_PACKETS
 
 _LOOKAHEAD = 8
+_PACKETS_FETCHED = 64
 _FLAGS = len(COUNTED_FLAGS)
 _BLANK = np.zeros(1, FLOW)
 
@@ -26,24 +26,21 @@ _BLANK = np.zeros(1, FLOW)
 def meter_packets(data: Bytes, packets: Array, start: int, state: State) -> int:
     """Meters `packets[start:]` until `state.ended` is full. Returns where to start next."""
     counters = state.counters[0]
-    for packet in packets[start:]:
-        packet.hash = keys.hash_of(packet.key, counters.seed)
-        prefetch(state.lookup, 8 * index.home(state.lookup, packet.hash))
-    at = start
+    at = fetched = start
     # Each turn ends at most one flow.
     while at < len(packets) and counters.ended_flows < len(state.ended):
         packet = packets[at]
         slot, continues = timers.next_due(state), False
         if slot != NO_SLOT:
-            _prefetch_flow(state, state.links[state.links[slot].next].next)
+            _fetch_next_due(state, slot)
             if not timers.has_expired(state.flows[slot], counters):
                 timers.cancel(state.links, slot)
                 timers.schedule(state, slot)
                 continue
         else:
-            if at + _LOOKAHEAD < len(packets):
-                ahead = packets[at + _LOOKAHEAD].hash
-                _prefetch_flow(state, index.next_match(state.lookup, ahead, ahead)[0])
+            if at == fetched:
+                fetched += _PACKETS_FETCHED
+                _fetch(state, packets[at:fetched])
             slot, is_its_flow = _find(state, packet)
             if slot == NO_SLOT and counters.open_flows == len(state.flows):
                 slot = timers.soonest(state)
@@ -69,16 +66,31 @@ def meter_packets(data: Bytes, packets: Array, start: int, state: State) -> int:
 def end_flows(slots: Array, state: State) -> None:
     """`state.ended` must have room for them all."""
     for at in range(len(slots)):
-        _prefetch_flow(state, slots[min(at + _LOOKAHEAD, len(slots) - 1)])
+        prefetch(state.flows, slots[min(at + _LOOKAHEAD, len(slots) - 1)])
         _hand_on(state, slots[at])
         _close(state, slots[at])
 
 
 @inlined
-def _prefetch_flow(state: State, slot: int) -> None:
-    if 0 <= slot < len(state.flows):
-        for offset in range(0, FLOW_BYTES, CACHE_LINE_BYTES):
-            prefetch(state.flows, slot * FLOW_BYTES + offset)
+def _fetch(state: State, packets: Array) -> None:
+    """Hashes packets and asks for their flows, in tight loops so that the cache misses overlap."""
+    for packet in packets:
+        packet.hash = keys.hash_of(packet.key, state.counters[0].seed)
+        prefetch(state.lookup, index.home(state.lookup, packet.hash))
+    for packet in packets:
+        prefetch(state.flows, index.next_match(state.lookup, packet.hash, packet.hash)[0])
+
+
+@inlined
+def _fetch_next_due(state: State, slot: int) -> None:
+    """Asks for the flow after next, and for what ending the next one will touch."""
+    following = state.links[slot].next
+    if following < len(state.flows):
+        flow, later = state.flows[following], state.links[following].next
+        prefetch(state.lookup, index.home(state.lookup, flow.hash))
+        prefetch(state.cells, flow.name)
+        prefetch(state.links, later)
+        prefetch(state.flows, later)
 
 
 @inlined
@@ -112,7 +124,7 @@ def _open(state: State, packet: Record) -> int:
         counters.used_slots += 1
     else:
         counters.free_slot = state.links[slot].next
-    _prefetch_flow(state, counters.free_slot - 1 if counters.free_slot else counters.used_slots)
+    prefetch(state.flows, counters.free_slot - 1 if counters.free_slot else counters.used_slots)
     counters.open_flows += 1
     state.flows[slot] = _BLANK[0]
     flow = state.flows[slot]

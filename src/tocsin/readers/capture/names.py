@@ -1,6 +1,6 @@
 """Server names, made safe and kept in chains of small cells, since most are short."""
 
-from tocsin.readers.capture.compiled import Array, Bytes, Record, inlined
+from tocsin.readers.capture.compiled import Array, Bytes, Record, inlined, prefetch
 from tocsin.readers.capture.octets import put, u8
 from tocsin.readers.capture.state import NAME_BYTES, NAME_CELL_BYTES
 
@@ -42,6 +42,7 @@ def store(cells: Array, counters: Record, name: Bytes) -> int:
             at = part * NAME_CELL_BYTES + place
             cells[cell].text[place] = u8(name, at) if at < len(name) else 0
         cells[cell].next, following = following, cell
+        prefetch(cells, counters.free_cell)
     return following
 
 

@@ -5,16 +5,18 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from tocsin.readers.capture.connections import TCP_IDLE_SECONDS
 from tocsin.readers.capture.container import Container, DamageError
 from tocsin.readers.capture.frames import NO_TIME, SECOND
-from tocsin.readers.sources import STANDARD_INPUT, Source
+from tocsin.readers.sources import Source
 from tocsin.records.errors import InputError
 
 EDGE_PACKETS = 3
+_RUNS_SEARCHED = 16
 _LONGEST_PAUSE = TCP_IDLE_SECONDS * SECOND
 _OVERLAP = SECOND  # packets around a cut may be a little out of order
 
@@ -34,15 +36,16 @@ def edge_time(times: Sequence[int]) -> int:
     return times[0] if times else 0
 
 
+def _open_for_a_look(source: Source) -> BinaryIO:
+    head = source.head()
+    return io.BytesIO(head) if source.is_pipe else source.open()
+
+
 def _start_time(source: Source) -> int:
     times: list[int] = []
-    can_reopen = source.path != STANDARD_INPUT and Path(source.path).is_file()
     # What goes wrong here goes wrong again when the file is read, and is reported then.
-    with (
-        suppress(DamageError, InputError),
-        source.open() if can_reopen else io.BytesIO(source.head()) as stream,
-    ):
-        for frames in Container(stream, NO_TIME):
+    with suppress(DamageError, InputError), _open_for_a_look(source) as stream:
+        for frames in islice(Container(stream, NO_TIME), _RUNS_SEARCHED):
             times += frames["time"][frames["time"] != NO_TIME][:EDGE_PACKETS].tolist()
             if len(times) >= EDGE_PACKETS:
                 break
@@ -88,4 +91,7 @@ class FileQueue:
                 best, least = place, unlikeness
             if not any(least):
                 break
+        rivals = (file.source for file in islice(self._files, first if any(least) else 0))
+        if any(_unlikeness(rival, self._files[best].source) < least for rival in rivals):
+            return None  # it goes on from another sensor's file, which is still unread
         return self._files.pop(best)

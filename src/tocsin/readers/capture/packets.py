@@ -55,7 +55,7 @@ def read_packets(
 def _dissect(data: Bytes, frame: Record, pieces: Fragments, packet: Record) -> int:
     """Each layer overwrites the last, so a tunnel that cannot be opened is a flow itself."""
     kind, at = links.after_link_header(data, frame.link)
-    end = max(frame.wire_size, len(data))
+    end = max(min(frame.wire_size, limits.PACKET_BYTES), len(data))
     outer_first, verdict = _NOWHERE, MALFORMED
     for _ in range(limits.TUNNEL_DEPTH + 1):
         kind, at = links.network_header(data, kind, at)

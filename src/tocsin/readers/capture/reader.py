@@ -16,7 +16,7 @@ from tocsin.records.errors import InputError
 
 LAYOUT = Layout("capture", conventions={**flows.IP_BYTES, "service": "from the first payloads"})
 
-BATCH_FLOWS = limits.BATCH_RECORDS // 2
+BATCH_FLOWS = limits.BATCH_RECORDS // 4
 
 EVICTED = "flows evicted from a full table"
 UNTIMED = "packets without a usable time, given that of a neighbour"
@@ -101,7 +101,7 @@ class CaptureReader:
         if evictions := int(self._counters["evictions"]):
             report.remarks[EVICTED] += evictions
         if report.packets == 0:
-            report.error = report.error or report.damage
+            report.error, report.damage = report.error or report.damage, None
         elif report.packets == self._skipped[packets.MALFORMED :].sum():
             report.error = f"it holds only {max(counts, key=counts.__getitem__)}"
         self._skipped[:] = self._counters["evictions"] = 0

@@ -29,6 +29,7 @@ HEAD_BYTES = 1 << 16
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
+    b"\x50\x2a\x4d\x18": zstd.open,  # the skippable frame that pzstd starts with
 }
 
 

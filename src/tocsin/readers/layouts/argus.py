@@ -42,7 +42,7 @@ class Argus(KnownLayout):
         if fields.has("SrcMac"):
             columns["src_mac"] = fields.address("SrcMac")
         if (replies := volumes.get("dst_packets", volumes.get("dst_bytes"))) is not None:
-            columns |= _outcome(fields, protocol, replies > 0)
+            columns |= _outcome(fields, protocol, only(replies > 0, name.ne_missing("arp")))
         return columns | fields.measurements("tot(pkts|bytes|appbytes?)")
 
 

@@ -3,7 +3,7 @@
 from tocsin.readers.layouts import transport
 from tocsin.readers.layouts.fields import Fields
 from tocsin.readers.layouts.known import Columns, KnownLayout
-from tocsin.readers.tables.times import EARLIEST_LIKELY_EPOCH
+from tocsin.readers.tables.times import EARLIEST_LIKELY_EPOCH, refuse_day_numbers
 from tocsin.readers.tables.values import only, to_number
 from tocsin.records.flows import PAYLOAD_BYTES
 
@@ -53,6 +53,7 @@ class CicFlowMeter(KnownLayout):
         }
         if not fields.has(_SRC_PORT):
             del columns["src_port"]
+        refuse_day_numbers(fields.sample("Timestamp"))
         # Some published copies have replaced times and addresses by integer codes.
         if not _are_codes(fields, "Timestamp", below=EARLIEST_LIKELY_EPOCH):
             columns["time"] = fields.time("Timestamp")

@@ -43,7 +43,7 @@ class IcsFlow(KnownLayout):
             "dst_packets": replies,
             "src_bytes": fields.count("sBytesSum"),
             "dst_bytes": fields.count("rBytesSum"),
-            "outcome": transport.outcome(replies > 0, is_refused),
+            "outcome": transport.outcome(only(replies > 0, name.ne_missing("arp")), is_refused),
         }
         if fields.has("sPayloadSum", "rPayloadSum"):
             columns["src_payload_bytes"] = fields.count("sPayloadSum")

@@ -53,7 +53,7 @@ class KnownLayout(ABC):
 
     def read(self, table: Table, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
         times = time_parser(table, self.time_column, options, self.day_first)
-        this = replace(self.new_pass(), skipped=report.skipped, is_last=True)
+        this = replace(self.new_pass(), skipped=report.skipped, is_last=True, unset="-")
         for chunk in table.chunks(this):
             if chunk.rows.is_empty():
                 continue

@@ -5,6 +5,7 @@ import polars as pl
 from tocsin.readers.layouts import transport
 from tocsin.readers.layouts.fields import Fields
 from tocsin.readers.layouts.known import Columns, KnownLayout
+from tocsin.readers.tables.values import to_count, to_number
 from tocsin.records.flows import PAYLOAD_BYTES
 
 MEASUREMENTS = "avgipt|entropy|totalentropy"
@@ -28,7 +29,9 @@ class LuFlow(KnownLayout):
         sent, received = fields.count("bytes_out"), fields.count("bytes_in")
         replies = fields.count("num_pkts_in")
         return {
-            "time": fields.parse_time(_padded(fields.raw("time_start"))),
+            "time": fields.parse_time(
+                _padded(fields.raw("time_start"), fields.table.decimal_comma)
+            ),
             "protocol": protocol,
             **transport.ports(protocol, fields.port("src_port"), fields.port("dest_port")),
             "duration": fields.seconds("duration"),
@@ -43,10 +46,10 @@ class LuFlow(KnownLayout):
         }
 
 
-def _padded(stamps: pl.Series) -> pl.Series:
+def _padded(stamps: pl.Series, decimal_comma: bool) -> pl.Series:
     """Ten digits of seconds are followed by microseconds that lack their leading zeros."""
     if stamps.dtype.is_temporal():
         return stamps
-    text = stamps.cast(pl.String).str.strip_suffix(".0")
+    text = to_count(to_number(stamps, decimal_comma=decimal_comma)).cast(pl.String)
     padded = text.str.head(10) + text.str.slice(10).str.zfill(6)
-    return padded.zip_with(text.str.contains(r"^\d{10,16}$"), text)
+    return padded.zip_with(text.str.contains(r"^\d{10,16}$"), stamps.cast(pl.String))

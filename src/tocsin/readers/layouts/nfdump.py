@@ -6,8 +6,8 @@ from tocsin.readers.layouts import pairing, transport
 from tocsin.readers.layouts.fields import Fields
 from tocsin.readers.layouts.known import Columns, KnownLayout
 from tocsin.readers.tables.table import Pass
-from tocsin.readers.tables.values import only, to_number, to_port
-from tocsin.records.errors import InputError
+from tocsin.readers.tables.times import refuse_day_numbers
+from tocsin.readers.tables.values import only, to_port
 from tocsin.records.flows import IP_BYTES
 
 _SUMMARY = r"(?i)^\W*(summary\b|flows\W+bytes|no matching flows|(\d+\W+){5}\d+\W*$)"
@@ -27,8 +27,7 @@ class Nfdump(KnownLayout):
         return Pass(footer=_SUMMARY)
 
     def columns(self, fields: Fields) -> Columns:
-        if to_number(fields.sample(self.time_column).head(1)).is_between(1, 1e5).any():
-            raise InputError("its times are a spreadsheet's day numbers; save them as dates")
+        refuse_day_numbers(fields.sample(self.time_column))
         protocol = transport.take_protocol(fields, "pr|proto")
         # ICMP's type and code stand in for the destination port, as "8.0" or as 2048.
         is_icmp = transport.is_icmp(protocol)

@@ -41,7 +41,7 @@ class NslKdd(KnownLayout):
         protocol, state = transport.take_protocol(fields, "protocol_type"), fields.text("flag")
         sent, received = fields.count("src_bytes"), fields.count("dst_bytes")
         # Every UDP and ICMP record is flagged SF, answered or not.
-        by_state = ~state.is_in(["S0", "SH", "RSTOS0"]) & (state != "OTH")
+        by_state = transport.state_shows_reply(state)
         has_reply = (received > 0) | (by_state & (protocol == TCP))
         result = transport.outcome(has_reply, state == "REJ")
         return {

@@ -13,7 +13,7 @@ from tocsin.readers.layouts.survey import DIRTY_SHARE, Tally, survey
 from tocsin.readers.layouts.transport import to_protocol
 from tocsin.readers.tables import values
 from tocsin.readers.tables.table import Pass, Table
-from tocsin.readers.tables.times import EARLIEST_LIKELY_EPOCH, TimeParser
+from tocsin.readers.tables.times import EARLIEST_LIKELY_EPOCH, TimeParser, refuse_day_numbers
 from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import CLASH_PREFIX, column_key
 from tocsin.records.errors import InputError
@@ -139,6 +139,8 @@ def _find_time(table: Table, options: ReadOptions) -> tuple[str, TimeParser] | N
                 values.to_number(cells, decimal_comma=table.decimal_comma).is_not_null(), cells
             )
             if (is_number and spelling in _TIME.split("|")) or _are_dates(cells, numbers_too=True):
+                if spelling != "time":
+                    refuse_day_numbers(cells)
                 return name, time_parser(table, spelling, options)
     return None
 

@@ -29,10 +29,12 @@ class SuricataEve(KnownLayout):
     )
 
     def new_pass(self) -> Pass:
-        return Pass(wanted_lines=r'(?i)"event_?type"\s*:\s*"flow"', other_lines=OTHER_EVENTS)
+        return Pass(wanted_lines=r'(?i)"event_?type"\s*:\s*" *flow *"', other_lines=OTHER_EVENTS)
 
     def columns(self, fields: Fields) -> Columns:
-        fields.leave_out(fields.text("event_type") != "flow", OTHER_EVENTS, is_loss=True)
+        fields.leave_out(
+            fields.text("event_type").str.to_lowercase() != "flow", OTHER_EVENTS, is_loss=True
+        )
         start, end = fields.time("flow.start"), fields.time("flow.end")
         duration = (end - start).dt.total_microseconds() / 1e6
         protocol = transport.take_protocol(fields, "proto")

@@ -6,7 +6,7 @@ import polars as pl
 
 from tocsin.readers.layouts.transport import to_protocol
 from tocsin.readers.tables import values
-from tocsin.readers.tables.table import Pass, Table
+from tocsin.readers.tables.table import Pass, Table, check_width
 
 # A column keeps its type though up to this share of its cells are dirty.
 DIRTY_SHARE = 0.1
@@ -40,6 +40,7 @@ def survey(table: Table, protocol: str | None) -> dict[str, Tally]:
     for chunk in table.chunks(this):
         for cells in chunk.rows:
             tally = tallies.setdefault(cells.name, Tally())
+            check_width(len(tallies))
             if cells.name == protocol and values.unreadable(cells, to_protocol(cells)):
                 tally.is_protocol = False
             if cells.dtype == pl.Boolean:

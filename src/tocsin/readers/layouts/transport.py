@@ -11,14 +11,16 @@ from tocsin.records.flows import ENDING, ICMP, ICMP6, OUTCOME, SCTP, TCP, UDP
 
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 
+_DCCP, _UDP_LITE = 33, 136
+
 # https://www.iana.org/assignments/protocol-numbers, with the spellings of the tools read here.
 _PROTOCOLS = {
     **{"hopopt": 0, "icmp": ICMP, "igmp": 2, "ggp": 3, "ipip": 4, "ipv4": 4, "ipencap": 4},
-    **{"tcp": TCP, "egp": 8, "igp": 9, "udp": UDP, "rdp": 27, "dccp": 33, "ipv6": 41},
+    **{"tcp": TCP, "egp": 8, "igp": 9, "udp": UDP, "rdp": 27, "dccp": _DCCP, "ipv6": 41},
     **{"ipv6-route": 43, "ipv6-frag": 44, "rsvp": 46, "gre": 47, "esp": 50, "ah": 51},
     **dict.fromkeys(("ipv6-icmp", "icmp6", "icmpv6"), ICMP6),
     **{"ipv6-nonxt": 59, "ipv6-opts": 60, "eigrp": 88, "ospf": 89, "ospfigp": 89, "etherip": 97},
-    **{"pim": 103, "ipcomp": 108, "vrrp": 112, "l2tp": 115, "sctp": SCTP, "udplite": 136},
+    **{"pim": 103, "ipcomp": 108, "vrrp": 112, "l2tp": 115, "sctp": SCTP, "udplite": _UDP_LITE},
     # Argus names these after what it finds inside UDP.
     **dict.fromkeys(("rtp", "rtcp", "udt"), UDP),
 }
@@ -54,7 +56,7 @@ def is_icmp(protocol: pl.Series) -> pl.Series:
 
 def ports(protocol: pl.Series, src: pl.Series, dst: pl.Series) -> Columns:
     """Tools write zeros, or ICMP's type and code, where a protocol has no ports."""
-    has_ports = protocol.is_in([TCP, UDP, SCTP, 33, 136])
+    has_ports = protocol.is_in([TCP, UDP, _DCCP, SCTP, _UDP_LITE]).fill_null((src > 0) & (dst > 0))
     return {"src_port": only(src, has_ports), "dst_port": only(dst, has_ports)}
 
 
@@ -84,6 +86,10 @@ def outcome(has_reply: pl.Series, is_refused: pl.Series | None = None) -> pl.Ser
 
 def ending(protocol: pl.Series, result: pl.Series, how: pl.Series) -> pl.Series:
     return only(how, (protocol == TCP) & (result == "answered"))
+
+
+def state_shows_reply(state: pl.Series) -> pl.Series:
+    return ~state.is_in(["S0", "SH", "RSTOS0", "OTH"])
 
 
 def ending_from_state(state: pl.Series) -> pl.Series:

@@ -103,10 +103,12 @@ def _volumes(fields: Fields, protocol: pl.Series, is_ipv6: pl.Series) -> Columns
         if fields.has(f"{role}_ip_bytes"):
             columns[f"{side}_bytes"] = ip_bytes
         if fields.has(f"{role}_bytes"):
-            has_no_data = (protocol == TCP) & ~history.str.contains(data_mark, literal=True)
+            payload = fields.count(f"{role}_bytes")
+            has_data = only(history, payload.is_null()).str.contains(data_mark, literal=True)
+            has_no_data = (protocol == TCP) & ~has_data
             headers = pl.when(is_ipv6).then(40 + 8).otherwise(20 + 8) * packets[side]
             columns[f"{side}_payload_bytes"] = pl.coalesce(
-                fields.count(f"{role}_bytes"),
+                payload,
                 pl.when((packets[side] == 0) | has_no_data)
                 .then(0)
                 .when(protocol.is_in([UDP, ICMP, ICMP6]))
@@ -120,18 +122,23 @@ def _outcome(
 ) -> Columns:
     if not fields.has("conn_state|resp_pkts"):
         return {}
-    state = fields.text("conn_state", keep=True).str.to_uppercase()
+    state = fields.text("conn_state", keep=True)
     has_reply = replies > 0
     if has_reply.has_nulls():
-        by_state = only(~state.is_in(["S0", "SH", "RSTOS0"]), state != "OTH")
+        by_state = only(transport.state_shows_reply(state), state != "OTH")
         has_reply = has_reply.fill_null(history.str.contains("[a-z]")).fill_null(by_state)
-    # A sensor that missed the SYN-ACK calls a whole conversation rejected.
-    is_refused = (state == "REJ") & ~history.str.contains("d", literal=True).fill_null(False)
+    # History is the surer guide: having missed the SYN-ACK, Zeek calls a whole exchange rejected.
+    is_refused = translate(history, _is_refusal, pl.Boolean()).fill_null(state == "REJ")
     result = transport.outcome(has_reply, is_refused)
     if not fields.has("conn_state"):
         return {"outcome": result}
     how = transport.ending_from_state(state)
     return {"outcome": result, "ending": transport.ending(protocol, result, how)}
+
+
+def _is_refusal(history: str) -> bool:
+    """The responder, whose letters are in lower case, sent a reset and nothing else."""
+    return "r" in history and not set(history) & set("hadf")
 
 
 def _service(listed: str) -> str | None:

@@ -52,8 +52,8 @@ class Content:
         )
         rest, is_too_long = b"", False
         for piece in self.pieces(is_last=this.is_last):
-            # Files that were joined have byte-order marks inside as well.
-            text = decoder.decode(piece).replace("\ufeff", "").encode()
+            is_ready = piece.isascii() and b"\r" not in piece and decoder.getstate() == (b"", 0)
+            text = piece if is_ready else _tidy(decoder.decode(piece))
             del piece
             if is_too_long:
                 _, line_end, text = text.partition(b"\n")
@@ -68,11 +68,16 @@ class Content:
                 yield block
         if is_too_long:
             return
-        rest += decoder.decode(b"", final=True).encode()
+        rest += _tidy(decoder.decode(b"", final=True))
         if self._source.report.damage and rest.strip():
             this.skip(1, CUT_OFF)
         elif rest:
             yield rest
+
+
+def _tidy(text: str) -> bytes:
+    """Files that were joined have byte-order marks inside as well."""
+    return text.replace("\ufeff", "").encode()
 
 
 def _pieces(stream: IO[bytes]) -> Iterator[bytes]:

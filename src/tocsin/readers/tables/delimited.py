@@ -87,7 +87,13 @@ class RowParser:
         return rows
 
     def _read(self, block: bytes, is_quoted: bool) -> pl.DataFrame:
-        is_padded = is_quoted or b" " in block or b"\0" in block
+        is_padded = (
+            is_quoted
+            or b" " in block
+            or (self.dialect.separator != "\t" and b"\t" in block)
+            or b"\0" in block
+            or not block.isascii()
+        )
         # polars takes text that starts with "x^" for zlib's.
         lead = b"\n" if block.startswith(b"x") else b""
 
@@ -99,7 +105,7 @@ class RowParser:
                 separator=self.dialect.separator,
                 quote_char='"' if is_quoted else None,
                 schema=self._text_schema() | types,
-                null_values=dict.fromkeys(types, "-") or None,
+                null_values=self._pass.unset if types else None,
             )
             return trim(rows) if is_padded else rows
 
@@ -113,7 +119,7 @@ class RowParser:
         return read({})
 
     def _is_no_record(self, lines: pl.Series) -> pl.Series:
-        found = lines.str.contains(rf'^[\s\x00"{self._separator}]*$|^```')
+        found = lines.str.contains(rf'^([\s\x00{self._separator}]|"")*$|^```')
         if self.header:
             found |= lines == self.header
         return found | lines.str.contains(self._pass.footer) if self._pass.footer else found
@@ -188,12 +194,14 @@ class Delimited(Table):
         for block in self._content.blocks(this):
             if self.form is Form.SPACED and re.search(rb"  | \n|\n |^ | \Z", block):
                 block = re.sub(rb"(?m)^ +| +(?= |$)", b"", block)
-            if missing := dialect.title_lines + dialect.header_lines - len(above):
+            if missing := dialect.lines_above_rows - len(above):
                 *lines, block = block.split(b"\n", missing)
                 if len(lines) < missing and block:
                     lines, block = [*lines, block], b""
                 above += lines
-                parser.header = b"\n".join(above[dialect.title_lines :]).decode()
+                parser.header = b"\n".join(
+                    above[dialect.title_lines :][: dialect.header_lines]
+                ).decode()
                 if not self.has_header:
                     this.skip(sum(bool(line.strip()) for line in lines), RAGGED)
             if block:

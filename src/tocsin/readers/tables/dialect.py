@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
@@ -24,17 +25,21 @@ _EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 @dataclass(frozen=True)
 class Dialect:
-    """Attributes:
-    names: One for each field of a row.
-    title_lines: How many lines come before the header, or before the first row.
-    header_lines: How many lines the header takes; none if the file has none.
-    has_spare_field: Rows end in a separator, so their last field is no column.
+    """The separator, and the place of the header.
+
+    Attributes:
+        names: One for each field of a row.
+        title_lines: How many lines come before the header, or before the first row.
+        header_lines: How many lines the header takes; none if the file has none.
+        lines_above_rows: Titles, the header, and a row of units if there is one.
+        has_spare_field: Rows end in a separator, so their last field is no column.
     """
 
     separator: str
     names: list[str]
     title_lines: int = 0
     header_lines: int = 0
+    lines_above_rows: int = 0
     has_spare_field: bool = False
     decimal_comma: bool = False
 
@@ -76,6 +81,10 @@ def find_dialect(text: str) -> Dialect:
     if not body and (any(map(_SENTENCE.search, first.cells)) or _is_phrase(first, lines)):
         raise InputError(_NOT_A_TABLE)
 
+    last = header
+    if header and len(body) > 1 and _is_units(body[0], body[1]):
+        last = body.pop(0)
+
     ends_empty = not any(row.cells[-1] for row in body)
     spellings = (
         _fit(header.cells, width, ends_empty) if header else list(map(unnamed, range(width)))
@@ -86,6 +95,7 @@ def find_dialect(text: str) -> Dialect:
         distinct_names(spellings),
         title_lines=(header or first).first_line,
         header_lines=header.lines if header else 0,
+        lines_above_rows=last.first_line + last.lines if last else first.first_line,
         has_spare_field=ends_empty and not (header and spellings[-1]),
         decimal_comma=_has_decimal_comma(body, separator),
     )
@@ -93,22 +103,26 @@ def find_dialect(text: str) -> Dialect:
 
 def _split(lines: list[str], separator: str) -> tuple[str, list[_Row], int]:
     """The rows that a separator gives, and the width that most of the text then has, or 0."""
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    rows: list[_Row] = []
-    for _ in islice(lines, _ROWS_JUDGED):
-        start = reader.line_num
-        try:
-            cells = [cell.strip() for cell in next(reader, [])]
-        except csv.Error:  # a field too long to be a name or a number
-            continue
-        if any(cells):
-            rows.append(_Row(cells, start, reader.line_num - start))
+    rows = [row for row in islice(_rows(lines, separator), _ROWS_JUDGED) if row.filled]
     weights: Counter[int] = Counter()
     for row in rows:
         # A runaway line must not outweigh the table around it.
         weights[len(row.cells)] += min(sum(map(len, row.cells)) + len(row.cells), 200)
     width, weight = max(weights.items(), key=lambda item: item[::-1], default=(0, 0))
     return separator, rows, width if width > 1 and weight * 2 >= weights.total() else 0
+
+
+def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
+    start = 0
+    while start < len(lines):
+        ahead = (f"{line}\n" for line in lines[start : start + _ROWS_JUDGED])
+        reader = csv.reader(ahead, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            cells, length = next(reader), reader.line_num
+        except csv.Error:  # a stray quote, or a very long field
+            cells, length = [cell.strip(' "') for cell in lines[start].split(separator)], 1
+        yield _Row([cell.strip() for cell in cells], start, length)
+        start += length
 
 
 def _agreement(split: tuple[str, list[_Row], int]) -> int:
@@ -140,6 +154,12 @@ def _is_data(row: _Row, body: list[_Row]) -> bool:
     below = body[0].numbers if body else set()
     named = {place for place in below - row.numbers if row.cells[place] not in ("", "-")}
     return bool(places) and not counts_up and len(named) < len(places) / 2
+
+
+def _is_units(row: _Row, below: _Row) -> bool:
+    """Words over some of the numbers, and nothing over anything else."""
+    filled = {place for place, cell in enumerate(row.cells) if cell}
+    return not row.numbers and filled <= below.numbers
 
 
 def _is_phrase(row: _Row, lines: list[str]) -> bool:

@@ -59,6 +59,11 @@ def _keep(lines: pl.DataFrame, is_kept: pl.Series, this: Pass, others: str) -> p
     return lines.filter(is_kept)
 
 
+def _without_nan(text: pl.Series) -> pl.Series:
+    """Python writes NaN and Infinity, which JSON does not have."""
+    return text.str.replace_all(r'([^\\]"\s*:\s*)(?:NaN|-?Infinity)(\s*[,}])', "${1}null${2}")
+
+
 def _is_shallow(text: pl.Series) -> pl.Series:
     openings = text.str.count_matches("{", literal=True) + text.str.count_matches("[", literal=True)
     is_shallow = openings <= limits.JSON_DEPTH
@@ -89,6 +94,7 @@ class _Parser:
                 yield Chunk(trim(flat), some["position"])
             elif not keys_are_known:
                 if rows is None:
+                    some = some.with_columns(_without_nan(some["text"]))
                     is_json = some["text"].str.json_path_match("$").is_not_null()
                     some = _keep(some, is_json, self._pass, MALFORMED)
                 self._learn_keys(some["text"])

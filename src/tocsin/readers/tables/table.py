@@ -2,21 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from tocsin.records import limits
 from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.errors import InputError
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
 
 SAMPLE_ROWS = 1000
 
@@ -46,6 +42,7 @@ class Pass:
         is_last: No pass follows, so what comes from a pipe need not be kept.
         number_types: Columns that are wanted only as numbers. They may still arrive as text.
             The reader of the chunks can add to these as it goes.
+        unset: A mark for no value, which the parser may make null at once.
         footer: Matches the lines of delimited text that are not records.
         wanted_lines: Matches the JSON lines to parse. The rest are counted as `other_lines`.
     """
@@ -53,6 +50,7 @@ class Pass:
     skipped: Counter[str] = field(default_factory=Counter)
     is_last: bool = False
     number_types: dict[str, pl.DataType] = field(default_factory=dict)
+    unset: str | None = None
     footer: str | None = None
     wanted_lines: str | None = None
     other_lines: str = ""
@@ -71,7 +69,7 @@ class Table(ABC):
     zeek_path: str | None = None
 
     @abstractmethod
-    def chunks(self, this: Pass) -> "Generator[Chunk]":
+    def chunks(self, this: Pass) -> Generator[Chunk]:
         """At least one chunk, even of no rows. A header inside a file can change the columns."""
 
     @cached_property
@@ -116,10 +114,11 @@ def distinct_names(spellings: Iterable[str]) -> list[str]:
 
 
 def trim(rows: pl.DataFrame) -> pl.DataFrame:
-    """Takes the padding off text, and makes empty text null."""
-    text = pl.col(pl.String)
-    rows = rows.with_columns(text.str.strip_chars(" \t\n\0\xa0"))
-    return rows.with_columns(pl.when(text != "").then(text))
+    """Takes the padding off text, composes its accents, and makes empty text null."""
+    untidy = rows.select(pl.col(pl.String).unique().str.contains(r"^$|^ | $|[^ -~]").any())
+    text = pl.col([column.name for column in untidy if column.item()])
+    tidy = text.str.strip_chars(" \t\n\0\xa0").str.normalize("NFC")
+    return rows.with_columns(pl.when(tidy != "").then(tidy))
 
 
 def positions(start: int, count: int) -> pl.Series:

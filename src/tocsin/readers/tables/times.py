@@ -42,6 +42,16 @@ def check_timezone(name: str) -> None:
         raise InputError(f"{name!r} is not a time zone; use a name like Europe/Prague") from error
 
 
+def refuse_day_numbers(cells: pl.Series) -> None:
+    """A spreadsheet counts days from 1900, so that the years 2000 to 2050 pass for seconds."""
+    numbers = to_number(cells).drop_nulls()
+    if len(numbers) and numbers.is_between(36_526, 55_153).all() and (numbers % 1 != 0).any():
+        raise InputError(
+            f"its {cells.name} column holds numbers like {numbers[0]}, which could be a "
+            "spreadsheet's days or seconds; save it as dates, or as epoch seconds named time"
+        )
+
+
 def has_year_last(cells: pl.Series) -> bool:
     return cells.dtype == pl.String and bool(cells.str.contains(_YEAR_LAST).any())
 

@@ -1,6 +1,5 @@
 """Tables whose columns have types already: Parquet files, and frames in memory."""
 
-import os
 import tempfile
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -48,7 +47,8 @@ class Typed(Table):
 def open_parquet(source: Source) -> Typed:
     """Parquet is read from its end, so a pipe or a compressed file is first copied to disk."""
     path, copy = Path(source.path).absolute(), None
-    if source.is_pipe or source.is_compressed:
+    # polars takes only paths that are valid Unicode.
+    if source.is_pipe or source.is_compressed or not str(path).isprintable():
         copy = tempfile.NamedTemporaryFile(delete=False)  # noqa: SIM115
         path = Path(copy.name)
         weakref.finalize(source, path.unlink)
@@ -56,7 +56,7 @@ def open_parquet(source: Source) -> Typed:
             copy.writelines(iter(lambda: stream.read(1 << 20), b""))
 
     def scan() -> pl.LazyFrame:
-        return pl.scan_parquet(os.fspath(path), glob=False, hive_partitioning=False)
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
 
     schema = scan().collect_schema()
     check_width(len(schema))
@@ -71,7 +71,9 @@ def open_frame(frame: Any) -> Typed:
         frame = _from_pandas(frame)
     elif not isinstance(frame, pl.DataFrame):
         if not hasattr(frame, "__arrow_c_stream__"):
-            raise InputError(f"a {type(frame).__name__} is not a polars, pandas or Arrow table")
+            raise InputError(
+                f"its type, {type(frame).__name__}, is not a polars, pandas or Arrow table"
+            )
         frame = pl.DataFrame(frame)
     return Typed(frame.schema, frame.iter_slices)
 

@@ -58,6 +58,7 @@ def _finite(numbers: pl.Series) -> pl.Series:
 
 
 def _without_grouping(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    cells = cells.str.replace("\u2212", "-", literal=True)
     group, mark = (r"[.\s']", ",") if decimal_comma else (r"[,\s']", r"\.")
     is_grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+({mark}\d+)?$")
     if is_grouped.any():
@@ -90,6 +91,10 @@ def to_port(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
 def to_boolean(cells: pl.Series, *, abbreviated: bool = False) -> pl.Series:
     if cells.dtype == pl.Boolean:
         return cells
+    if abbreviated and cells.dtype == pl.String:
+        is_true, is_false = cells == "T", cells == "F"
+        if (is_true | is_false | (cells == "-")).all():  # as Zeek writes them
+            return only(is_true, is_true | is_false)
     words = _FLAGS if abbreviated else _BOOLEANS
     return translate(cells.cast(pl.String), lambda word: words.get(word.lower()), pl.Boolean())
 
@@ -110,10 +115,13 @@ def is_address(cells: pl.Series) -> pl.Series:
 def to_address(cells: pl.Series) -> pl.Series:
     """IPv6 as in RFC 5952, and hardware addresses in lower case. Names stay as they are."""
     cells = cells.cast(pl.String)
-    is_unusual = cells.str.contains("[:-]")
-    if not is_unusual.any():
+    distinct = cells.unique()
+    unusual = distinct.filter(distinct.str.contains("[:-]"))
+    canonical = pl.Series([_canonical(text) for text in unusual], dtype=pl.String)
+    is_changed = unusual.ne_missing(canonical)
+    if not is_changed.any():
         return cells
-    return translate(only(cells, is_unusual), _canonical, pl.String()).zip_with(is_unusual, cells)
+    return cells.replace(unusual.filter(is_changed), canonical.filter(is_changed))
 
 
 def _canonical(text: str) -> str | None:

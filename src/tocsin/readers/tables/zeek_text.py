@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.delimited import RowParser
-from tocsin.readers.tables.dialect import Dialect
+from tocsin.readers.tables.dialect import Dialect, find_dialect
 from tocsin.readers.tables.table import Chunk, Form, Pass, Table, check_width, distinct_names
+from tocsin.records.errors import InputError
 
 FIELDS_LINE = re.compile(rb"(?m)^#fields([\t ,;|])(.*)")
 
+_COMMENT = re.compile(rb"\n#[a-z ].*")
 # IoT-23 sets its label columns off with three spaces in place of a tab.
 _SPACES_FOR_TAB = b"   "
 
@@ -23,22 +26,39 @@ class ZeekText(Table):
         self._content = content
         path = re.search(rb"(?m)^#path\W([\w.-]{1,64})", start)
         self.zeek_path = path[1].decode() if path else None
+        # A spreadsheet keeps the header, but saves the rows in its own way.
+        rows = next(rows for fields, rows in _sections(start) if fields)
+        self._has_quotes = rows.startswith(b'"')
+        try:
+            self._saved_as = find_dialect(rows.decode())
+        except InputError:
+            self._saved_as = Dialect("\t", [])
+        self.decimal_comma = self._saved_as.decimal_comma
 
     def chunks(self, this: Pass) -> Generator[Chunk]:
-        parser = RowParser(Dialect("\t", []), this, has_quotes=False)
-        has_spaces = False
+        parser = RowParser(self._saved_as, this, has_quotes=self._has_quotes)
+        has_header = has_spaces = False
         for block in self._content.blocks(this):
             for fields, rows in _sections(block):
                 if fields:
-                    separator, has_spaces = fields[1], _SPACES_FOR_TAB in fields[2]
-                    names = fields[2].replace(_SPACES_FOR_TAB, separator).split(separator)
-                    check_width(len(names))
-                    spellings = (name.decode(errors="replace") for name in names)
-                    parser.dialect = Dialect(separator.decode(), distinct_names(spellings))
+                    has_header, has_spaces = True, _SPACES_FOR_TAB in fields[2]
+                    parser.dialect = self._dialect(fields[1], fields[2])
                     yield parser.nothing()
                 if has_spaces:
                     rows = rows.replace(_SPACES_FOR_TAB, parser.dialect.separator.encode())
-                yield from parser.parse(rows)
+                if not has_header:
+                    this.skip(len(re.findall(rb"\w.*", rows)), "lines above the header")
+                elif rows:
+                    yield from parser.parse(rows)
+        yield from parser.parse(b"")
+
+    def _dialect(self, separator: bytes, line: bytes) -> Dialect:
+        saved = self._saved_as
+        names = line.replace(_SPACES_FOR_TAB, separator).rstrip(separator).split(separator)
+        check_width(len(names))
+        has_spare = saved.has_spare_field and len(saved.names) == len(names) + 1
+        spellings = [name.decode() for name in names] + [""] * has_spare
+        return replace(saved, names=distinct_names(spellings), has_spare_field=has_spare)
 
 
 def _sections(block: bytes) -> Iterator[tuple[re.Match[bytes] | None, bytes]]:
@@ -51,5 +71,5 @@ def _sections(block: bytes) -> Iterator[tuple[re.Match[bytes] | None, bytes]]:
         if fields and following and following[0] == fields[0]:
             continue
         end = following.start() if following else len(block)
-        yield fields, re.sub(rb"\n#.*", b"", b"\n" + block[start:end])[1:]
+        yield fields, _COMMENT.sub(b"", b"\n" + block[start:end])[1:]
         fields, start = following, end

@@ -52,7 +52,7 @@ def explain(column: str, ours: dict, theirs: dict) -> str | None:
         extra = [ours[name] - theirs[name] for name in PACKET_COUNTS]
         if min(extra) >= 0 and sum(extra) <= theirs["later_fragments"]:
             return "later fragments count in the flow of their first"
-    if column in TIMES:
+    if column in TIMES and None not in (ours[column], theirs[column]):
         if theirs[column] >= LAST_SECOND * SECOND:
             return "a time after the year 2200 is taken for damage"
         if abs(ours[column] - theirs[column]) == 1:

@@ -77,8 +77,9 @@ def _statistics(
     is_known, divisor = count > 0, np.maximum(count, 1)
     mean = total / divisor
     deviation = np.sqrt(np.maximum(squares / divisor - mean * mean, 0))
+    scale = np.where(is_known, 1 / unit, np.nan)
     return {
-        f"{prefix}_{name}": _where(is_known, values / unit, np.float32)
+        f"{prefix}_{name}": pl.Series((values * scale).astype(np.float32), nan_to_null=True)
         for name, values in (("min", least), ("max", most), ("mean", mean), ("std", deviation))
     }
 
@@ -89,8 +90,7 @@ def _volumes(flows: Array) -> Columns:
         packets, size = flows["packets"][:, side].astype(np.int64), flows["bytes"][:, side].copy()
         columns[f"{name}_packets"], columns[f"{name}_bytes"] = packets, size
         columns[f"{name}_payload_bytes"] = flows["payload_bytes"][:, side].copy()
-        spread = (flows[field][:, side] for field in ("size_squares", "size_min", "size_max"))
-        squares, least, most = spread
+        squares, least, most = (flows[f"size_{of}"][:, side] for of in ("squares", "min", "max"))
         columns |= _statistics(f"{name}_size", packets, size, squares, least, most, 1)
     for place in range(schema.FIRST_PACKETS):
         size = flows["first_sizes"][:, place].copy()

@@ -69,7 +69,7 @@ class Container:
 
     def _read_more(self) -> bool:
         if self._end == len(self._view):
-            # Chunks stay aligned as they are in the file: some processors copy five times faster.
+            # Chunks stay aligned as in the file; 16 bytes off, AMD Zen 3 copies five times slower.
             start = _CARRY_BYTES - (self._end - self._at)
             self._view[start:_CARRY_BYTES] = self._view[self._at :]
             self._at, self._end = start, _CARRY_BYTES

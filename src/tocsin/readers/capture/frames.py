@@ -8,7 +8,6 @@ from tocsin.readers.capture.compiled import (
     Record,
     entry_point,
     inlined,
-    prefetch,
     signed,
 )
 from tocsin.readers.capture.octets import u8, u16, u32
@@ -51,7 +50,6 @@ SECTION_BLOCK, INTERFACE_BLOCK = 0x0A0D0D0A, 1
 _OBSOLETE_BLOCK, _SIMPLE_BLOCK, _ENHANCED_BLOCK = 2, 3, 6
 PACKET_BLOCKS = (_OBSOLETE_BLOCK, _SIMPLE_BLOCK, _ENHANCED_BLOCK)
 EMPTY_BLOCK_BYTES = 12
-_HEADERS_BYTES = 48  # about as far into a packet as most are read
 
 
 @entry_point
@@ -83,7 +81,6 @@ def _find_records(
         if interface.ticks_per_second != SECOND:
             fraction //= 1000
         file.time = seconds * SECOND + fraction
-        prefetch(data, start + _HEADERS_BYTES)
         frame = frames[count]
         frame.time, frame.link = file.time, interface.link
         frame.start, frame.end, frame.wire_size = start, start + size, wire_size
@@ -131,7 +128,6 @@ def _read_block(
     if number >= file.interfaces:
         return
     interface = interfaces[number]
-    prefetch(data, start + _HEADERS_BYTES)
     frame.wire_size = _word(data, start - 4, file)
     if kind == _SIMPLE_BLOCK:
         time, size = NO_TIME, min(frame.wire_size, interface.snap_length)

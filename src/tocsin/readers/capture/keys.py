@@ -32,9 +32,12 @@ def port(key: Array, side: int) -> int:
 
 
 @inlined
-def swap_sides(key: Array) -> None:
-    key[0], key[1], key[2], key[3] = key[2], key[3], key[0], key[1]
-    key[TAG] = key[TAG] & ~0xFFFFFFFF | port(key, 1) << PORT_BITS | port(key, 0)
+def lead_with(key: Array, side: int) -> None:
+    """Makes a side side 0. It has no branch, since a packet's direction is hard to predict."""
+    other = 1 - side
+    words = key[2 * side], key[2 * side + 1], key[2 * other], key[2 * other + 1]
+    key[0], key[1], key[2], key[3] = words
+    key[TAG] = key[TAG] & ~0xFFFFFFFF | port(key, side) << PORT_BITS | port(key, other)
 
 
 @inlined
@@ -43,14 +46,13 @@ def put_in_order(key: Array) -> int:
     if key[TAG] & IS_ONE_WAY:
         return 0
     if key[0] != key[2]:
-        is_reversed = bool(np.uint64(key[0]) > np.uint64(key[2]))
+        side = int(np.uint64(key[0]) > np.uint64(key[2]))
     elif key[1] != key[3]:
-        is_reversed = bool(np.uint64(key[1]) > np.uint64(key[3]))
+        side = int(np.uint64(key[1]) > np.uint64(key[3]))
     else:
-        is_reversed = port(key, 0) > port(key, 1)
-    if is_reversed:
-        swap_sides(key)
-    return 1 if is_reversed else 0
+        side = int(port(key, 0) > port(key, 1))
+    lead_with(key, side)
+    return side
 
 
 @inlined

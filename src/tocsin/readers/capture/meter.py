@@ -17,7 +17,7 @@ from tocsin.readers.capture.state import COUNTED_FLAGS, FLOW, State
 from tocsin.records.flows import FIRST_PACKETS
 
 _LOOKAHEAD = 8
-_PACKETS_FETCHED = 64
+_PACKETS_FETCHED = 32
 _FLAGS = len(COUNTED_FLAGS)
 _BLANK = np.zeros(1, FLOW)
 

@@ -1,7 +1,7 @@
 """Turns frames into packets: the innermost IP packet of each, keyed by its flow."""
 
 from tocsin.readers.capture import fragments, headers, keys, links
-from tocsin.readers.capture.compiled import Array, Bytes, Record, entry_point, inlined
+from tocsin.readers.capture.compiled import Array, Bytes, Record, entry_point, inlined, prefetch
 from tocsin.readers.capture.fragments import Fragments
 from tocsin.records import limits
 from tocsin.records.flows import UDP
@@ -13,6 +13,8 @@ SKIP_REASONS = (
 )
 _NOT_IP, MALFORMED, _UNKNOWN_LINK, _READ = range(4)
 _NOWHERE = -1
+_LOOKAHEAD = 8
+_HEADERS_BYTES = 63  # most packets are read no further
 
 
 @entry_point
@@ -31,11 +33,12 @@ def read_packets(
     order of `SKIP_REASONS`.
     """
     count, counts = 0, pieces.counts[0]
-    for index in range(len(frames) + 1):
-        if counts.waiting:
-            count = fragments.release(pieces, packets, count, len(frames) == 0)
-        if index == len(frames):
-            break
+    if len(frames) == 0:
+        count = fragments.release(pieces, packets, count, True)
+    for index in range(len(frames)):
+        ahead = frames[min(index + _LOOKAHEAD, len(frames) - 1)].start
+        prefetch(data, ahead)
+        prefetch(data, ahead + _HEADERS_BYTES)
         frame, packet = frames[index], packets[count]
         counts.packets += 1
         packet.time, packet.source, packet.number = frame.time, source, packets_before + index + 1
@@ -46,6 +49,7 @@ def read_packets(
             packet.payload_start += frame.start
             packet.payload_end += frame.start
             count += 1
+        count = fragments.release(pieces, packets, count, False)
     for packet in packets[:count]:
         packet.side = keys.put_in_order(packet.key)
     return count

@@ -1,4 +1,4 @@
-"""Everything that the meter remembers, as plain arrays that all start as zeros or nearly."""
+"""Everything that the meter remembers, as plain arrays."""
 
 import secrets
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from tocsin.readers.capture import keys
 from tocsin.readers.capture.compiled import Array, aligned_zeros
 from tocsin.records.flows import FIRST_PACKETS
 
-FLOW_BYTES = 256
+FLOW_BYTES = 256  # a whole number of cache lines
 NAME_BYTES = 255
 NAME_CELL_BYTES = 28
 WHEEL_SECONDS = 1 << 12
@@ -22,7 +22,7 @@ _FLOW_FIELDS = [
     ("first_time", "i8"),
     ("last_time", "i8"),
     ("last_seen", "i8"),  # the meter's count of packets at the time
-    # Zeroed when a long flow continues in a new record.
+    # Begun afresh when a long flow continues in a new record.
     ("bytes", "i8", 2),
     ("payload_bytes", "i8", 2),
     ("size_squares", "f8", 2),
@@ -49,7 +49,7 @@ _FLOW_FIELDS = [
     ("payloads_seen", "u1"),
     ("icmp_code", "u1"),
     ("has_handshake", "?"),
-    ("outcome", "u1"),
+    ("outcome", "u1"),  # set only once it has ended
 ]
 FLOW = np.dtype([*_FLOW_FIELDS, ("padding", "u1", FLOW_BYTES - np.dtype(_FLOW_FIELDS).itemsize)])
 

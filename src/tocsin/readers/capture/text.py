@@ -50,7 +50,7 @@ def _swap(pair: Array) -> None:
 
 @inlined
 def _turn(flow: Record) -> None:
-    keys.swap_sides(flow.key)
+    keys.lead_with(flow.key, 1)
     _swap(flow.packets)
     _swap(flow.bytes)
     _swap(flow.payload_bytes)

@@ -16,7 +16,7 @@ PATIENCE_PACKETS = 1024
 
 @inlined
 def observe(counters: Record, time: int) -> None:
-    """Moves the clock to the earliest time in each run of packets, which no stray one can raise."""
+    """Moves the clock to the earliest time in each run of packets, which no stray can raise."""
     if counters.packets % TICK_PACKETS == 0:
         counters.tick_earliest = counters.tick_latest = time
     counters.tick_earliest = min(counters.tick_earliest, time)

@@ -12,7 +12,7 @@ PACKET_BYTES = 1 << 20
 TUNNEL_DEPTH = 8
 OPEN_FLOWS = 1 << 19
 # The two directions of a flow are joined if at most this many rows apart in a one-way log.
-PAIRING_ROWS = 1 << 16
+PAIRING_ROWS = 1 << 15
 
 BATCH_RECORDS = 1 << 16
 

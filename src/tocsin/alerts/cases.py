@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
+from tocsin.records import wording
 from tocsin.records.evidence import Finding, Severity
 
 _QUIET_GAP = timedelta(hours=2)
@@ -39,9 +40,11 @@ class Case:
 
     @property
     def severity(self) -> Severity:
-        """That of its worst finding; a step more where two serious behaviours go together."""
-        serious = {f.behaviour for f in self.timeline if f.severity >= Severity.HIGH}
-        return Severity.CRITICAL if len(serious) > 1 else self.worst.severity
+        """That of its worst finding; critical if two grave behaviours meet and one worked."""
+        grave = [finding for finding in self.timeline if finding.severity >= Severity.HIGH]
+        if len({f.behaviour for f in grave}) > 1 and any(f.succeeded for f in grave):
+            return Severity.CRITICAL
+        return self.worst.severity
 
     @property
     def title(self) -> str:
@@ -52,6 +55,8 @@ class Case:
                 by_behaviour.setdefault(finding.behaviour, finding)
         told = sorted(list(by_behaviour.values())[:2], key=_onset)
         actions = ", then ".join(finding.action for finding in told)
+        if untold := len(self.timeline) - len(told):
+            actions += f" (+{wording.count(untold, 'more step')})"
         return f"{self.worst.actor} {actions}" if self.worst.actor else actions
 
     @property

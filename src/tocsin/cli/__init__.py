@@ -3,6 +3,8 @@
 Commands import the rest of Tocsin when they run, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -47,6 +49,10 @@ def _options(
 def main() -> None:
     # Nothing here gains from NumPy's threads, which spin for a while once started.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing numba makes a great many objects that live to the end. Searching them for cycles,
+    # as they are made and again at exit, takes a fifth of a short run.
+    gc.set_threshold(200_000, 50, 50)
+    atexit.register(gc.freeze)
     # Unwind on `kill` too, so that no half-written or temporary file stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

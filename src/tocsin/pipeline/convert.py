@@ -20,6 +20,7 @@ def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.D
             shapes.append(table.clear())
             spool.add(Batch(batch.layout, table))
         if not shapes:
+            intake.refuse_unread()
             yield pl.DataFrame(schema={**PROVENANCE, **flows.IDENTITY, **flows.COMMON})
             return
         shape = pl.concat(shapes, how="diagonal_relaxed")

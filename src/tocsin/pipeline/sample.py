@@ -9,7 +9,7 @@ import polars as pl
 
 from tocsin.features.kinds import KINDS
 from tocsin.records import limits
-from tocsin.records.batch import Batch, Layout
+from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import column_key, find_column
 from tocsin.records.errors import InputError
 from tocsin.records.labels import MOST_CLASSES, label_text
@@ -26,6 +26,7 @@ class Sample:
         self.layouts: dict[str, Layout] = {}
         self.conventions: dict[str, str] = {}
         self.spellings: Counter[str] = Counter()
+        self.unused: dict[str, None] = {}
         self.unseen_ignores = set(ignore)
         self._label, self._ignore, self._rows = label, ignore, rows
         self._random = np.random.default_rng(seed)
@@ -89,6 +90,8 @@ class Sample:
             # Where tools measure a field differently, the first one's way is learned.
             if convention is None or self.conventions.setdefault(name, convention) == convention:
                 features[name] = column.alias(name)
+        used = {*features, *PROVENANCE, *KINDS[batch.layout.kind].identity}
+        self.unused |= dict.fromkeys(name for name in visible.columns if name not in used)
         return list(features.values())
 
     def _thinned(self) -> pl.DataFrame:

@@ -17,9 +17,12 @@ from tocsin.records.reading import SourceReport
 
 @dataclass(frozen=True)
 class TrainResult:
+    """`unused` names the columns that are no features, beside identities and those ignored."""
+
     model: Model
     sources: tuple[SourceReport, ...]
     remarks: Counter[str]
+    unused: tuple[str, ...]
 
 
 def train(intake: Intake, options: TrainOptions, progress: Progress = silent) -> TrainResult:
@@ -36,4 +39,4 @@ def train(intake: Intake, options: TrainOptions, progress: Progress = silent) ->
         raise InputError(f"there is no column {', '.join(sorted(sample.unseen_ignores))} to ignore")
     suspects = list(chain.from_iterable(watchers.finish().values()))
     model, left_out = fit_model(sample, suspects, options, progress, portable=True)
-    return TrainResult(model, intake.reports, intake.remarks() + left_out)
+    return TrainResult(model, intake.reports, intake.remarks() + left_out, tuple(sample.unused))

@@ -71,6 +71,8 @@ def training(result: "TrainResult") -> Iterator[str]:
         yield f"Learned {basis}. Threats: {threats}. Benign: {benign or 'none'}."
     else:
         yield f"Learned what is usual {basis}."
+    if result.unused:
+        yield f"Not learned from, as labels, ids or details: {wording.listing(result.unused, 12)}."
     if manifest.classes and not any(manifest.benign):
         yield "No class is benign, so every record will be an alert."
         return

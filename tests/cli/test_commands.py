@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from tocsin.synthetic import incidents, site
+
+LIST_IMPORTS = ("-X", "importtime")
+
+
+def tocsin(*arguments, python=(), **options):
+    command = [sys.executable, *python, "-m", "tocsin", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def imported(done):
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_help_loads_no_heavy_library():
+    done = tocsin("--help", python=LIST_IMPORTS)
+    assert "scan" in done.stdout
+    assert "typer" in imported(done)
+    assert imported(done).isdisjoint({"numpy", "polars", "numba", "torch"})
+
+
+def test_a_scan_with_a_model_never_imports_pytorch(office, baseline_folder, tmp_path):
+    scores = tmp_path / "scores.csv"
+    options = ("--model", baseline_folder, "--format", "jsonl", "--scores", scores)
+    done = tocsin("scan", office[1], *options, python=LIST_IMPORTS)
+    assert done.returncode == 1
+    assert "onnxruntime" in imported(done)
+    assert "torch" not in imported(done)
+    assert json.loads(done.stdout.splitlines()[0])["subjects"][0] == incidents.INTRUDED
+    table = pl.read_csv(scores)
+    assert table.columns[:5] == ["source", "record", "score", "label", "alert"]
+    assert table["record"].to_list() == list(range(len(site.office_day(1, incidents=True))))
+
+
+def test_the_demo_finds_what_it_planted_and_its_next_steps_work(tmp_path):
+    done = tocsin("demo", cwd=tmp_path)
+    assert done.returncode == 0
+    hosts = (incidents.INTRUDED, incidents.INFECTED, incidents.LEAKING)
+    assert all(host in done.stdout for host in hosts)
+    train, scan = (line.split()[1:] for line in done.stderr.splitlines()[-2:])
+    assert "Learned what is usual" in tocsin(*train, cwd=tmp_path).stderr
+    assert all(host in tocsin(*scan, cwd=tmp_path).stdout for host in hosts)
+
+
+def test_clean_standard_input_exits_0_and_says_what_was_read(office, baseline_folder):
+    done = tocsin("scan", "-", "--model", baseline_folder, input=office[0].read_text())
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "from stdin (Zeek" in done.stderr
+    assert done.stderr.endswith("No cases.\n")
+
+
+def test_an_unreadable_file_exits_2_after_the_others_cases(office, baseline_folder, tmp_path):
+    junk = tmp_path / "junk\x1b[31m"
+    junk.write_bytes(bytes(range(256)))
+    out = tmp_path / "cases.txt"
+    done = tocsin("scan", office[1], junk, "--model", baseline_folder, "--out", out)
+    assert done.returncode == 2
+    assert incidents.INTRUDED in out.read_text()
+    assert "junk\\x1b[31m: " in done.stderr
+
+
+def test_cases_over_the_budget_are_counted(office, baseline_folder):
+    done = tocsin("scan", office[1], "--model", baseline_folder, "--budget", 0)
+    assert "more over the daily budget" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["scan", "absent.pcap"], "absent.pcap does not exist"),
+        (["scan", "conn.log", "--model", "."], "is not a model"),
+        (["scan", "conn.log", "--home-net", "10.0.0.0/99"], "10.0.0.0/99"),
+        (["scan", "conn.log", "--timezone", "Mars/Olympus"], "no time zone"),
+        (["scan", "conn.log", "--scores", "conn.log"], "one of the inputs"),
+        (["scan", "conn.log", "--out", "absent/cases.txt"], "cannot be written"),
+        (["train", "conn.log", "--out", "."], "something other than a model"),
+        (["convert", "conn.log", "--out", "flows.xlsx"], ".parquet or .csv"),
+    ],
+)
+def test_an_error_is_one_plain_message_and_harms_nothing(tmp_path, arguments, message):
+    log = site.write_conn_log(site.office_day(0, incidents=False).head(5), tmp_path / "conn.log")
+    before = log.read_bytes()
+    done = tocsin(*arguments, cwd=tmp_path)
+    assert done.returncode == 2
+    assert done.stderr.startswith("tocsin: ")
+    assert message in done.stderr
+    assert (list(tmp_path.iterdir()), log.read_bytes()) == ([log], before)
+
+
+def test_a_failed_conversion_keeps_the_earlier_file(tmp_path):
+    (tmp_path / "junk").write_bytes(bytes(range(256)))
+    (tmp_path / "flows.csv").write_text("earlier")
+    assert tocsin("convert", "junk", "--out", "flows.csv", cwd=tmp_path).returncode == 2
+    assert (tmp_path / "flows.csv").read_text() == "earlier"

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from tocsin.model.thresholds import benign_threshold, trimmed_threshold
+
+DRAWS = {
+    "normal": lambda random, n: random.normal(size=n),
+    "exponential": lambda random, n: random.exponential(size=n),
+    "gamma": lambda random, n: random.gamma(4, size=n),
+}
+
+
+def mean_false_alarms(threshold, draw, held_out, rate, attacks=0):
+    random = np.random.default_rng(0)
+    fresh = draw(random, 400_000)
+    rates = []
+    for _ in range(40):
+        scores = np.r_[draw(random, held_out), random.normal(40, 2, attacks)]
+        rates.append((fresh > threshold(scores, rate)).mean())
+    return np.mean(rates)
+
+
+@pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
+@pytest.mark.parametrize(("held_out", "rate"), [(20_000, 0.001), (2_000, 0.01), (1_000, 0.001)])
+def test_fresh_benign_scores_exceed_the_threshold_at_the_stated_rate(draw, held_out, rate):
+    assert 0.6 * rate < mean_false_alarms(benign_threshold, draw, held_out, rate) < 1.6 * rate
+
+
+@pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
+@pytest.mark.parametrize("attacks", [0, 100, 250])
+def test_attacks_in_the_history_do_not_raise_the_threshold(draw, attacks):
+    assert 0.0005 < mean_false_alarms(trimmed_threshold, draw, 10_000, 0.001, attacks) < 0.002
+
+
+@pytest.mark.parametrize("threshold", [benign_threshold, trimmed_threshold])
+@pytest.mark.parametrize("count", [1, 2, 40, 9_000])
+def test_equal_scores_raise_no_alert(threshold, count):
+    assert threshold(np.full(count, 3.0), 0.001) == 3.0

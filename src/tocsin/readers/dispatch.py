@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import groupby
+from statistics import median_low
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from tocsin.readers.layouts.detection import LAYOUTS, NotFlowsError, find_layout
 from tocsin.readers.layouts.suricata import OTHER_EVENTS
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.opening import open_table
-from tocsin.readers.tables.table import Table
+from tocsin.readers.tables.table import Table, runs
 from tocsin.readers.tables.times import check_timezone
 from tocsin.readers.tables.typed import open_frame
 from tocsin.records import limits
@@ -21,6 +22,7 @@ from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
+_FIRST_RECORDS = 9
 _ONE_WAY = {layout.name for layout in LAYOUTS if layout.is_one_way}
 _FAULTS = (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -63,19 +65,17 @@ def _in_order(sources: list[Source], options: ReadOptions) -> list[Source]:
 
 
 def _first_time(source: Source, options: ReadOptions) -> datetime | None:
+    """The middle one of the first few, since a log can open with a flow that began long before."""
     if source.is_pipe:
         return None
-    # A copy takes the counts, and faults are left for the real reading to report.
+    # Faults are left for the real reading to report.
     copy = Source(source.path)
     with _reporting(copy.report):
         table = open_table(copy)
-        if layout := find_layout(table):
-            flows = (batch.table for batch in layout.read(table, copy.report, options))
-            first = next(filter(len, flows), pl.DataFrame())
-            times = first.get_column("time", default=pl.Series())
-        else:
-            times = plain.first_times(table, options)
-        return next(iter(times.drop_nulls().head(1)), None)
+        layout = find_layout(table)
+        times = (layout.first_times if layout else plain.first_times)(table, options)
+        first: list[datetime] = times.drop_nulls().head(_FIRST_RECORDS).to_list()
+        return median_low(first) if first else None
     return None
 
 
@@ -128,5 +128,5 @@ def _finish(batches: Iterable[Batch], reports: dict[str, SourceReport]) -> Itera
             for name, count in flows[pairing.PARTNER_SOURCE].drop_nulls().value_counts().rows():
                 reports[name].records -= count
                 reports[name].remarks["one-way rows joined to their other direction"] += count
-            for part in flows.drop(pairing.PARTNER_SOURCE).partition_by("source"):
+            for _, part in runs(flows.drop(pairing.PARTNER_SOURCE), "source"):
                 yield from (Batch(layout, rows) for rows in part.iter_slices(limits.BATCH_RECORDS))

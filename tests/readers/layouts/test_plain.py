@@ -63,3 +63,7 @@ def test_mostly_text_is_events_unless_said_otherwise(tmp_path):
     assert "--kind flows" in read(tmp_path, text).report.error
     assert read(tmp_path, text, kind="flows").column("user") == ["ann"]
     assert "events" in read(tmp_path, lines("a,b", "1,2"), kind="events").report.error
+
+
+def test_whole_numbers_keep_every_digit(tmp_path):
+    assert read(tmp_path, lines("a,b", f"{2**60 + 1},0.5")).column("a") == [2**60 + 1]

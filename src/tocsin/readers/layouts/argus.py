@@ -8,6 +8,8 @@ from tocsin.readers.layouts.known import Columns, KnownLayout
 from tocsin.readers.tables.values import only, to_count
 from tocsin.records.flows import ENDING, FRAME_BYTES, ICMP, ICMP6, TCP
 
+MEASUREMENTS = "totpkts|totbytes|totappbyte"
+
 _ENDINGS = {"FIN": "closed", "CLO": "closed", "CON": "open", "EST": "open", "ACC": "open"}
 
 
@@ -43,7 +45,7 @@ class Argus(KnownLayout):
             columns["src_mac"] = fields.address("SrcMac")
         if (replies := volumes.get("dst_packets", volumes.get("dst_bytes"))) is not None:
             columns |= _outcome(fields, protocol, only(replies > 0, name.ne_missing("arp")))
-        return columns | fields.measurements("tot(pkts|bytes|appbytes?)")
+        return columns | fields.measurements(MEASUREMENTS)
 
 
 def _volumes(fields: Fields) -> dict[str, pl.Series]:

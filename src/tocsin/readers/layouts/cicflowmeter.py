@@ -15,7 +15,7 @@ _SRC_BYTES = "Total Length of Fwd Packets|Total Length of Fwd Packet|TotLen Fwd 
 _DST_BYTES = "Total Length of Bwd Packets|Total Length of Bwd Packet|TotLen Bwd Pkts"
 
 MEASUREMENTS = (
-    r"(fwd|bwd|subflow|active|idle|downup|initwin|initfwd|initbwd|actdata|minsegsize).*"
+    r"(fwd|bwd|subflow|active|idle|downup|initwin|initfwd|initbwd|actdata|minsegsize).+"
     r"|flow(bytes|byts|packets|pkts|iat).*|(min|max|avg|average)?(packet|pkt)(len|size).*"
     r"|avg[fb]wd.*|\w{3}flag(count|cnt)"
 )

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from tocsin.readers.layouts import cicflowmeter, icsflow, luflow, nsl_kdd
+from tocsin.readers.layouts import argus, cicflowmeter, icsflow, luflow, nsl_kdd
 from tocsin.readers.layouts.fields import Fields, Names
 from tocsin.readers.layouts.known import Columns, KnownLayout
+from tocsin.readers.tables.table import runs
 from tocsin.readers.tables.values import to_number
 from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.flows import IP_BYTES, SCHEMA
 
 _CONVENTION = "byte_convention"
-_MEASUREMENTS = "|".join(m.MEASUREMENTS for m in (cicflowmeter, icsflow, luflow))
+_MEASUREMENTS = "|".join(m.MEASUREMENTS for m in (argus, cicflowmeter, icsflow, luflow))
 
 
 class Converted(KnownLayout):
@@ -42,11 +43,9 @@ class Converted(KnownLayout):
         if _CONVENTION not in batch.table:
             yield batch
             return
-        flows, start = batch.table.drop(_CONVENTION), 0
-        for length, convention in batch.table[_CONVENTION].rle().struct.unnest().rows():
+        for convention, flows in runs(batch.table, _CONVENTION):
             layout = replace(batch.layout, conventions=dict.fromkeys(IP_BYTES, convention))
-            yield Batch(layout, flows.slice(start, length))
-            start += length
+            yield Batch(layout, flows.drop(_CONVENTION))
 
 
 def _column(fields: Fields, name: str) -> pl.Series:

@@ -65,6 +65,11 @@ class KnownLayout(ABC):
             fields = Fields(chunk, table, this, times, report)
             yield from self.batches(_assemble(self, fields, this))
 
+    def first_times(self, table: Table, options: ReadOptions) -> pl.Series:
+        name = Names(table.sample.columns).find(f"{self.time_column}|timestamp")
+        parse = time_parser(table, self.time_column, options, self.day_first)
+        return parse(table.sample[name]) if name else pl.Series()
+
     def batches(self, batch: Batch) -> Iterator[Batch]:
         yield batch
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.readers.layouts import transport
-from tocsin.readers.layouts.transport import ACK, FIN, PSH, SYN, has
+from tocsin.readers.layouts.transport import ACK, FIN, PSH, RST, SYN, has
 from tocsin.records import limits
 from tocsin.records.batch import PROVENANCE
 from tocsin.records.flows import SCHEMA, TCP
@@ -23,6 +23,7 @@ PARTNER_SOURCE = " partner source"
 # How long after a row's end its reply may start. AWS gathers each direction for up to a minute.
 _PATIENCE_US = 60_000_000
 _ROUNDS = 4
+_PLACE = " place"
 _ECHO_REQUESTS, _ECHO_REPLIES = [8, 128], [0, 129]
 _GROUP_ADDRESS = r"^(22[4-9]|23\d)\.|\.255$|^ff..:"
 
@@ -37,6 +38,7 @@ def pair(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             rows = pl.concat(held)
             flows, undecided = _pair_oldest(rows.head(2 * window), window)
             held = [undecided, rows.slice(2 * window)]
+            del rows
             yield flows
     if held:
         rows = pl.concat(held)
@@ -50,7 +52,12 @@ def _pair_oldest(rows: pl.DataFrame, count: int) -> tuple[pl.DataFrame, pl.DataF
     is_due = np.where(is_alone, place, np.minimum(place, partner)) < count
     leads = np.flatnonzero(is_due & (is_alone | (place < partner)))
     others = pl.Series(partner[leads]).replace(-1, None)
-    return _join(rows[leads], rows.select(pl.all().gather(others))), rows.filter(~is_due)
+    # Passengers can be most of a row, so only the initiator's are ever copied.
+    own = [name for name in rows.columns if name in (*PROVENANCE, *SCHEMA, FLAGS, IS_REJECTED)]
+    narrow = rows.select(own).with_row_index(_PLACE)
+    flows = _join(narrow[leads], narrow.select(pl.all().gather(others)))
+    flows = flows.drop(_PLACE).hstack(rows.select(pl.exclude(own).gather(flows[_PLACE])))
+    return flows, rows.filter(~is_due)
 
 
 def _optional(rows: pl.DataFrame, name: str, dtype: type[pl.DataType]) -> pl.Series:
@@ -112,13 +119,11 @@ def _is_reply(first: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
     times_differ = first["time"] != other["time"]
     kind = _optional(first, "icmp_type", pl.Int32)
     is_to_group = first["dst_ip"].str.contains(_GROUP_ADDRESS)
-    # Alone, a packet from a middling port is as likely a probe, unless TCP acknowledges something.
-    is_service = (
-        is_paired
-        | (src_range == 0)
-        | ((first["protocol"] == TCP) & ~(flags == SYN).fill_null(False))
-    )
-    is_probe = ~is_paired & (flags != 0) & ~has(flags, ACK | transport.RST) & (flags != FIN)
+    # A lone datagram from a middling port is as likely a probe as a reply.
+    ports_tell = is_paired | (src_range == 0) | (first["protocol"] == TCP)
+    has_odd_flags = (flags != 0) & (flags != FIN) & ~has(flags, ACK | RST)
+    is_probe = ~is_paired & (has_odd_flags | _optional(first, IS_REJECTED, pl.Boolean))
+    # When each piece of evidence applies, and what it says; the strongest comes first.
     evidence = [
         (first["dst_packets"] > 0, False),
         (has(flags, SYN) & ~has(flags, ACK), False),
@@ -126,7 +131,7 @@ def _is_reply(first: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
         (is_paired & kind.is_in(_ECHO_REQUESTS + _ECHO_REPLIES), kind.is_in(_ECHO_REPLIES)),
         (has(flags, SYN) & has(other_flags, SYN) & times_differ, starts_later),
         (is_to_group | is_probe, False),
-        (is_service & (src_range != dst_range), src_range < dst_range),
+        (ports_tell & (src_range != dst_range), src_range < dst_range),
         (times_differ, starts_later),
         (has(flags, SYN) | has(flags, ACK), src_port < dst_port),
     ]

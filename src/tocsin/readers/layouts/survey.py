@@ -56,6 +56,6 @@ def survey(table: Table, protocol: str | None) -> dict[str, Tally]:
                 tally.booleans += cells.str.contains("(?i)^(true|false)$").arg_true().len()
             if tally.filled > tally.numbers:
                 this.number_types.pop(cells.name, None)
-            else:
+            elif tally.filled:
                 this.number_types[cells.name] = tally.dtype()
     return tallies

@@ -15,7 +15,7 @@ from tocsin.records import limits, wording
 
 # The first block is small because most passes want only a sample.
 FIRST_BLOCK_BYTES = 1 << 17
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 6 << 20
 
 CUT_OFF = "cut-off last lines"
 TOO_LONG = f"lines over {wording.number(limits.LINE_BYTES / 2**20)} MiB"

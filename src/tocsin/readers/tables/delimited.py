@@ -70,7 +70,10 @@ class RowParser:
 
     def _read_if_tidy(self, block: bytes) -> pl.DataFrame | None:
         """The fast path, for a block in which every line is one whole row."""
-        if self._pass.footer or (self.header and self.header.encode() in block):
+        last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
+        if self._is_no_record(split_lines(last_line)).item():
+            return None
+        if self.header and self.header.encode() in block:
             return None
         # polars refuses a long row but pads a short one, which only the total gives away.
         data = np.frombuffer(block, np.uint8)

@@ -125,5 +125,13 @@ def positions(start: int, count: int) -> pl.Series:
     return pl.int_range(start, start + count, dtype=pl.Int64, eager=True)
 
 
+def runs(rows: pl.DataFrame, name: str) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each stretch of rows that agree in a column, without that stretch being copied."""
+    start = 0
+    for length, value in rows[name].rle().struct.unnest().iter_rows():
+        yield value, rows.slice(start, length)
+        start += length
+
+
 def slices(length: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))

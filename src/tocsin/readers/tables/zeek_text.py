@@ -12,6 +12,7 @@ from tocsin.records.errors import InputError
 
 FIELDS_LINE = re.compile(rb"(?m)^#fields([\t ,;|])(.*)")
 
+_ROWS_JUDGED = 20
 _COMMENT = re.compile(rb"\n#[a-z ].*")
 # IoT-23 sets its label columns off with three spaces in place of a tab.
 _SPACES_FOR_TAB = b"   "
@@ -30,7 +31,7 @@ class ZeekText(Table):
         rows = next(rows for fields, rows in _sections(start) if fields)
         self._has_quotes = rows.startswith(b'"')
         try:
-            self._saved_as = find_dialect(rows.decode())
+            self._saved_as = find_dialect(b"\n".join(rows.split(b"\n", _ROWS_JUDGED)[:-1]).decode())
         except InputError:
             self._saved_as = Dialect("\t", [])
         self.decimal_comma = self._saved_as.decimal_comma

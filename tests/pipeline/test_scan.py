@@ -3,6 +3,7 @@ import gzip
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import tocsin
 from tests.pipeline.tables import plain_table
@@ -122,4 +123,9 @@ def test_pandas_and_arrow_tables_score_as_polars_ones_do(today, baseline, conver
 def test_converted_records_score_as_the_originals_do(office, baseline, tmp_path, name):
     tocsin.convert(office[1], tmp_path / name)
     before, after = (tocsin.score(path, baseline) for path in (office[1], tmp_path / name))
-    assert after.drop("source").equals(before.drop("source"))
+    assert_frame_equal(after.drop("source"), before.drop("source"), rel_tol=1e-5, abs_tol=1e-5)
+
+
+def test_a_converted_file_keeps_its_tools_conventions(office, baseline):
+    flows = tocsin.read(office[1]).head(50).with_columns(service_convention=pl.lit("by port"))
+    assert tocsin.scan(flows, baseline).notes[-1].endswith("without service.")

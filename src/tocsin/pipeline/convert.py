@@ -16,7 +16,7 @@ def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.D
     with Spool() as spool:
         shapes = []
         for batch in counted(intake.records(), "Reading", progress):
-            table = _with_convention(batch)
+            table = _with_conventions(batch)
             shapes.append(table.clear())
             spool.add(Batch(batch.layout, table))
         if not shapes:
@@ -28,9 +28,12 @@ def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.D
             yield pl.concat([shape, batch.table], how="diagonal_relaxed")
 
 
-def _with_convention(batch: Batch) -> pl.DataFrame:
-    """Say what the bytes mean where it is not the usual, so that they read back the same."""
-    convention = batch.layout.conventions.get("src_bytes")
-    if convention in (None, flows.IP_BYTES["src_bytes"]):
-        return batch.table
-    return batch.table.with_columns(byte_convention=pl.lit(convention))
+def _with_conventions(batch: Batch) -> pl.DataFrame:
+    """Say how the fields were measured, so that they mean the same when they are read back."""
+    stated = batch.layout.conventions
+    return batch.table.with_columns(
+        pl.lit(stated[fields[0]]).alias(column)
+        for column, fields in flows.CONVENTION_COLUMNS.items()
+        if fields[0] in batch.table
+        and stated.get(fields[0]) not in (None, *flows.IP_BYTES.values())
+    )

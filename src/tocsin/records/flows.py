@@ -74,3 +74,6 @@ SCHEMA = pl.Schema({**IDENTITY, **COMMON, **PACKET_STATISTICS, **DETAILS})
 IP_BYTES = dict.fromkeys(("src_bytes", "dst_bytes"), "bytes of IP packets")
 FRAME_BYTES = dict.fromkeys(("src_bytes", "dst_bytes"), "bytes of link-layer frames")
 PAYLOAD_BYTES = dict.fromkeys(("src_bytes", "dst_bytes"), "bytes of payload")
+
+# Converted files keep their layout's conventions in these columns, each for some fields.
+CONVENTION_COLUMNS = {"byte_convention": tuple(IP_BYTES), "service_convention": ("service",)}

@@ -11,9 +11,8 @@ from tocsin.readers.layouts.known import Columns, KnownLayout
 from tocsin.readers.tables.table import runs
 from tocsin.readers.tables.values import to_number
 from tocsin.records.batch import PROVENANCE, Batch
-from tocsin.records.flows import IP_BYTES, SCHEMA
+from tocsin.records.flows import CONVENTION_COLUMNS, IP_BYTES, SCHEMA
 
-_CONVENTION = "byte_convention"
 _MEASUREMENTS = "|".join(m.MEASUREMENTS for m in (argus, cicflowmeter, icsflow, luflow))
 
 
@@ -31,8 +30,7 @@ class Converted(KnownLayout):
     def columns(self, fields: Fields) -> Columns:
         fields.used.update(filter(None, map(fields.find, PROVENANCE)))
         columns: Columns = {name: _column(fields, name) for name in SCHEMA if fields.has(name)}
-        if fields.has(_CONVENTION):
-            columns[_CONVENTION] = fields.text(_CONVENTION).fill_null(IP_BYTES["src_bytes"])
+        columns |= {name: fields.text(name) for name in CONVENTION_COLUMNS if fields.has(name)}
         if fields.has("flag", "dst_host_count"):
             columns["flag"] = fields.text("flag")
             return columns | fields.measurements(nsl_kdd.MEASUREMENTS)
@@ -40,12 +38,21 @@ class Converted(KnownLayout):
 
     def batches(self, batch: Batch) -> Iterator[Batch]:
         """One file can hold the flows of several tools."""
-        if _CONVENTION not in batch.table:
+        names = [name for name in CONVENTION_COLUMNS if name in batch.table]
+        if not names:
             yield batch
             return
-        for convention, flows in runs(batch.table, _CONVENTION):
-            layout = replace(batch.layout, conventions=dict.fromkeys(IP_BYTES, convention))
-            yield Batch(layout, flows.drop(_CONVENTION))
+        flows, start = batch.table.drop(names), 0
+        for length, stated in batch.table.select(names).to_struct().rle().struct.unnest().rows():
+            conventions = {
+                field: convention
+                for name, convention in stated.items()
+                for field in CONVENTION_COLUMNS[name]
+                if convention
+            }
+            layout = replace(batch.layout, conventions=IP_BYTES | conventions)
+            yield Batch(layout, flows.slice(start, length))
+            start += length
 
 
 def _column(fields: Fields, name: str) -> pl.Series:

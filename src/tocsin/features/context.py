@@ -105,7 +105,7 @@ class HostContext:
     def _step(self, flows: Columns) -> Columns:
         from tocsin.features import context_kernel  # numba is slow to import
 
-        rows = len(flows["time"])
+        keys, rows = _keys(flows), len(flows["time"])
         amounts = np.stack([flows[name] for name in _AMOUNTS])
         unknown = amounts * 0  # NaN where the layout does not say, and otherwise 0
         totals = np.empty((len(_PLAN), 3, rows), np.float32)
@@ -113,7 +113,9 @@ class HostContext:
         ages = np.empty(rows, np.float32)
         context_kernel.annotate(
             *self.state,
-            _keys(flows),
+            keys,
+            keys[tables.CHANNEL],
+            keys[tables.TARGET],
             np.array(flows["time"]),
             flows["time"] + flows["duration"],
             np.array(list(_PLAN.values())),

@@ -4,20 +4,11 @@ Each table is updated in a pass of its own, which lets the next rows' cells be p
 passes share a table, so the result is that of handling one record at a time.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from tocsin.features import context_state as tables
-from tocsin.features.context_state import WAYS
-from tocsin.features.prefetch import prefetch
+from tocsin.features.compiled import Array, Record, compiled, entry_point, prefetch
 
-Array = NDArray[Any]
-_F = TypeVar("_F", bound=Callable[..., Any])
-
+WAYS = 4
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
 LATE_SECONDS = 15 * MINUTE
 MOST_BEATS = 20
@@ -25,11 +16,6 @@ MOST_BEATS = 20
 _AHEAD = 8
 # Whether a key was already in its window, only in the one before, or in neither.
 _SEEN, _CARRIED, _NEW = 0, 1, 2
-
-
-def compiled(function: _F) -> _F:
-    """Compiles a loop that allocates nothing, so that arrays pass without reference counting."""
-    return cast(_F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
 @compiled
@@ -73,7 +59,7 @@ def _elapsed(now: int, then: int) -> int:
 @compiled
 def _slide(
     cells: Array,
-    progress: Any,
+    progress: Record,
     keys: Array,
     times: Array,
     width: float,
@@ -122,7 +108,7 @@ def _slide(
 
 @compiled
 def _keep_time(
-    cells: Array, progress: Any, keys: Array, times: Array, sizes: Array, out: Array
+    cells: Array, progress: Record, keys: Array, times: Array, sizes: Array, out: Array
 ) -> None:
     """Running averages of each channel. `out` is (3, rows): beats, jitter, change in size."""
     for row in range(len(keys)):
@@ -147,7 +133,7 @@ def _keep_time(
 
 
 @compiled
-def _add_beat(cell: Any, gap: float, size: float) -> None:
+def _add_beat(cell: Record, gap: float, size: float) -> None:
     cell.size_change = _average(cell.size_change, abs(size - cell.size) / max(size, cell.size, 1))
     cell.size = size
     if cell.period == 0:
@@ -173,7 +159,7 @@ def _average(old: float, new: float) -> float:
 
 @compiled
 def _age_peers(
-    cells: Array, progress: Any, keys: Array, times: Array, ends: Array, out: Array
+    cells: Array, progress: Record, keys: Array, times: Array, ends: Array, out: Array
 ) -> None:
     """Seconds for which each peer has been known, up to an hour; NaN in a stream's first hour."""
     for row in range(len(keys)):
@@ -198,7 +184,7 @@ def _age_peers(
 
 
 @compiled
-def _follow_clock(progress: Any, end: float) -> None:
+def _follow_clock(progress: Record, end: float) -> None:
     """Tracks the stream's time, and since when it has run unbroken. One record cannot move it."""
     agreed = min(end, progress.previous) if progress.clock else end
     progress.previous = end
@@ -210,7 +196,7 @@ def _follow_clock(progress: Any, end: float) -> None:
     progress.clock = max(progress.clock, agreed)
 
 
-@compiled
+@entry_point
 def annotate(
     windows: Array,
     bounds: Array,
@@ -218,6 +204,8 @@ def annotate(
     peers: Array,
     progress_cell: Array,
     keys: Array,
+    channel_keys: Array,
+    peer_keys: Array,
     times: Array,
     ends: Array,
     plan: Array,
@@ -251,6 +239,6 @@ def annotate(
             novelty[table],
             totals[table],
         )
-    _keep_time(rhythms, progress, keys[tables.CHANNEL], times, amounts[0], rhythm)
-    _age_peers(peers, progress, keys[tables.TARGET], times, ends, ages)
+    _keep_time(rhythms, progress, channel_keys, times, amounts[0], rhythm)
+    _age_peers(peers, progress, peer_keys, times, ends, ages)
     progress.records += len(times)

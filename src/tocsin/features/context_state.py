@@ -1,6 +1,6 @@
 """The fixed-size tables in which host context remembers a stream.
 
-Every table is set-associative: a key may sit in any of `WAYS` neighbouring cells, and a newcomer
+Every table is set-associative: a key may sit in any of four neighbouring cells, and a newcomer
 takes the cell that was used longest ago. Age is counted in records, not in time, so a wild
 timestamp cannot pin a cell or flush the others.
 """
@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-WAYS = 4
 
 _CELL = [("tag", "u4"), ("used", "u4")]
 

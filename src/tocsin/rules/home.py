@@ -1,0 +1,167 @@
+"""Which addresses are the site's own."""
+
+import ipaddress
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+import polars as pl
+
+from tocsin.features.context_inputs import with_fields
+from tocsin.records import wording
+from tocsin.records.errors import InputError
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+# RFC 1918, shared (RFC 6598), loopback, link-local, unique local and hardware addresses.
+PRIVATE = (
+    r"^(?:10\.|192\.168\.|172\.(?:1[6-9]|2[0-9]|3[01])\.|169\.254\.|127\.|0\.0\.0\.0$"
+    r"|100\.(?:6[4-9]|[7-9][0-9]|1[01][0-9]|12[0-7])\."
+    r"|[fF][cdCD][0-9a-fA-F]{2}:|[fF][eE][89abAB][0-9a-fA-F]:|::1?$"
+    r"|(?:[0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}$)"
+)
+# Multicast, and broadcast to all.
+GROUP = r"^(?:22[4-9]\.|23[0-9]\.|255\.255\.255\.255$|[fF]{2}[0-9a-fA-F]{2}:|ff:ff:ff:)"
+_LINK_GROUP = r"^(?:224\.0\.0\.|255\.255\.255\.255$|[fF]{2}02:)"
+
+_LOCAL_ADDRESSES = 1 << 17
+_LINKS_SAMPLED = 1024
+# A network is the site's if it is one end of this share of the links between public networks.
+_LEAST_SHARE = 0.05
+# With more subnets than this in use, the site is taken to own the block around them.
+_MOST_SUBNETS = 8
+_SUBNET_BITS, _BLOCK_BITS = {4: 24, 6: 64}, {4: 16, 6: 48}
+
+
+class HomeNet:
+    """The networks given, or else those that the traffic shows to be the site's.
+
+    What is inferred depends on the records seen, and not on their order or batches.
+    """
+
+    def __init__(self, networks: Sequence[str] = ()) -> None:
+        self._given = [_network(text) for given in networks for text in given.split(",")]
+        self._local = pl.Series("address", [], pl.String)
+        self._links = pl.DataFrame(schema={"src_ip": pl.String, "dst_ip": pl.String})
+        self._inferred: tuple[set[str], set[Network | str]] | None = None
+
+    def observe(self, table: pl.DataFrame) -> None:
+        if self._given:
+            return
+        self._inferred = None
+        flows = with_fields(table, "service", "src_is_local", "dst_is_local")
+        src, dst = pl.col("src_ip"), pl.col("dst_ip")
+        public = (
+            flows.select(src, dst, "service", "src_is_local")
+            .filter(~src.str.contains(PRIVATE))
+            .collect()
+        )
+        is_on_link = (pl.col("service") == "arp") | dst.str.contains(_LINK_GROUP)
+        local = pl.concat(
+            [
+                public.filter(pl.col("src_is_local") | is_on_link)["src_ip"],
+                flows.filter("dst_is_local").select(dst).collect().to_series(),
+            ]
+        ).unique()
+        local = local.filter(~local.str.contains(f"{PRIVATE}|{GROUP}"))
+        if not local.is_in(self._local.implode()).all():
+            self._local = _sample(pl.concat([self._local, local]).to_frame(), _LOCAL_ADDRESSES)[
+                "address"
+            ]
+        links = (
+            public.select(src, dst)
+            .unique()
+            .filter(~dst.str.contains(f"{PRIVATE}|{GROUP}"))
+            .select(pl.all().str.replace(r"\.[0-9]+$", ".0"))
+        )
+        self._links = _sample(pl.concat([self._links, links]), _LINKS_SAMPLED)
+
+    def contains(self, address: str) -> bool:
+        if self._given:
+            parsed = _address(address)
+            return parsed is not None and any(parsed in network for network in self._given)
+        local, networks = self._infer()
+        return (
+            re.match(PRIVATE, address) is not None
+            or address in local
+            or not networks.isdisjoint(_around(address))
+        )
+
+    def describe(self) -> str:
+        if self._given:
+            return wording.listing([str(network) for network in self._given])
+        local, networks = self._infer()
+        others = [address for address in local if networks.isdisjoint(_around(address))]
+        names = sorted(map(str, networks)) + sorted(others)
+        found = f" and {wording.listing(names)}" if names else ""
+        return f"private addresses{found} (inferred; set it with --home-net)"
+
+    def _infer(self) -> tuple[set[str], set[Network | str]]:
+        if self._inferred is None:
+            local = set(self._local)
+            self._inferred = local, _hubs(self._links.rows(), local)
+        return self._inferred
+
+
+def _hubs(links: list[tuple[str, str]], local: set[str]) -> set[Network | str]:
+    """The few networks that account for the links: a sensor sees its site at one end of each."""
+    own = {_around(address)[0] for address in sorted(local)[:_LINKS_SAMPLED]}
+    peers, subnets, started = defaultdict(set), defaultdict(set), set()
+    for src, dst in links:
+        (src_subnet, src_block), (dst_subnet, dst_block) = _around(src), _around(dst)
+        if src_subnet not in own and dst_subnet not in own:
+            peers[src_block].add(dst_block)
+            peers[dst_block].add(src_block)
+            subnets[src_block].add(src_subnet)
+            subnets[dst_block].add(dst_subnet)
+            started.add(src_block)
+    least = _LEAST_SHARE * len({(_around(src)[1], _around(dst)[1]) for src, dst in links})
+    found: set[Network | str] = set()
+    while peers:
+        # With nothing else to go by, the client's side is the site.
+        hub = max(peers, key=lambda block: (len(peers[block]), block in started, str(block)))
+        if len(peers[hub]) < least:
+            break
+        found |= subnets[hub] if len(subnets[hub]) <= _MOST_SUBNETS else {hub}
+        for peer in peers.pop(hub) - {hub}:
+            peers[peer].discard(hub)
+    return found
+
+
+def _sample(rows: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Distinct rows, chosen by their hashes so that the order of arrival does not matter."""
+    rows = rows.unique()
+    if len(rows) > most:
+        rows = rows[rows.hash_rows(seed=1).arg_sort().head(most)]
+    return rows.select(pl.all() + "")  # a copy, which lets go of the batch's text
+
+
+@lru_cache(maxsize=4 * _LINKS_SAMPLED)
+def _around(address: str) -> tuple[Network | str, Network | str]:
+    """An address's subnet and block. Text that is no IP address stands for itself."""
+    parsed = _address(address)
+    if parsed is None:
+        return address, address
+    kind = ipaddress.IPv4Network if parsed.version == 4 else ipaddress.IPv6Network
+    subnet, block = (
+        kind((int(parsed), bits[parsed.version]), strict=False)
+        for bits in (_SUBNET_BITS, _BLOCK_BITS)
+    )
+    return subnet, block
+
+
+def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(text)
+    except ValueError:
+        return None
+
+
+def _network(text: str) -> Network:
+    try:
+        return ipaddress.ip_network(text.strip(), strict=False)
+    except ValueError:
+        raise InputError(
+            f"the home network {text!r} is not an address or a network; write it as 10.1.0.0/16"
+        ) from None

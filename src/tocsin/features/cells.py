@@ -1,5 +1,6 @@
 """A table's cells as numbers and hashed categories, in a form that depends on no data."""
 
+import math
 import zlib
 from contextlib import suppress
 from functools import lru_cache
@@ -8,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-# A number's place on the log scale is asinh(value / SMALLEST_STEP): linear around zero, and
-# logarithmic, with its sign, from there on.
+# A number's level is log(1 + |value| / SMALLEST_STEP), with its sign. The step is so small that
+# nothing and something are far apart, as a flow without payload is from one with a byte of it.
 SMALLEST_STEP = 1e-6
 LARGEST_NUMBER = 1e30
-BINS_PER_UNIT = 32  # a bin is about 3% wide
+BINS_PER_LEVEL = 32  # a bin is about 3% wide
 
 BUCKETS = 4096
 MISSING_BUCKET = 0
@@ -30,8 +31,13 @@ def numbers(column: pl.Series) -> NDArray[np.float32]:
 def log_bins(values: NDArray[np.float32]) -> NDArray[np.int64]:
     """The bin of each value that is not NaN. Bin 0 is centred on zero."""
     known = values[~np.isnan(values)].astype(np.float64).clip(-LARGEST_NUMBER, LARGEST_NUMBER)
-    bins: NDArray[np.int64] = np.rint(np.arcsinh(known / SMALLEST_STEP) * BINS_PER_UNIT).astype(int)
-    return bins
+    levels = np.copysign(np.log1p(np.abs(known) / SMALLEST_STEP), known)
+    return np.asarray(np.rint(levels * BINS_PER_LEVEL), np.int64)
+
+
+def value_at(log_bin: float) -> float:
+    """The value in real units at a place among the bins. A whole number is a bin's middle."""
+    return math.copysign(math.expm1(abs(log_bin) / BINS_PER_LEVEL) * SMALLEST_STEP, log_bin)
 
 
 def buckets(column: pl.Series) -> NDArray[np.int64]:

@@ -1,7 +1,7 @@
 """Turns a table into a scorer's inputs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -26,11 +26,6 @@ class Column(BaseModel):
     group: str
     is_optional: bool = False
     counts: dict[int, PositiveInt] = {}
-
-    def with_counts(self, counts: dict[int, int]) -> Self:
-        """This column, having seen `counts` as well."""
-        total = Counter(self.counts) + Counter(counts)
-        return self.model_copy(update={"counts": dict(sorted(total.items()))})
 
 
 class TableEncoder(BaseModel):
@@ -60,7 +55,8 @@ class TableEncoder(BaseModel):
     @classmethod
     def fit(cls, table: pl.DataFrame, features: Sequence[Feature]) -> Self:
         """An encoder of the features that have a value in some row of `table`."""
-        counted = cls.unfitted(features).counting(table)
+        blank = cls.unfitted(features)
+        counted = blank.recounted(blank.encode(table))
         return cls(
             numbers=tuple(column for column in counted.numbers if column.counts),
             categories=tuple(column for column in counted.categories if column.counts),
@@ -75,9 +71,8 @@ class TableEncoder(BaseModel):
         """The numbers' names, then the categories'."""
         return tuple(column.name for column in self.columns)
 
-    def counting(self, table: pl.DataFrame) -> Self:
-        """This encoder, having seen `table` as well."""
-        inputs = self.encode(table)
+    def recounted(self, inputs: Mapping[str, NDArray[Any]]) -> Self:
+        """This encoder, with the counts of these encoded rows in place of its own."""
         return self._with_counts(
             [_tally(cells.log_bins(values)) for values in inputs["numbers"].T]
             + [_tally(found[found != cells.MISSING_BUCKET]) for found in inputs["categories"].T]
@@ -88,7 +83,9 @@ class TableEncoder(BaseModel):
         counts = []
         for ours, theirs in ((self.numbers, other.numbers), (self.categories, other.categories)):
             by_name = {column.name: column.counts for column in theirs}
-            counts += [by_name.get(column.name, {}) for column in ours]
+            for column in ours:
+                total = Counter(column.counts) + Counter(by_name.get(column.name, {}))
+                counts.append(dict(sorted(total.items())))
         return self._with_counts(counts)
 
     def encode(self, table: pl.DataFrame) -> dict[str, NDArray[Any]]:
@@ -110,7 +107,10 @@ class TableEncoder(BaseModel):
         return {"numbers": numbers, "categories": categories}
 
     def _with_counts(self, counts: list[dict[int, int]]) -> Self:
-        columns = tuple(map(Column.with_counts, self.columns, counts))
+        columns = tuple(
+            column.model_copy(update={"counts": own})
+            for column, own in zip(self.columns, counts, strict=True)
+        )
         split = len(self.numbers)
         return type(self)(numbers=columns[:split], categories=columns[split:])
 

@@ -1,19 +1,28 @@
-"""Trains a scorer, and rebuilds a stored one."""
+"""Trains a scorer of table rows, and rebuilds a stored one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from torch import nn
+from pydantic import TypeAdapter, ValidationError
+from torch import Tensor, nn
 
 from tocsin.features.tabular import TableEncoder
+from tocsin.learning import knots, methods, prototypes, repeats
+from tocsin.learning.augmentations import HideFields, HideGroups, SwapFields
+from tocsin.learning.loop import Inputs, Progress, repeatable, take, train
+from tocsin.learning.objectives import Classify, Objective, Restore
 from tocsin.nets.scorer import to_onnx
-from tocsin.nets.tabular import TableNet
+from tocsin.nets.tabular import TableNet, TableShape
+from tocsin.records.errors import InputError, ModelError, TooLittleDataError
 
-METHODS = ("default", "mlp")
+METHODS = tuple(methods.BY_NAME)
+
+_RESTORE_WEIGHT_WITH_LABELS = 0.3
+_SHAPE_AS_JSON = TypeAdapter(TableShape)
 
 
 @dataclass(frozen=True)
@@ -31,47 +40,129 @@ class FittedScorer:
     onnx: bytes
 
 
+class _Lesson(NamedTuple):
+    """A new net, the rows to train it on, how often to draw each, and what to ask of it."""
+
+    net: TableNet
+    inputs: Inputs
+    chances: Tensor
+    objective: Objective
+
+
 def fit_scorer(
     encoder: TableEncoder,
-    inputs: dict[str, NDArray[Any]],
+    inputs: Mapping[str, NDArray[Any]],
     *,
     classes: NDArray[Any] | None,
     benign: Sequence[bool],
     method: str = "default",
     seed: int,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> FittedScorer:
-    """Trains a scorer on encoded rows."""
-    rows = {name: torch.tensor(array) for name, array in inputs.items()}
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
-        net = TableNet(len(encoder.numbers), len(encoder.categories), list(benign))
-        logs = rows["numbers"].clamp(-1e30, 1e30)
-        logs = logs.sign() * logs.abs().log1p()
-        net.centre = logs.nanmean(0).nan_to_num()
-        net.spread = (logs - net.centre).square().nanmean(0).sqrt().nan_to_num().clamp(min=0.1)
-        picked = torch.randint(len(logs), (64,))
-        net.prototypes = net.code(*(tensor[picked] for tensor in rows.values()))[0]
-        optimizer = torch.optim.Adam(net.parameters(), 2e-3)
-        for step in range(0 if classes is None else 600):
-            assert classes is not None
-            picked = torch.randint(len(logs), (256,))
-            logits = net(*(tensor[picked] for tensor in rows.values())).logits[:, 0]
-            loss = nn.functional.cross_entropy(logits, torch.tensor(classes[picked]).long())
-            optimizer.zero_grad()
-            torch.autograd.backward(loss)
-            optimizer.step()
-            if progress:
-                progress(step + 1, 600)
-    torch.set_num_threads(threads)
-    onnx = to_onnx(net.eval(), {name: tensor[:2] for name, tensor in rows.items()})
-    return FittedScorer({"benign": list(benign)}, safetensors.torch.save(net.state_dict()), onnx)
+    """Trains a scorer. On one machine, the same arguments give the same bytes.
+
+    Args:
+        inputs: Rows from `encoder.encode`.
+        classes: Each row's class, as an index into `benign`; None without labels.
+        benign: For each class, whether it is benign.
+        progress: Told the steps done and the steps in all.
+    """
+    if method not in METHODS:
+        raise InputError(f"there is no method {method!r}; there is {', '.join(METHODS)}")
+    rows = {name: torch.tensor(inputs[name]) for name in ("numbers", "categories")}
+    if not encoder.columns or not len(rows["numbers"]):
+        raise TooLittleDataError("there are no values to learn from")
+    chosen = methods.BY_NAME[method]
+    with repeatable(seed):
+        if classes is None:
+            lesson = _without_labels(encoder, rows, chosen)
+        else:
+            lesson = _from_labels(
+                encoder, rows, chosen, torch.tensor(classes).long(), tuple(benign)
+            )
+        net = lesson.net
+        train(
+            net,
+            lesson.inputs,
+            chances=lesson.chances,
+            objective=lesson.objective,
+            augmentations=(
+                SwapFields(chosen.swapped_share),
+                HideFields(chosen.hidden_share),
+                HideGroups(encoder),
+            ),
+            schedule=chosen.schedule(len(lesson.chances), has_labels=classes is not None),
+            progress=progress,
+        )
+        onnx = to_onnx(net, take(rows, torch.tensor([0, 0])))
+    return FittedScorer(
+        _SHAPE_AS_JSON.dump_python(net.shape, mode="json"),
+        safetensors.torch.save(net.state_dict()),
+        onnx,
+    )
 
 
-def rebuild(encoder: TableEncoder, net: dict[str, Any], weights: bytes) -> nn.Module:
+def rebuild(encoder: TableEncoder, net: Mapping[str, Any], weights: bytes) -> nn.Module:
     """The PyTorch net that a `FittedScorer` was made from."""
-    module = TableNet(len(encoder.numbers), len(encoder.categories), net["benign"])
-    module.load_state_dict(safetensors.torch.load(weights))
+    try:
+        shape = _SHAPE_AS_JSON.validate_python(net)
+        with torch.random.fork_rng(devices=[]):
+            module = TableNet(shape)
+        module.load_state_dict(safetensors.torch.load(weights))
+    except (ValidationError, RuntimeError, safetensors.SafetensorError) as error:
+        raise ModelError(f"the weights do not fit the net's description: {error}") from error
+    expected = len(encoder.numbers), len(encoder.categories)
+    if (shape.coding.numbers, len(shape.coding.slots)) != expected:
+        raise ModelError("the net was not trained with this encoder")
     return module.eval()
+
+
+def _without_labels(encoder: TableEncoder, inputs: Inputs, method: methods.Method) -> _Lesson:
+    history = repeats.without_floods(encoder, inputs)
+    if history is not inputs:  # or the flood would keep the knots
+        encoder = encoder.recounted({name: rows.numpy() for name, rows in history.items()})
+    net = _new_net(encoder, (), method)
+    weights = repeats.repeat_weights(encoder, history)
+    prototypes.place_prototypes(net, history, weights)
+    chances = prototypes.without_suspects(net, history, weights)
+    return _Lesson(net, history, chances, Objective([Restore(torch.ones(len(chances)))]))
+
+
+def _from_labels(
+    encoder: TableEncoder,
+    inputs: Inputs,
+    method: methods.Method,
+    classes: Tensor,
+    benign: tuple[bool, ...],
+) -> _Lesson:
+    net = _new_net(encoder, benign, method)
+    # Halfway between the classes' own shares and equal ones, so that rare classes are learned.
+    chances = classes.bincount().double().rsqrt()[classes]
+    is_usual = torch.tensor(benign)[classes]
+    if not is_usual.any():  # then an anomaly is a row of no known class
+        is_usual = ~is_usual
+    usual = take(inputs, is_usual.nonzero()[:, 0])
+    weights = repeats.repeat_weights(encoder, usual) * chances[is_usual]
+    prototypes.place_prototypes(net, usual, weights)
+    terms = Classify(classes), Restore(is_usual * _RESTORE_WEIGHT_WITH_LABELS)
+    return _Lesson(net, inputs, chances, Objective(terms))
+
+
+def _new_net(encoder: TableEncoder, benign: tuple[bool, ...], method: methods.Method) -> TableNet:
+    net = TableNet(
+        TableShape(
+            coding=knots.coding_shape(
+                encoder, pieces=method.pieces, slots=method.slots, is_plain=method.is_plain
+            ),
+            benign=benign,
+            shared_width=method.shared_width,
+            members=method.members,
+            member_width=method.member_width,
+            scales=prototypes.SCALES,
+            prototypes=method.prototypes,
+            reconstruction_weight=method.reconstruction_weight,
+            anomaly_weight=method.anomaly_weight,
+        )
+    )
+    knots.lay_out(net.coding, encoder)
+    return net

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -25,6 +25,22 @@ class Scores(NamedTuple):
     anomaly: Tensor
     embedding: Tensor
     score: Tensor
+
+
+def threat_log_odds(logits: Tensor, benign: Sequence[bool]) -> Tensor:
+    """[rows], the log-odds of the threats among [classes, rows] against the benign classes."""
+
+    def together(wanted: bool) -> Tensor:
+        classes = [index for index, is_benign in enumerate(benign) if is_benign == wanted]
+        return logits[classes].logsumexp(0) if len(classes) > 1 else logits[classes[0]]
+
+    return together(False) - together(True)
+
+
+def top_log_odds(logits: Tensor) -> Tensor:
+    """[rows], the log-odds of the likeliest of [classes, rows] against all the others."""
+    falling = logits.sort(0, descending=True).values
+    return falling[0] - falling[1:].logsumexp(0)
 
 
 def to_onnx(net: nn.Module, example: Mapping[str, Tensor]) -> bytes:

@@ -1,49 +1,120 @@
-"""The scorer of table rows."""
+"""The scorer of table rows, with labels or without. docs/learning.md has the formulas."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from tocsin.nets.scorer import Scores
+from tocsin.nets.coding import Code, Coding, CodingShape
+from tocsin.nets.scorer import Scores, threat_log_odds, top_log_odds
+
+# Added under each square root, whose slope at zero would magnify rounding errors without limit.
+_LEAST_SQUARED_DISTANCE = 0.01
+
+
+@dataclass(frozen=True)
+class TableShape:
+    """All that it takes to build a `TableNet`.
+
+    Attributes:
+        benign: For each class, whether it is benign. Empty without labels.
+        shared_width: Units of the first layer, which all members read.
+        member_width: Units of each member's own second layer.
+        scales: Sets of prototypes, each of `prototypes` units.
+        reconstruction_weight: The share of the anomaly that the decoder's error makes up.
+        anomaly_weight: What an e-fold of anomaly adds to the log-odds of a threat.
+    """
+
+    coding: CodingShape
+    benign: tuple[bool, ...]
+    shared_width: int
+    members: int
+    member_width: int
+    scales: int
+    prototypes: int
+    reconstruction_weight: float
+    anomaly_weight: float
+
+
+class Layers(NamedTuple):
+    """What the trained layers make of some rows.
+
+    Attributes:
+        embedding: [rows, members * member_width].
+        logits: [rows, members, classes].
+    """
+
+    embedding: Tensor
+    logits: Tensor
 
 
 class TableNet(nn.Module):
-    """A 128-64 net over standardised logarithms, with a distance to prototypes beside it."""
+    """An ensemble of small classifiers, a decoder and a layer of prototypes, over one coding."""
 
-    centre: Tensor
-    spread: Tensor
-    prototypes: Tensor
+    # [scales * prototypes, axes]: the mean position of each prototype's rows.
+    prototype_mean: Tensor
+    # [scales * prototypes, features]: their mean squared position, summed over a feature's axes.
+    prototype_square: Tensor
 
-    def __init__(self, numbers: int, categories: int, benign: list[bool]) -> None:
+    def __init__(self, shape: TableShape) -> None:
         super().__init__()
-        self.benign = benign
-        width = numbers + 31 * categories
-        self.register_buffer("centre", torch.zeros(numbers))
-        self.register_buffer("spread", torch.ones(numbers))
-        self.register_buffer("prototypes", torch.zeros(64, width))
-        self.body = nn.Sequential(nn.Linear(width, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU())
-        self.head = nn.Linear(64, max(len(benign), 1))
-
-    def code(self, numbers: Tensor, categories: Tensor) -> tuple[Tensor, Tensor]:
-        known = ~numbers.isnan()
-        values = torch.where(known, numbers, 0).clamp(-1e30, 1e30)
-        values = (values.sign() * (values.abs() + 1).log() - self.centre) / self.spread
-        slots = (categories[:, :, None] % 31 == torch.arange(31)).flatten(1).float()
-        filled = (categories[:, :, None] + torch.zeros(31, dtype=torch.int64) > 0).flatten(1)
-        mask = torch.cat([known, filled], 1).float()
-        return torch.cat([values, slots], 1) * mask, mask
+        self.shape = shape
+        width = shape.members * shape.member_width
+        self.coding = Coding(shape.coding)
+        self.shared = nn.Linear(shape.coding.width, shape.shared_width)
+        self.members = nn.Linear(shape.shared_width, width)
+        self.heads = nn.ModuleList(
+            nn.Linear(shape.member_width, max(len(shape.benign), 1)) for _ in range(shape.members)
+        )
+        self.decoder = nn.Linear(width, shape.coding.axes)
+        units = shape.scales * shape.prototypes
+        self.register_buffer("prototype_mean", torch.zeros(units, shape.coding.axes))
+        self.register_buffer("prototype_square", torch.zeros(units, shape.coding.features))
 
     def forward(self, numbers: Tensor, categories: Tensor) -> Scores:
-        code, mask = self.code(numbers, categories)
-        embedding = self.body(code)
-        logits = self.head(embedding)
-        squares = mask @ self.prototypes.T.square() - 2 * code @ self.prototypes.T
-        anomaly = (squares.amin(1) + code.square().sum(1)).clamp(min=0).add(1).log()
-        usual = [k for k, is_benign in enumerate(self.benign) if is_benign]
-        threats = [k for k, is_benign in enumerate(self.benign) if not is_benign]
-        if not threats:
-            score = anomaly + 0 * logits[:, 0]
-        elif usual:
-            score = logits[:, threats].logsumexp(1) - logits[:, usual].logsumexp(1)
-        else:
-            score = logits.amax(1) - logits.mean(1)
-        return Scores(logits[:, None], anomaly, embedding, score)
+        """Scores rows.
+
+        Args:
+            numbers: float32 [rows, numbers], in real units, NaN where missing.
+            categories: int64 [rows, categories], hash buckets, 0 where missing.
+        """
+        code = self.coding(numbers, categories)
+        embedding, logits = self.layers(code)
+        weight = self.shape.reconstruction_weight
+        error = _root(self.reconstruction_error(embedding, code) + code.excess)
+        anomaly = (1 - weight) * self.prototype_distance(code) + weight * error
+        return Scores(logits, anomaly, embedding, self._score(logits, anomaly))
+
+    def layers(self, code: Code) -> Layers:
+        embedding = self.members(self.shared(code.signals.T).relu()).relu()
+        own = embedding.split(self.shape.member_width, 1)
+        logits = torch.stack([head(part) for head, part in zip(self.heads, own, strict=True)], 1)
+        return Layers(embedding, logits)
+
+    def reconstruction_error(self, embedding: Tensor, wanted: Code) -> Tensor:
+        """[rows], the squared distance from the decoder's guess, over the known features."""
+        known = wanted.known.index_select(0, self.coding.feature_of_axis)
+        miss: Tensor = self.decoder(embedding).T * known - wanted.position
+        return (miss * miss).sum(0)
+
+    def prototype_distance(self, code: Code) -> Tensor:
+        """[rows], the root mean square distance to the nearest prototype's rows."""
+        squares = self.prototype_square @ code.known - (2 * self.prototype_mean) @ code.position
+        nearest = squares.reshape(self.shape.scales, self.shape.prototypes, -1).amin(1)
+        own = (code.position * code.position).sum(0) + code.excess
+        return _root(nearest + own).sum(0) / self.shape.scales
+
+    def _score(self, logits: Tensor, anomaly: Tensor) -> Tensor:
+        benign = self.shape.benign
+        if len(benign) < 2 or all(benign):
+            return anomaly.clone()
+        # [classes, rows]: ONNX Runtime is slow to reduce over a short last axis.
+        mean = logits.permute(1, 2, 0).sum(0) / self.shape.members
+        if not any(benign):
+            return top_log_odds(mean)
+        return threat_log_odds(mean, benign) + self.shape.anomaly_weight * anomaly.log()
+
+
+def _root(square: Tensor) -> Tensor:
+    return (square.relu() + _LEAST_SQUARED_DISTANCE).sqrt()

@@ -1,0 +1,113 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+Inputs = dict[str, Tensor]
+Progress = Callable[[int, int], None]
+Net = TypeVar("Net", bound=nn.Module)
+
+_WARM_UP_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One step's rows, on the net's device.
+
+    Attributes:
+        rows: Their places among all the rows.
+        inputs: The rows as they are.
+        seen: The rows as the net is to see them.
+    """
+
+    rows: Tensor
+    inputs: Inputs
+    seen: Inputs
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """AdamW, with a rate that rises briefly and then falls to zero.
+
+    Attributes:
+        decay: Over the whole run, weight decay alone would shrink a weight this many e-folds.
+    """
+
+    steps: int
+    batch_rows: int
+    peak_rate: float
+    decay: float
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Seeds PyTorch and holds it to one thread, and then gives the caller's settings back.
+
+    Sums depend on the number of threads, and small nets crawl on several when cores are shared.
+    Training draws all its random numbers on the CPU, so a GPU's generator is left alone.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def take(inputs: Inputs, rows: Tensor) -> Inputs:
+    return {name: tensor.index_select(0, rows) for name, tensor in inputs.items()}
+
+
+def train(
+    net: Net,
+    inputs: Inputs,
+    *,
+    chances: Tensor,
+    objective: Callable[[Net, Draw], Tensor],
+    augmentations: Sequence[Callable[[Inputs], Inputs]],
+    schedule: Schedule,
+    progress: Progress | None = None,
+) -> None:
+    """Trains `net` in place, on CUDA when present, and leaves it on the CPU.
+
+    Args:
+        inputs: All the rows, on the CPU.
+        chances: [rows], in proportion to how often each is to be drawn.
+        objective: The loss of each row of a draw.
+        augmentations: Applied in turn to make what the net sees of a draw.
+    """
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    net.to(device).train()
+    optimizer = torch.optim.AdamW(
+        net.parameters(),
+        weight_decay=schedule.decay / (schedule.steps * schedule.peak_rate / 2),
+        fused=True,
+    )
+    cumulative = chances.double().cumsum(0)
+    for step in range(schedule.steps):
+        done = (step + 0.5) / schedule.steps
+        rate = schedule.peak_rate * min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE))
+        optimizer.param_groups[0]["lr"] = rate
+        lots = torch.rand(schedule.batch_rows, dtype=torch.float64) * cumulative[-1]
+        rows = torch.searchsorted(cumulative, lots)
+        seen = drawn = take(inputs, rows)
+        for augmentation in augmentations:
+            seen = augmentation(seen)
+        draw = Draw(rows.to(device), _on(device, drawn), _on(device, seen))
+        optimizer.zero_grad()
+        torch.autograd.backward(objective(net, draw).mean())
+        optimizer.step()
+        if progress:
+            progress(step + 1, schedule.steps)
+    net.cpu().eval()
+
+
+def _on(device: torch.device, inputs: Inputs) -> Inputs:
+    return {name: tensor.to(device) for name, tensor in inputs.items()}

@@ -1,0 +1,70 @@
+"""The methods that `--method` names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tocsin.learning.loop import Schedule
+
+_BATCH_ROWS = 256
+_ROWS_FOR_FULL_STEPS = 10_000
+_LEAST_STEPS = 200
+_MOST_STEPS = 10_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """A table net's sizes, and how it is trained. `TableShape` and `Schedule` explain the names.
+
+    Attributes:
+        swapped_share: The fields that training takes from another row; likewise `hidden_share`.
+        labelled_steps: Steps for 10,000 rows; likewise `unlabelled_steps`.
+    """
+
+    is_plain: bool
+    shared_width: int
+    members: int
+    member_width: int
+    anomaly_weight: float
+    swapped_share: float
+    hidden_share: float
+    decay: float
+    pieces: int = 8
+    slots: int = 24
+    prototypes: int = 48
+    reconstruction_weight: float = 0.3
+    peak_rate: float = 4e-3
+    labelled_steps: int = 1000
+    unlabelled_steps: int = 400
+
+    def schedule(self, rows: int, *, has_labels: bool) -> Schedule:
+        """Steps grow with the square root of the rows."""
+        steps = self.labelled_steps if has_labels else self.unlabelled_steps
+        steps = round(steps * (rows / _ROWS_FOR_FULL_STEPS) ** 0.5)
+        return Schedule(
+            min(max(steps, _LEAST_STEPS), _MOST_STEPS), _BATCH_ROWS, self.peak_rate, self.decay
+        )
+
+
+_DEFAULT = Method(
+    is_plain=False,
+    shared_width=96,
+    members=4,
+    member_width=24,
+    anomaly_weight=2,
+    swapped_share=0.1,
+    hidden_share=0.15,
+    decay=2,
+)
+BY_NAME: Mapping[str, Method] = {
+    "default": _DEFAULT,
+    "mlp": Method(
+        is_plain=True,
+        shared_width=128,
+        members=1,
+        member_width=64,
+        anomaly_weight=0,
+        swapped_share=0,
+        hidden_share=0,
+        decay=0,
+    ),
+}

@@ -1,0 +1,78 @@
+"""Keeps repetition from making a behaviour look usual."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from tocsin.features.tabular import TableEncoder
+from tocsin.learning import knots
+from tocsin.learning.loop import Inputs, take
+from tocsin.nets.coding import Code, Coding
+
+_ROWS_AT_ONCE = 2048
+_WITNESSES = 1024
+_RULER_SLOTS = 24
+
+# Distances are root mean squares over the features, each in units of its range.
+_REPEAT_RADIUS = 0.01
+_REPEAT_POWER = 0.7  # n near-duplicates together weigh n to this power
+_FLOOD_RADIUS = 0.05
+_FLOOD_REACH = 0.15  # a flood's first and last rows differ more from its middle
+_MOST_FLOODS = 2
+_LEAST_ROWS_LEFT = 30
+
+
+def for_each_row(coding: Coding, inputs: Inputs, measure: Callable[[Code], Tensor]) -> Tensor:
+    """[rows], without coding all the rows at once."""
+    parts = torch.split(torch.arange(len(inputs["numbers"])), _ROWS_AT_ONCE)
+    return torch.cat([measure(coding(**take(inputs, part))) for part in parts])
+
+
+def without_floods(encoder: TableEncoder, inputs: Inputs) -> Inputs:
+    """The rows, with one left of any behaviour that makes up more than half of them."""
+    ruler = _Ruler(encoder)
+    for _ in range(_MOST_FLOODS):
+        witnesses = ruler.witnesses(inputs)
+        company = (torch.cdist(witnesses, witnesses) < _FLOOD_RADIUS * ruler.unit).sum(1)
+        if company.max() <= len(witnesses) / 2:
+            break
+        is_flood = ruler.count_near(inputs, witnesses[company.argmax(), None], _FLOOD_REACH) > 0
+        if (~is_flood).sum() < _LEAST_ROWS_LEFT:
+            break
+        is_flood[is_flood.nonzero()[0]] = False
+        inputs = take(inputs, (~is_flood).nonzero()[:, 0])
+    return inputs
+
+
+def repeat_weights(encoder: TableEncoder, inputs: Inputs) -> Tensor:
+    """[rows], summing to 1: the more near-duplicates a row has, the less it weighs."""
+    ruler = _Ruler(encoder)
+    repeats = ruler.count_near(inputs, ruler.witnesses(inputs), _REPEAT_RADIUS).clamp(min=1)
+    weights: Tensor = repeats.double() ** (_REPEAT_POWER - 1)
+    return weights / weights.sum()
+
+
+class _Ruler:
+    """Measures on the log scale alone, since ranks would spread near-duplicates far apart."""
+
+    def __init__(self, encoder: TableEncoder) -> None:
+        self._coding = Coding(
+            knots.coding_shape(encoder, pieces=1, slots=_RULER_SLOTS, is_plain=False)
+        )
+        knots.lay_out(self._coding, encoder, with_ranks=False)
+        self.unit = len(encoder.columns) ** 0.5
+
+    def witnesses(self, inputs: Inputs) -> Tensor:
+        """[rows, axes], the positions of a random sample."""
+        chosen = torch.randperm(len(inputs["numbers"]))[:_WITNESSES]
+        code: Code = self._coding(**take(inputs, chosen))
+        return code.position.T
+
+    def count_near(self, inputs: Inputs, points: Tensor, radius: float) -> Tensor:
+        """[rows], how many of the points lie within the radius of each."""
+        return for_each_row(
+            self._coding,
+            inputs,
+            lambda code: (torch.cdist(code.position.T, points) < radius * self.unit).sum(1),
+        )

@@ -32,8 +32,9 @@ def entry_point(function: _Function) -> _Function:
 
 
 def compiled(function: _Function) -> _Function:
-    """Compiles a function that only compiled code calls."""
-    return cast(_Function, _numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compiles a function that only compiled code calls, into each of its callers."""
+    dispatcher = _numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return cast(_Function, dispatcher)
 
 
 def _prefetch(_typing: Any, array: Any, index: Any) -> Any:

@@ -1,8 +1,9 @@
 """The Internet's background: strangers' probes and failed logins, told once for each target."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 
@@ -17,9 +18,16 @@ from tocsin.rules.tracker import Choice, Episodes, Watch
 LEAST_SOURCES = 20
 # More exposed hosts than this are told in one finding.
 _MOST_TARGETS = 5
-# A stranger this many times over a threshold is taking an interest, and is told on its own.
+# A stranger this many times over a threshold within an hour is told on its own.
 _DETERMINED = 1.5  # powers of ten
-_FOLDED = ("port_scan", "host_scan", "password_guessing", "password_spraying", "failed_retries")
+_KNOCKING = (
+    "flood",
+    "port_scan",
+    "host_scan",
+    "password_guessing",
+    "password_spraying",
+    "failed_retries",
+)
 
 
 def _knocks(flows: Flows) -> Choice:
@@ -63,35 +71,44 @@ def fold(sightings: list[Sighting], scene: Scene) -> Iterator[Sighting]:
     folded = defaultdict(list)
     for seen in sightings:
         finding = seen.finding
-        target = next((target for target in finding.targets if target in totals), None)
-        if (
-            target is None
-            or finding.behaviour not in _FOLDED
-            or scene.is_inside(finding.actor or "")
-        ):
-            yield seen
-        elif _is_background(finding):
+        target = _exposed_target(finding, exposed, scene)
+        if target and _is_background(finding):
             folded[target].append(finding)
-        else:
+            continue
+        yield seen
+        if target in totals:
             totals[target] = _without(totals[target], finding)
-            yield seen
-    if len(totals) > _MOST_TARGETS:
-        yield _tell(list(totals.values()), [f for found in folded.values() for f in found], scene)
+    told = {target: rest for target, rest in totals.items() if len(rest.samples)}
+    if len(told) > _MOST_TARGETS:
+        yield _tell(list(told.values()), [f for found in folded.values() for f in found], scene)
     else:
-        yield from (_tell([episode], folded[target], scene) for target, episode in totals.items())
+        yield from (_tell([episode], folded[target], scene) for target, episode in told.items())
+
+
+def _exposed_target(finding: Finding, exposed: Container[str], scene: Scene) -> str:
+    """The exposed host among whose knocks the finding's flows were counted, or ""."""
+    if finding.behaviour == "distributed_flood":
+        return finding.actor if finding.actor and finding.actor in exposed else ""
+    if finding.behaviour not in _KNOCKING or scene.is_inside(finding.actor or ""):
+        return ""
+    return next((target for target in finding.targets if target in exposed), "")
 
 
 def _is_background(finding: Finding) -> bool:
-    is_determined = finding.behaviour == "port_scan" and finding.strength >= _DETERMINED
+    assert finding.start and finding.end
+    is_wide = finding.behaviour == "port_scan" and finding.strength >= _DETERMINED
+    is_determined = is_wide and finding.end - finding.start <= timedelta(hours=1)
     return finding.severity == Severity.LOW and not is_determined
 
 
 def _without(episode: Episode, finding: Finding) -> Episode:
-    if len(finding.targets) > 1:  # its share of this target is not known
-        return episode
-    is_other = [episode.names[key] != finding.actor for key in episode.samples["src"].tolist()]
-    records = max(episode.records - finding.records, sum(is_other))
-    return replace(episode, records=records, samples=episode.samples[is_other])
+    """What is left once a finding is told on its own; no samples if nothing can be told apart."""
+    if finding.behaviour == "distributed_flood":
+        return replace(episode, samples=episode.samples[:0])
+    sources = np.array([episode.names[key] for key in episode.samples["src"].tolist()], object)
+    samples = episode.samples[sources != finding.actor]
+    records = episode.records - finding.records // len(finding.targets)
+    return replace(episode, records=max(records, episode.items - 1), samples=samples)
 
 
 def _tell(episodes: list[Episode], folded: list[Finding], scene: Scene) -> Sighting:

@@ -47,8 +47,8 @@ class Behaviours:
 
     def observe(self, table: pl.DataFrame) -> None:
         flows, names = observe(table)
-        self._first = flows.time.min(initial=self._first)
-        self._last = flows.time.max(initial=self._last)
+        self._first = flows.time.min(initial=self._first, where=flows.is_watched)
+        self._last = flows.time.max(initial=self._last, where=flows.is_watched)
         for tracker in self._trackers.values():
             tracker.observe(flows)
         self._names.add(names, self._keys_in_use)

@@ -20,6 +20,7 @@ LEAST_EVIDENCE = 3.5
 LEAST_RETRIES = 30
 LEAST_OPEN_SECONDS = 4 * 3600
 _MANY_RETRIES = 100
+_LEAST_WEB_SECONDS = 600
 _CLOCKWORK_JITTER = 0.015
 # A destination that this many of the site's hosts call alike is some shared software's.
 _CROWD = 3
@@ -49,13 +50,15 @@ def _measure(episodes: Episodes) -> Array:
     usual = beat["size"][:, None]
     is_alike = is_sample & (abs(samples["sent"] - usual) <= 0.25 * usual + 32)
     mixed = np.flatnonzero((is_alike.sum(1) >= 2 * LEAST_BEATS) & (is_alike != is_sample).any(1))
-    alike = rhythm(samples[mixed], is_alike[mixed])
+    alike = rhythm(samples.take(mixed, 0), is_alike[mixed])
     is_clearer = alike["evidence"] > np.maximum(beat["evidence"][mixed], 2 * LEAST_EVIDENCE)
     beat[mixed[is_clearer]] = alike[is_clearer]
 
     result = np.zeros(len(totals), _MEASURES)
     result[list(RHYTHM.names or ())] = beat
-    evidence = beat["evidence"] + (beat["size_spread"] <= 0.1)
+    # A real timer gains evidence with every beat, so more is asked of a longer run.
+    doubt = np.clip((beat["beats"] - 10) / 6, 0, 1.5)
+    evidence = beat["evidence"] + (beat["size_spread"] <= 0.1) - doubt
     is_timer = (beat["beats"] >= LEAST_BEATS) & (totals["last"] - totals["start"] >= 120)
     is_caller = is_odd | (is_web & has_port & ~_is_ordinary_web(episodes, beat))
     result["beacon"] = evidence / LEAST_EVIDENCE * (is_timer & is_caller)
@@ -79,6 +82,10 @@ def _is_ordinary_web(episodes: Episodes, beat: Array) -> Array:
         median(np.where(is_sample, samples[f], np.nan)) for f in ("duration", "received")
     )
     is_long_poll = (held > 20) & (episodes.totals["failed"] < episodes.totals["records"] / 2)
+    # A page or a player fetches in bursts, or at a steady pace for a few minutes.
+    totals = episodes.totals
+    seconds, paced = totals["last"] - totals["start"], totals["records"] * beat["period"]
+    is_session = (np.minimum(seconds, paced) < _LEAST_WEB_SECONDS) | (paced > 3 * seconds)
     is_content = (beat["size_spread"] > 0.3) | (received > 100_000)
     # A request too short to hold a browser's headers, sent by the clock.
     is_connectivity_check = (
@@ -87,7 +94,7 @@ def _is_ordinary_web(episodes: Episodes, beat: Array) -> Array:
         & (beat["jitter"] <= _CLOCKWORK_JITTER)
         & (beat["period"] >= 25)
     )
-    return np.asarray(is_long_poll | is_content | is_connectivity_check)
+    return np.asarray(is_long_poll | is_session | is_content | is_connectivity_check)
 
 
 def _screen(episodes: Episodes) -> Array:
@@ -119,12 +126,13 @@ def judge(scene: Scene) -> Iterator[Sighting]:
         if is_outbound and measures["kept"] >= 1:
             found = _kept_channel(episode, measures, crowd)
         elif measures["retries"] >= 1 and (is_outbound or episode.protocol == TCP):
+            episode = episode.without_strays(_LEAST_WEB_SECONDS)
             retries[id(episode)] = episode, measures
             continue
         elif is_outbound and measures["beacon"] >= 1:
             if crowd >= _CROWD and ports.WEB[episode.port] and _is_clockwork(measures):
                 continue
-            found = _beacon(episode, measures, crowd)
+            found = _beacon(episode.without_strays(_LEAST_WEB_SECONDS), measures, crowd)
         else:
             continue
         yield found
@@ -153,7 +161,7 @@ def _beacon(episode: Episode, measures: np.void, crowd: int) -> Sighting:
     is_likely_software = ports.WEB[episode.port] and (_is_clockwork(measures) or crowd >= _CROWD)
     reasons = [
         f"intervals vary by {wording.share(round(measures['jitter'], 3))} over "
-        f"{lasting(episode.seconds)}; unscheduled ones vary by about 70%"
+        f"{lasting(episode.seconds)}; unscheduled ones vary by about 75%"
     ]
     if measures["size"] > 0:
         spread = wording.share(round(measures["size_spread"], 3))

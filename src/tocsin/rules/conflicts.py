@@ -1,6 +1,7 @@
 """Address conflicts: two hardware addresses claiming one IP address in ARP."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -31,7 +32,6 @@ CLAIMS = Watch(
     slots=8192,
     shortest_quiet=QUIET_SECONDS,
     longest_quiet=QUIET_SECONDS,
-    keeps_all=False,
     keeps_changes=True,
 )
 WATCHES = (CLAIMS,)
@@ -53,7 +53,7 @@ def judge(scene: Scene) -> Iterator[Sighting]:
             yield _conflict(whole)
         else:
             yield sighting(
-                whole,
+                replace(whole, start=onsets[0]),
                 "address_conflict",
                 f"claimed {wording.listing(addresses)} at once, as ARP spoofing does",
                 severity=Severity.HIGH,
@@ -69,7 +69,7 @@ def judge(scene: Scene) -> Iterator[Sighting]:
 def _conflict(episode: Episode) -> Sighting:
     owners = episode.texts("name")
     return sighting(
-        episode,
+        replace(episode, start=_onset(episode)),
         "address_conflict",
         f"was claimed by {wording.listing(owners)}",
         severity=Severity.MEDIUM if len(_turns(episode)) > 4 else Severity.LOW,

@@ -12,7 +12,7 @@ import numpy as np
 from tocsin.records import wording
 from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding, Pointer, Severity
 from tocsin.records.flows import TCP, UDP
-from tocsin.rules.observed import Array
+from tocsin.rules.observed import Array, stacked
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 # A flow is a stray if the pause after it is this many times the pace of the flows that follow.
@@ -125,7 +125,7 @@ def combined(episodes: Sequence[Episode]) -> Episode:
         last=max(episode.last for episode in episodes),
         end=max(episode.end for episode in episodes),
         **{field: sum(getattr(episode, field) for episode in episodes) for field in _SUMMED},
-        samples=_in_order(np.concatenate([episode.samples for episode in episodes])),
+        samples=_in_order(stacked([episode.samples for episode in episodes])),
         names=episodes[0].names,
     )
 

@@ -14,7 +14,7 @@ _FILTER_WAYS = 8
 # An episode ends after this many of its own average intervals.
 _QUIET_INTERVALS = 8
 _AHEAD = 16
-# One flow can close an episode for its chain, one for a slot and one for a sample.
+# A flow can close an episode for its chain, one for a slot and one for a sample.
 _MOST_CLOSED_PER_FLOW = 3
 
 
@@ -246,7 +246,8 @@ def track(
         repeats = _times_seen(seen, episode.serial, choice.item) if choice.item else 0
         if repeats >= control.most_repeats:
             continue
-        is_late = start < episode.start or heads[_chain(heads, choice.key)] != slot
+        control.latest = max(control.latest, start)
+        is_late = start < episode.start or start < control.latest - control.shortest_quiet / 2
         _count(control, episode, flow, repeats == 0)
         episode.weight += choice.weight
         episode.marked += choice.marked

@@ -78,9 +78,9 @@ def _screen_many(episodes: Episodes) -> Array:
     return np.asarray(_merit(totals["packets"], seconds, CROWD_PACKETS) * is_crowd)
 
 
-_burst = partial(Watch, shortest_quiet=10, longest_quiet=10, seconds_per_flow=0.05, keeps_all=True)
+_burst = partial(Watch, shortest_quiet=10, longest_quiet=10, seconds_per_flow=0.05)
 FROM_ONE = _burst(choose=_from_one, screen=_screen_one, slots=8192)
-FROM_MANY = _burst(choose=_from_many, screen=_screen_many, slots=4096)
+FROM_MANY = _burst(choose=_from_many, screen=_screen_many, slots=4096, keeps_all=True)
 WATCHES = (FROM_ONE, FROM_MANY)
 
 

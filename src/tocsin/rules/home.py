@@ -54,8 +54,11 @@ class HomeNet:
         src, dst = pl.col("src_ip"), pl.col("dst_ip")
         public = (
             flows.select(src, dst, "service", "src_is_local")
-            .filter(~src.str.contains(PRIVATE))
+            .filter(
+                ~src.str.starts_with("10.") & ~src.str.starts_with("192.168.")
+            )  # the quick part
             .collect()
+            .filter(~src.str.contains(PRIVATE))
         )
         is_on_link = (pl.col("service") == "arp") | dst.str.contains(_LINK_GROUP)
         local = pl.concat(
@@ -82,17 +85,17 @@ class HomeNet:
             parsed = _address(address)
             return parsed is not None and any(parsed in network for network in self._given)
         local, networks = self._infer()
-        return (
-            re.match(PRIVATE, address) is not None
-            or address in local
-            or not networks.isdisjoint(_around(address))
-        )
+        if re.match(PRIVATE, address) or address in local:
+            return True
+        return bool(networks) and not networks.isdisjoint(_around(address))
 
     def describe(self) -> str:
         if self._given:
             return wording.listing([str(network) for network in self._given])
         local, networks = self._infer()
         others = [address for address in local if networks.isdisjoint(_around(address))]
+        if len(others) > _MOST_SUBNETS:
+            others = [f"hosts in {subnet}" for subnet in {_around(other)[0] for other in others}]
         names = sorted(map(str, networks)) + sorted(others)
         found = f" and {wording.listing(names)}" if names else ""
         return f"private addresses{found} (inferred; set it with --home-net)"

@@ -1,5 +1,6 @@
 """A batch of flows as the rules see it: numbers only, with every gap in the layout filled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -41,7 +42,6 @@ _LAST_SECOND = 8000 * _YEAR_SECONDS  # Python's dates end soon after
 # A packet no larger than this is taken to be headers alone, which usually come to less.
 _BARE_PACKET_BYTES, _HEADER_BYTES = 80, 52
 _PROBE_PACKETS = 8
-_ECHO_REQUESTS = {ICMP: 8, ICMP6: 128}
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Flows:
         ended: Seen to close, and so not just one piece of a connection.
         src_private: On a private address, or local by the sensor's word. It is only a hint: the
             home network is not known until the stream has been read.
+        is_watched: Between two single hosts, at a time that a calendar has.
     """
 
     time: Array
@@ -78,6 +79,7 @@ class Flows:
     ended: Array
     src_private: Array
     is_ping: Array
+    is_watched: Array
 
     @cached_property
     def is_tcp(self) -> Array:
@@ -92,9 +94,8 @@ class Flows:
         """From a service's port to a client's: half of a connection, or one seen from midway."""
         is_service = (self.src_port < ports.FIRST_UNPRIVILEGED) | ports.STANDING[self.src_port]
         is_service |= ports.WEB_ALTERNATES[self.src_port] | ports.HOUSEKEEPING[self.src_port]
-        return np.asarray(
-            is_service & (self.src_port > 0) & (self.dst_port >= ports.FIRST_UNPRIVILEGED)
-        )
+        is_service &= (self.src_port > 0) & (self.src_port < ports.FIRST_EPHEMERAL)
+        return np.asarray(is_service & (self.dst_port >= ports.FIRST_UNPRIVILEGED))
 
     @cached_property
     def is_empty(self) -> Array:
@@ -118,26 +119,23 @@ class Flows:
 
 
 def observe(table: pl.DataFrame) -> tuple[Flows, pl.DataFrame]:
-    """The flows between two hosts at a known time, and the `key` and `text` of their names."""
+    """The flows, and the `key` and `text` of their names."""
     is_arp = pl.col("service").eq_missing("arp")
     protocol = pl.col("protocol")
     is_tcp = protocol.eq_missing(TCP)
-    sent, refused = _payload("src"), pl.col("outcome").eq_missing("refused")
+    sent, refused = pl.col("sent"), pl.col("outcome").eq_missing("refused")
     # No TCP client sends data before it has an answer, so the sensor has missed the other side.
     is_one_sided = is_tcp & ~refused & (sent > 0).fill_null(False)
-    echo_type = protocol.replace_strict(_ECHO_REQUESTS, default=None)
+    echo_type = pl.when(protocol == ICMP).then(8).when(protocol == ICMP6).then(128)
     columns = (
         with_fields(table, *_FIELDS)
-        .filter(
-            seconds().is_between(-_YEAR_SECONDS, _LAST_SECOND),
-            pl.col("src_ip").is_not_null(),
-            ~pl.col("dst_ip").str.contains(GROUP),
-        )
         .with_columns(
             name_text=pl.when(is_arp)
             .then("src_mac")
             .when(pl.col("dst_port").ne_missing(53))
-            .then("server_name")
+            .then("server_name"),
+            has_failed=has_failed(),
+            sent=_payload("src"),
         )
         .select(
             *("src_ip", "dst_ip", "name_text", "record"),
@@ -161,22 +159,40 @@ def observe(table: pl.DataFrame) -> tuple[Flows, pl.DataFrame]:
                 pl.col("service").eq_missing(name).cast(pl.UInt8) * code
                 for code, name in enumerate(SERVICES[1:], 1)
             ),
-            failed=(has_failed() & ~is_one_sided).fill_null(False),
-            answered=(~has_failed()).fill_null(False),
+            failed=(pl.col("has_failed") & ~is_one_sided).fill_null(False),
+            answered=(~pl.col("has_failed")).fill_null(False),
             refused=refused,
             ended=(pl.col("ending") != "open").fill_null(False),
-            src_private=pl.col("src_ip").str.contains(PRIVATE)
-            | pl.col("src_is_local").fill_null(False),
+            src_private=pl.col("src_is_local").fill_null(False),
             is_ping=(pl.col("icmp_type").fill_null(echo_type) == echo_type).fill_null(False),
         )
         .collect()
     )
     texts = {"source": "source_text", "src": "src_ip", "dst": "dst_ip", "name": "name_text"}
-    names = pl.concat(
-        columns.select(key=key, text=text).filter(pl.col("key").is_first_distinct())
+    names = {
+        key: columns.select(key=key, text=text)[columns[key].arg_unique()].drop_nulls()
         for key, text in texts.items()
+    }
+
+    def matching(key: str, pattern: str) -> pl.Expr:
+        found = names[key].filter(pl.col("text").str.contains(pattern))["key"]
+        return pl.col(key).is_in(found.implode())
+
+    columns = columns.drop(texts.values()).with_columns(
+        pl.col("src_private") | matching("src", PRIVATE),
+        is_watched=pl.col("time").is_between(-_YEAR_SECONDS, _LAST_SECOND).fill_null(False)
+        & (pl.col("src") != 0)
+        & (pl.col("dst") != 0)
+        & ~matching("dst", GROUP),
     )
-    return Flows(**{c.name: c.to_numpy() for c in columns.drop(texts.values())}), names.drop_nulls()
+    flows = Flows(**{column.name: column.to_numpy() for column in columns})
+    return flows, pl.concat(names.values())
+
+
+def stacked(parts: Sequence[Array]) -> Array:
+    """Concatenates records as plain bytes; numpy would copy them field by field."""
+    dtype = parts[0].dtype
+    return np.concatenate([part.view(f"V{dtype.itemsize}") for part in parts]).view(dtype)
 
 
 def _within(name: str, most: int, default: int) -> pl.Expr:

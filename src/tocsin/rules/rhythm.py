@@ -5,7 +5,7 @@ import numpy as np
 from tocsin.records.flows import TCP
 from tocsin.rules.observed import Array
 
-# `evidence` is in powers of ten, for a timer against chance. `jitter` and `size_spread` are mean
+# `evidence` is in powers of ten, for a timer against chance. `jitter` and `size_spread` are median
 # deviations as shares of `period` and `size`.
 RHYTHM = np.dtype(
     [(name, "f8") for name in ("period", "jitter", "beats", "evidence", "size", "size_spread")]
@@ -34,7 +34,8 @@ def rhythm(samples: Array, is_used: Array) -> Array:
     period = _mean(gaps, is_near)
     ratio = gaps / period[:, None]
     result = np.zeros(len(samples), RHYTHM)
-    result["period"], result["jitter"] = period, _mean(abs(ratio - 1), is_near)
+    result["period"] = period
+    result["jitter"] = median(np.where(is_near, abs(ratio - median(ratio)[:, None]), np.nan))
     result["beats"] = (intervals := (~np.isnan(gaps)).sum(1)) + 1
     for tolerance in _TOLERANCES:
         is_on = abs(ratio - 1) <= tolerance

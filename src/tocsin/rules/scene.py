@@ -72,5 +72,5 @@ class Scene:
     def _read(self, episodes: Episodes) -> list[Episode]:
         if not len(episodes.totals):
             return []
-        names = self._names.texts(keys_of(episodes.samples[episodes.is_sample]))
+        names = self._names.texts(keys_of(episodes.samples))
         return [read_episode(*pair, names) for pair in zip(*episodes, strict=True)]

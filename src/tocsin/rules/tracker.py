@@ -14,7 +14,7 @@ import numpy as np
 from tocsin.features.context_inputs import joint_key
 from tocsin.records.evidence import POINTERS_KEPT
 from tocsin.rules.names import keys_of
-from tocsin.rules.observed import SAMPLE, Array, Flows
+from tocsin.rules.observed import SAMPLE, Array, Flows, stacked
 
 SAMPLES_KEPT = 48
 SUSPECTS_KEPT = 500
@@ -32,7 +32,7 @@ _SETTINGS = (
     *("keeps_all", "keeps_changes"),
 )
 _CONTROL = np.dtype(
-    [(name, "f8") for name in (*_SETTINGS, "previous")]
+    [(name, "f8") for name in (*_SETTINGS, "previous", "latest")]
     + [(name, "i8") for name in ("slots_used", "samples_used", "free_slot", "free_sample", "hand")]
     + [(name, "i8") for name in ("first_kept", "opened", "closed", "evictions", "dropped")]
 )
@@ -73,7 +73,7 @@ class Episodes(NamedTuple):
         return np.asarray(np.arange(SAMPLES_KEPT) < self.totals["samples"][:, None])
 
     def take(self, rows: Array) -> "Episodes":
-        return Episodes(self.totals[rows], self.samples[rows])
+        return Episodes(self.totals.take(rows), self.samples.take(rows, 0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +126,7 @@ class Tracker:
         return int(self._control["evictions"][0])
 
     def observe(self, flows: Flows) -> None:
-        chosen = _chosen(self._watch.choose(flows))
+        chosen = _chosen(self._watch.choose(flows), flows)
         while len(chosen):
             from tocsin.rules.episode_kernel import track  # numba is slow to import
 
@@ -144,7 +144,7 @@ class Tracker:
         """The episodes that pass the screen, and how many more did but found no room."""
         suspects, ranks, dropped = self._suspects, self._ranks, int(self._control["dropped"][0])
         followed = self._followed()
-        heavy = followed[followed["weight"] >= 1]
+        heavy = followed.compress(followed["weight"] >= 1)
         for start in range(0, len(heavy), 4 * _CLOSED_AT_ONCE):
             episodes = self.with_samples(heavy[start : start + 4 * _CLOSED_AT_ONCE])
             suspects, ranks, more = self._best(suspects, ranks, episodes)
@@ -154,7 +154,7 @@ class Tracker:
     def census(self) -> Episodes:
         """Every episode still followed, with only its first sample: (n,) and (n,)."""
         followed = self._followed()
-        return Episodes(followed, self._samples[followed["first"]])
+        return Episodes(followed, self._samples.take(followed["first"]))
 
     def keys_in_use(self) -> Iterator[Array]:
         yield from keys_of(self._samples[: 1 + self._control["samples_used"][0]])
@@ -162,7 +162,7 @@ class Tracker:
 
     def _followed(self) -> Array:
         used = self._episodes[: 1 + self._control["slots_used"][0]]
-        return np.asarray(used[used["key"] != 0])
+        return used.compress(used["key"] != 0)
 
     def with_samples(self, totals: Array) -> Episodes:
         places = np.zeros((len(totals), SAMPLES_KEPT), np.int32)
@@ -182,7 +182,7 @@ class Tracker:
         bonus = _INSIDER_BONUS * more.samples["src_private"][:, 0]
         ranks = np.concatenate([ranks, np.log(merit[passed]) + bonus])
         best = np.argsort(-ranks, kind="stable")[:SUSPECTS_KEPT]
-        both = Episodes(*(np.concatenate(parts) for parts in zip(kept, more, strict=True)))
+        both = Episodes(*(stacked(parts) for parts in zip(kept, more, strict=True)))
         return both.take(best), ranks[best], len(ranks) - len(best)
 
 
@@ -190,8 +190,8 @@ def _room_for(count: int) -> Episodes:
     return Episodes(np.zeros(count, _EPISODE), np.zeros((count, SAMPLES_KEPT), SAMPLE))
 
 
-def _chosen(choice: Choice) -> Array:
-    rows = np.flatnonzero(choice.where)
+def _chosen(choice: Choice, flows: Flows) -> Array:
+    rows = np.flatnonzero(choice.where & flows.is_watched)
     chosen = np.zeros(len(rows), _CHOICE)
     if len(rows):
         chosen["row"] = rows

@@ -44,8 +44,10 @@ def judge(scene: Scene) -> Iterator[Sighting]:
     for episode in filter(scene.is_outbound, scene.suspects(UPLOADS)):
         sent = wording.size(episode.sent)
         usually = scene.usually(UPLOADS, "sent", wording.size(LEAST_BYTES), wording.size)
-        # Backups, calls and shared videos go to web and mail ports every day.
-        is_everyday = ports.WEB[episode.port] or ports.STANDING[episode.port]
+        # Backups, speed tests and shared videos go to web and mail ports every day.
+        is_everyday = any(
+            kind[episode.port] for kind in (ports.WEB, ports.WEB_ALTERNATES, ports.STANDING)
+        )
         is_low = is_everyday and episode.sent < _HUGE_BYTES
         yield sighting(
             episode,

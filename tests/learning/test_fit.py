@@ -9,7 +9,7 @@ import torch
 
 from tests.learning.tables import FEATURES, ordinary, scans, trained
 from tocsin.features.tabular import TableEncoder
-from tocsin.learning.fit import rebuild
+from tocsin.learning.fit import rebuild, rows_without_floods
 from tocsin.records.errors import InputError, ModelError, TooLittleDataError
 
 NEW, NEW_SCANS = ordinary(400, seed=1), scans(50, seed=1)
@@ -148,6 +148,15 @@ def test_a_classifier_works_without_an_optional_group(classifier):
 def test_attacks_in_an_unlabelled_history_still_stand_out(attacks):
     model = trained(ordinary(1000), scans(attacks))
     assert model.run(NEW_SCANS).score.min() > model.run(NEW).score.max()
+
+
+@pytest.mark.parametrize(
+    ("others", "attacks", "kept"), [(500, 5000, 501), (500, 400, 900), (10, 500, 510)]
+)
+def test_only_a_majority_is_cut_to_one_row_and_only_if_others_remain(others, attacks, kept):
+    table = pl.concat([ordinary(others), scans(attacks)])
+    encoder = TableEncoder.fit(table, FEATURES)
+    assert rows_without_floods(encoder, encoder.encode(table), seed=0).tolist() == [*range(kept)]
 
 
 def test_the_seed_alone_decides_the_bytes_and_the_caller_is_undisturbed(baseline):

@@ -69,9 +69,7 @@ def fit_scorer(
     """
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}; there is {', '.join(METHODS)}")
-    rows = {name: torch.tensor(inputs[name]) for name in ("numbers", "categories")}
-    if not encoder.columns or not len(rows["numbers"]):
-        raise TooLittleDataError("there are no values to learn from")
+    rows = _tensors(encoder, inputs)
     chosen = methods.BY_NAME[method]
     with repeatable(seed):
         if classes is None:
@@ -117,9 +115,27 @@ def rebuild(encoder: TableEncoder, net: Mapping[str, Any], weights: bytes) -> nn
     return module.eval()
 
 
+def rows_without_floods(
+    encoder: TableEncoder, inputs: Mapping[str, NDArray[Any]], *, seed: int
+) -> NDArray[Any]:
+    """The rising places of the rows that training without labels keeps.
+
+    A threshold set on all the rows would lie above any flood among them.
+    """
+    with repeatable(seed):
+        return repeats.without_floods(encoder, _tensors(encoder, inputs)).numpy()
+
+
+def _tensors(encoder: TableEncoder, inputs: Mapping[str, NDArray[Any]]) -> Inputs:
+    if not encoder.columns or not len(inputs["numbers"]):
+        raise TooLittleDataError("there are no values to learn from")
+    return {name: torch.tensor(inputs[name]) for name in ("numbers", "categories")}
+
+
 def _without_labels(encoder: TableEncoder, inputs: Inputs, method: methods.Method) -> _Lesson:
-    history = repeats.without_floods(encoder, inputs)
-    if history is not inputs:  # or the flood would keep the knots
+    kept = repeats.without_floods(encoder, inputs)
+    history = take(inputs, kept)
+    if len(kept) < len(inputs["numbers"]):  # or the flood would keep the knots
         encoder = encoder.recounted({name: rows.numpy() for name, rows in history.items()})
     net = _new_net(encoder, (), method)
     weights = repeats.repeat_weights(encoder, history)

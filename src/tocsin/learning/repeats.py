@@ -29,20 +29,21 @@ def for_each_row(coding: Coding, inputs: Inputs, measure: Callable[[Code], Tenso
     return torch.cat([measure(coding(**take(inputs, part))) for part in parts])
 
 
-def without_floods(encoder: TableEncoder, inputs: Inputs) -> Inputs:
-    """The rows, with one left of any behaviour that makes up more than half of them."""
+def without_floods(encoder: TableEncoder, inputs: Inputs) -> Tensor:
+    """The places of the rows to keep: one of any behaviour that is more than half of them."""
     ruler = _Ruler(encoder)
+    kept = torch.arange(len(inputs["numbers"]))
     for _ in range(_MOST_FLOODS):
         witnesses = ruler.witnesses(inputs)
         company = (torch.cdist(witnesses, witnesses) < _FLOOD_RADIUS * ruler.unit).sum(1)
         if company.max() <= len(witnesses) / 2:
             break
-        is_flood = ruler.count_near(inputs, witnesses[company.argmax(), None], _FLOOD_REACH) > 0
-        if (~is_flood).sum() < _LEAST_ROWS_LEFT:
+        is_other = ruler.count_near(inputs, witnesses[company.argmax(), None], _FLOOD_REACH) == 0
+        if is_other.sum() < _LEAST_ROWS_LEFT:
             break
-        is_flood[is_flood.nonzero()[0]] = False
-        inputs = take(inputs, (~is_flood).nonzero()[:, 0])
-    return inputs
+        is_other[(~is_other).nonzero()[0]] = True
+        kept, inputs = kept[is_other], take(inputs, is_other.nonzero()[:, 0])
+    return kept
 
 
 def repeat_weights(encoder: TableEncoder, inputs: Inputs) -> Tensor:

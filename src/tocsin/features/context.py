@@ -164,7 +164,7 @@ def _inputs(table: pl.DataFrame) -> Columns:
         bytes=pl.coalesce(amount("src_bytes"), amount("src_payload_bytes")).cast(pl.Float32),
         packets=amount("src_packets").cast(pl.Float32),
         failed=has_failed().cast(pl.Float32),
-    ).collect()
+    ).collect(engine="in-memory")
     return {column.name: column.to_numpy() for column in columns}
 
 

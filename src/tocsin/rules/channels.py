@@ -31,8 +31,8 @@ _MEASURES = np.dtype([*RHYTHM.descr, ("beacon", "f8"), ("retries", "f8"), ("kept
 
 
 def _calls(flows: Flows) -> Choice:
-    is_routine = ports.HOUSEKEEPING[flows.dst_port] | ports.ONE_WAY[flows.dst_port]
-    where = ~(flows.is_udp & is_routine) & ~flows.is_reply & (flows.protocol != ARP)
+    is_routine = (flows.is_udp & ports.HOUSEKEEPING.take(flows.dst_port)) | flows.is_one_way
+    where = ~is_routine & ~flows.is_reply & (flows.protocol != ARP)
     by = flows.src, flows.dst, flows.protocol, flows.dst_port
     return Choice(where, by, 1 / LEAST_BEATS + flows.duration / LEAST_OPEN_SECONDS)
 
@@ -161,7 +161,7 @@ def _beacon(episode: Episode, measures: np.void, crowd: int) -> Sighting:
     is_likely_software = ports.WEB[episode.port] and (_is_clockwork(measures) or crowd >= _CROWD)
     reasons = [
         f"intervals vary by {wording.share(round(measures['jitter'], 3))} over "
-        f"{lasting(episode.seconds)}; unscheduled ones vary by about 75%"
+        f"{lasting(episode.seconds)}; unscheduled ones vary by about 70%"
     ]
     if measures["size"] > 0:
         spread = wording.share(round(measures["size_spread"], 3))
@@ -229,20 +229,21 @@ def _retries(group: list[Episode], longest: Episode, measures: np.void, scene: S
     connected = wording.count(whole.answered, "time")
     ending = f"connected only {connected}" if whole.answered else "never connected"
     refused = whole.samples["refused"].mean() >= 0.5
+    severity = _retry_severity(longest, scene)
     least = round(longest.failed / measures["retries"])
     return sighting(
         whole,
         "failed_retries",
         f"retried {longest.endpoint}{others} {pace}, {wording.count(whole.records, 'time')}, "
         f"and {ending}",
-        severity=_retry_severity(longest, scene),
+        severity=severity,
         merit=whole.failed / least,
         succeeded=whole.succeeded,
         reasons=(
             f"{wording.count(whole.failed, 'flow')} {'refused' if refused else 'unanswered'} in "
             f"{lasting(whole.seconds)}; {scene.usually(CHANNELS, 'failed', str(least))}",
         ),
-        technique="T1571" if scene.is_outbound(longest) else "T1046",
+        technique="T1571" if severity > Severity.LOW else None,
     )
 
 

@@ -165,7 +165,7 @@ def sighting(
     merit: float,
     succeeded: bool | None,
     reasons: Iterable[str],
-    technique: str,
+    technique: str | None,
     actor: str | None = None,
     targets: Sequence[str] = (),
 ) -> Sighting:
@@ -184,7 +184,7 @@ def sighting(
         succeeded=succeeded,
         reasons=tuple(reasons),
         pointers=tuple(Pointer(episode.names[source], record) for source, record in first),
-        techniques=(technique,),
+        techniques=(technique,) if technique else (),
     )
     return Sighting(finding, *(_shared(episode.samples[f]) for f in ("protocol", "dst_port")))
 

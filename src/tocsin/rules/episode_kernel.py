@@ -36,8 +36,8 @@ def _report(
     if episode.weight >= 1:
         closed[control.closed] = episode
         sample = episode.first
-        for place in range(episode.samples):
-            copies[control.closed, place] = samples[sample]
+        for place in range(copies.shape[1]):
+            copies[control.closed, place] = samples[sample if place < episode.samples else 0]
             sample = links[sample]
         control.closed += 1
 

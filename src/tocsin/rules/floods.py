@@ -8,7 +8,6 @@ import numpy as np
 from tocsin.records import wording
 from tocsin.records.evidence import Severity
 from tocsin.records.flows import TCP, UDP
-from tocsin.rules import ports
 from tocsin.rules.episode import Episode, Sighting, combined, concurrent, lasting, sighting
 from tocsin.rules.observed import ARP, Array, Flows
 from tocsin.rules.scene import Scene
@@ -26,10 +25,9 @@ _LONGEST_SURGE_SECONDS = 3600
 
 
 def _is_in_vain(flows: Flows) -> Array:
-    is_one_way = flows.is_udp & ports.ONE_WAY[flows.dst_port]
     is_attack_protocol = flows.is_tcp | flows.is_udp
     is_bare = flows.is_empty & (flows.packets <= 8)
-    in_vain = (flows.failed & is_attack_protocol & ~is_one_way) | is_bare | flows.is_ping
+    in_vain = (flows.failed & is_attack_protocol & ~flows.is_one_way) | is_bare | flows.is_ping
     # A trickle that lasts would spread a flood's packets over its own length.
     return np.asarray(in_vain & (flows.duration <= 30 + flows.packets / 20))
 

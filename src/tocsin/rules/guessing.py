@@ -55,7 +55,7 @@ _LEAST_SENT, _MOST_RECEIVED, _LEAST_TRIES = np.array([login[2:] for login in _LO
 
 def _login_of(port: Array, service: Array) -> Array:
     """The position in `_LOGINS` of each flow's service, or -1."""
-    return np.where(service > 0, _BY_SERVICE[service], _BY_PORT[port])
+    return np.where(service > 0, _BY_SERVICE.take(service), _BY_PORT.take(port))
 
 
 def is_failed_login(flows: Flows) -> Array:

@@ -23,6 +23,7 @@ PRIVATE = (
 )
 # Multicast, and broadcast to all.
 GROUP = r"^(?:22[4-9]\.|23[0-9]\.|255\.255\.255\.255$|[fF]{2}[0-9a-fA-F]{2}:|ff:ff:ff:)"
+_NOT_PUBLIC = f"{PRIVATE}|{GROUP}"
 _LINK_GROUP = r"^(?:224\.0\.0\.|255\.255\.255\.255$|[fF]{2}02:)"
 
 _LOCAL_ADDRESSES = 1 << 17
@@ -50,35 +51,36 @@ class HomeNet:
         if self._given:
             return
         self._inferred = None
-        flows = with_fields(table, "service", "src_is_local", "dst_is_local")
         src, dst = pl.col("src_ip"), pl.col("dst_ip")
+        is_on_link = (pl.col("service") == "arp") | dst.str.contains(_LINK_GROUP)
         public = (
-            flows.select(src, dst, "service", "src_is_local")
-            .filter(
-                ~src.str.starts_with("10.") & ~src.str.starts_with("192.168.")
-            )  # the quick part
-            .collect()
+            with_fields(table, "service", "src_is_local")
+            .select(src, dst, "service", "src_is_local")
+            .filter(~src.str.starts_with("10."), ~src.str.starts_with("192.168."))  # a quick part
+            .collect(engine="in-memory")
             .filter(~src.str.contains(PRIVATE))
         )
-        is_on_link = (pl.col("service") == "arp") | dst.str.contains(_LINK_GROUP)
-        local = pl.concat(
-            [
-                public.filter(pl.col("src_is_local") | is_on_link)["src_ip"],
-                flows.filter("dst_is_local").select(dst).collect().to_series(),
-            ]
-        ).unique()
-        local = local.filter(~local.str.contains(f"{PRIVATE}|{GROUP}"))
-        if not local.is_in(self._local.implode()).all():
-            self._local = _sample(pl.concat([self._local, local]).to_frame(), _LOCAL_ADDRESSES)[
-                "address"
-            ]
+        if "dst_is_local" in table.columns:
+            self._add_local(table["dst_ip"].filter(table["dst_is_local"]))
+        if public.is_empty():
+            return
+        self._add_local(public.select(src.filter(pl.col("src_is_local") | is_on_link)).to_series())
         links = (
-            public.select(src, dst)
+            public.lazy()
+            .select(src, dst)
             .unique()
-            .filter(~dst.str.contains(f"{PRIVATE}|{GROUP}"))
+            .filter(~dst.str.contains(_NOT_PUBLIC))
             .select(pl.all().str.replace(r"\.[0-9]+$", ".0"))
+            .collect(engine="in-memory")
         )
-        self._links = _sample(pl.concat([self._links, links]), _LINKS_SAMPLED)
+        self._links = _sample(self._links.vstack(links), _LINKS_SAMPLED)
+
+    def _add_local(self, addresses: pl.Series) -> None:
+        addresses = addresses.unique()
+        addresses = addresses.filter(~addresses.str.contains(_NOT_PUBLIC))
+        if len(addresses) and not addresses.is_in(self._local.implode()).all():
+            both = pl.concat([self._local, addresses]).to_frame()
+            self._local = _sample(both, _LOCAL_ADDRESSES).to_series()
 
     def contains(self, address: str) -> bool:
         if self._given:

@@ -8,6 +8,7 @@ import polars as pl
 from tocsin.rules.observed import Array
 
 _SLACK = 1 << 17
+_BITMAP = 1 << 21
 
 
 class Names:
@@ -21,21 +22,23 @@ class Names:
         """`in_use` gives every key that is still needed."""
         self._book = self._book.vstack(_copy(names))
         if len(self._book) > self._limit or self._book.n_chunks() > 1000:
-            book = self._book.filter(pl.col("key").is_first_distinct())
-            self._book = _copy(_among(book, in_use()) if len(book) > self._limit / 2 else book)
+            self._book = _copy(self._among(in_use()).unique("key"))
             self._limit = len(self._book) + _SLACK
 
     def texts(self, keys: Iterable[Array]) -> dict[int, str]:
-        return dict(_among(self._book, keys).iter_rows())
+        return dict(self._among(keys).iter_rows())
+
+    def _among(self, keys: Iterable[Array]) -> pl.DataFrame:
+        """The entries for these keys, and for the few others that end in the same bits."""
+        is_wanted = np.zeros(_BITMAP, np.bool_)
+        for part in keys:
+            is_wanted[part.view(np.int64) & (_BITMAP - 1)] = True
+        held = self._book["key"].to_numpy().view(np.int64)
+        return self._book.filter(is_wanted.take(held & (_BITMAP - 1)))
 
 
 def keys_of(samples: Array) -> Iterable[Array]:
-    return (samples[field].ravel() for field in ("source", "src", "dst", "name"))
-
-
-def _among(book: pl.DataFrame, keys: Iterable[Array]) -> pl.DataFrame:
-    wanted = pl.concat(pl.Series(part).unique() for part in (np.zeros(1, np.uint64), *keys))
-    return book.filter(pl.col("key").is_in(wanted.implode()))
+    return (samples[field] for field in ("source", "src", "dst", "name"))
 
 
 def _copy(names: pl.DataFrame) -> pl.DataFrame:

@@ -90,11 +90,14 @@ class Flows:
         return np.asarray(self.protocol == UDP)
 
     @cached_property
+    def is_one_way(self) -> Array:
+        """To a service that never answers."""
+        return np.asarray(self.is_udp & ports.ONE_WAY.take(self.dst_port))
+
+    @cached_property
     def is_reply(self) -> Array:
         """From a service's port to a client's: half of a connection, or one seen from midway."""
-        is_service = (self.src_port < ports.FIRST_UNPRIVILEGED) | ports.STANDING[self.src_port]
-        is_service |= ports.WEB_ALTERNATES[self.src_port] | ports.HOUSEKEEPING[self.src_port]
-        is_service &= (self.src_port > 0) & (self.src_port < ports.FIRST_EPHEMERAL)
+        is_service = ports.SERVING.take(self.src_port)
         return np.asarray(is_service & (self.dst_port >= ports.FIRST_UNPRIVILEGED))
 
     @cached_property
@@ -166,27 +169,37 @@ def observe(table: pl.DataFrame) -> tuple[Flows, pl.DataFrame]:
             src_private=pl.col("src_is_local").fill_null(False),
             is_ping=(pl.col("icmp_type").fill_null(echo_type) == echo_type).fill_null(False),
         )
-        .collect()
+        .collect(engine="in-memory")
     )
     texts = {"source": "source_text", "src": "src_ip", "dst": "dst_ip", "name": "name_text"}
-    names = {
-        key: columns.select(key=key, text=text)[columns[key].arg_unique()].drop_nulls()
-        for key, text in texts.items()
-    }
+    fields = {column.name: column.to_numpy() for column in columns if column.dtype != pl.String}
+    names = {key: _Distinct(fields[key], columns[text]) for key, text in texts.items()}
+    fields["src_private"] = fields["src_private"] | names["src"].matches(PRIVATE)
+    is_dated = (fields["time"] >= -_YEAR_SECONDS) & (fields["time"] <= _LAST_SECOND)
+    is_named = (fields["src"] != 0) & (fields["dst"] != 0)
+    flows = Flows(**fields, is_watched=is_dated & is_named & ~names["dst"].matches(GROUP))
+    keys = np.concatenate([distinct.keys for distinct in names.values()])
+    return flows, pl.DataFrame({"key": keys, "text": pl.concat(d.texts for d in names.values())})
 
-    def matching(key: str, pattern: str) -> pl.Expr:
-        found = names[key].filter(pl.col("text").str.contains(pattern))["key"]
-        return pl.col(key).is_in(found.implode())
 
-    columns = columns.drop(texts.values()).with_columns(
-        pl.col("src_private") | matching("src", PRIVATE),
-        is_watched=pl.col("time").is_between(-_YEAR_SECONDS, _LAST_SECOND).fill_null(False)
-        & (pl.col("src") != 0)
-        & (pl.col("dst") != 0)
-        & ~matching("dst", GROUP),
-    )
-    flows = Flows(**{column.name: column.to_numpy() for column in columns})
-    return flows, pl.concat(names.values())
+class _Distinct:
+    """A text column's values, once each but for the few that collide in a hash table."""
+
+    def __init__(self, keys: Array, texts: pl.Series) -> None:
+        rows = np.arange(len(keys))
+        table = np.empty(2 << len(keys).bit_length(), np.intp)
+        places = keys.view(np.int64) & (len(table) - 1)
+        table[places] = rows
+        holder = table.take(places)
+        self._stand_in = np.where(keys.take(holder) == keys, holder, rows)
+        self._rows = np.flatnonzero((self._stand_in == rows) & (keys != 0))
+        self.keys, self.texts = keys.take(self._rows), texts.gather(self._rows)
+
+    def matches(self, pattern: str) -> Array:
+        """Whether each row of the whole column does."""
+        found = np.zeros(len(self._stand_in), np.bool_)
+        found[self._rows] = self.texts.str.contains(pattern).to_numpy()
+        return found.take(self._stand_in)
 
 
 def stacked(parts: Sequence[Array]) -> Array:

@@ -187,7 +187,7 @@ class Tracker:
 
 
 def _room_for(count: int) -> Episodes:
-    return Episodes(np.zeros(count, _EPISODE), np.zeros((count, SAMPLES_KEPT), SAMPLE))
+    return Episodes(np.empty(count, _EPISODE), np.empty((count, SAMPLES_KEPT), SAMPLE))
 
 
 def _chosen(choice: Choice, flows: Flows) -> Array:

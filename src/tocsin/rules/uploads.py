@@ -19,9 +19,8 @@ _LEAST_RATIO = 10
 
 
 def _sending(flows: Flows) -> Choice:
-    is_one_way = flows.is_udp & ports.ONE_WAY[flows.dst_port]
     is_upload = flows.sent >= np.fmax(_LEAST_FLOW_BYTES, _LEAST_RATIO * flows.received)
-    where = is_upload & ~flows.is_reply & ~is_one_way
+    where = is_upload & ~flows.is_reply & ~flows.is_one_way
     return Choice(where, (flows.src, flows.dst), flows.sent / LEAST_BYTES)
 
 

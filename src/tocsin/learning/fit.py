@@ -14,14 +14,13 @@ from tocsin.features.tabular import TableEncoder
 from tocsin.learning import knots, methods, prototypes, repeats
 from tocsin.learning.augmentations import HideFields, HideGroups, SwapFields
 from tocsin.learning.loop import Inputs, Progress, repeatable, take, train
-from tocsin.learning.objectives import Classify, Objective, Restore
+from tocsin.learning.objectives import Classify, Objective, restore
 from tocsin.nets.scorer import to_onnx
 from tocsin.nets.tabular import TableNet, TableShape
 from tocsin.records.errors import InputError, ModelError, TooLittleDataError
 
 METHODS = tuple(methods.BY_NAME)
 
-_RESTORE_WEIGHT_WITH_LABELS = 0.3
 _SHAPE_AS_JSON = TypeAdapter(TableShape)
 
 
@@ -141,7 +140,7 @@ def _without_labels(encoder: TableEncoder, inputs: Inputs, method: methods.Metho
     weights = repeats.repeat_weights(encoder, history)
     prototypes.place_prototypes(net, history, weights)
     chances = prototypes.without_suspects(net, history, weights)
-    return _Lesson(net, history, chances, Objective([Restore(torch.ones(len(chances)))]))
+    return _Lesson(net, history, chances, Objective([restore]))
 
 
 def _from_labels(
@@ -160,8 +159,7 @@ def _from_labels(
     usual = take(inputs, is_usual.nonzero()[:, 0])
     weights = repeats.repeat_weights(encoder, usual) * chances[is_usual]
     prototypes.place_prototypes(net, usual, weights)
-    terms = Classify(classes), Restore(is_usual * _RESTORE_WEIGHT_WITH_LABELS)
-    return _Lesson(net, inputs, chances, Objective(terms))
+    return _Lesson(net, inputs, chances, Objective([Classify(classes)]))
 
 
 def _new_net(encoder: TableEncoder, benign: tuple[bool, ...], method: methods.Method) -> TableNet:
@@ -176,7 +174,8 @@ def _new_net(encoder: TableEncoder, benign: tuple[bool, ...], method: methods.Me
             member_width=method.member_width,
             scales=prototypes.SCALES,
             prototypes=method.prototypes,
-            reconstruction_weight=method.reconstruction_weight,
+            # With labels the decoder rests: training it as well blunts the classifier.
+            reconstruction_weight=0 if benign else method.reconstruction_weight,
             anomaly_weight=method.anomaly_weight,
         )
     )

@@ -21,6 +21,7 @@ _RANK_LENGTH = 0.5  # added by passing all of a number's rows
 _SLOT_LENGTH = 0.8
 _EXCESS_LENGTH = 0.2  # of each e-fold beyond a number's range
 _RARITY_WEIGHT = 0.03  # squared length for each nat of a category value's surprise
+_TEMPERING = 0.5
 _LEAST_SHARE = 0.001  # a value rarer than this is little more surprising
 
 
@@ -61,7 +62,9 @@ def _number(column: Column, pieces: int, rank_length: float) -> Buffers:
     along_range = (levels - levels[0]) / max(levels[-1] - levels[0], 1)
 
     # Knots go where the rows are, and across wide stretches such as from zero to the rest.
-    knots = _halve_gaps(ranks + along_range, pieces)
+    # Tempering keeps one common value from drawing several knots to itself.
+    mass = shares**_TEMPERING / (shares**_TEMPERING).sum()
+    knots = _halve_gaps(mass.cumsum() - mass / 2 + along_range, pieces)
     start, width = levels[knots[:-1]], np.diff(levels[knots])
     ramps = {
         "ramp_start": start,

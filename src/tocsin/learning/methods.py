@@ -28,11 +28,11 @@ class Method:
     swapped_share: float
     hidden_share: float
     decay: float
-    pieces: int = 8
+    pieces: int = 10
     slots: int = 24
     prototypes: int = 48
     reconstruction_weight: float = 0.3
-    peak_rate: float = 4e-3
+    peak_rate: float = 8e-3
     labelled_steps: int = 1000
     unlabelled_steps: int = 400
 

@@ -44,16 +44,6 @@ class Classify:
         return -(log_chances.mean(0) * one_hot).sum(0)
 
 
-@dataclass(frozen=True)
-class Restore:
-    """Denoising: from a damaged row, the decoder is to find where the whole one lies.
-
-    Attributes:
-        weights: The weight of every training row; 0 for those that are not usual.
-    """
-
-    weights: Tensor
-
-    def __call__(self, net: TableNet, draw: Draw, layers: Layers) -> Tensor:
-        error = net.reconstruction_error(layers.embedding, net.coding(**draw.inputs))
-        return error * self.weights[draw.rows.cpu()].to(error.device)
+def restore(net: TableNet, draw: Draw, layers: Layers) -> Tensor:
+    """Denoising: from a damaged row, the decoder is to find where the whole one lies."""
+    return net.reconstruction_error(layers.embedding, net.coding(**draw.inputs))

@@ -81,9 +81,10 @@ class TableNet(nn.Module):
         """
         code = self.coding(numbers, categories)
         embedding, logits = self.layers(code)
-        weight = self.shape.reconstruction_weight
-        error = _root(self.reconstruction_error(embedding, code) + code.excess)
-        anomaly = (1 - weight) * self.prototype_distance(code) + weight * error
+        anomaly = self.prototype_distance(code)
+        if weight := self.shape.reconstruction_weight:
+            error = _root(self.reconstruction_error(embedding, code) + code.excess)
+            anomaly = (1 - weight) * anomaly + weight * error
         return Scores(logits, anomaly, embedding, self._score(logits, anomaly))
 
     def layers(self, code: Code) -> Layers:

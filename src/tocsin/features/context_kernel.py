@@ -6,7 +6,7 @@ passes share a table, so the result is that of handling one record at a time.
 
 import numpy as np
 
-from tocsin.features.compiled import Array, Record, compiled, entry_point, prefetch
+from tocsin.compiled import Array, Record, entry_point, inlined, prefetch
 
 WAYS = 4
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
@@ -18,19 +18,19 @@ _AHEAD = 8
 _SEEN, _CARRIED, _NEW = 0, 1, 2
 
 
-@compiled
+@inlined
 def _first_way(cells: Array, key: np.uint64) -> int:
     return int(np.int64(key >> np.uint64(32)) & (len(cells) - WAYS))
 
 
-@compiled
+@inlined
 def _look_ahead(cells: Array, keys: Array, row: int) -> None:
     first = _first_way(cells, keys[min(row + _AHEAD, len(keys) - 1)])
     prefetch(cells, first)
     prefetch(cells, first + WAYS // 2)
 
 
-@compiled
+@inlined
 def _find(cells: Array, first: int, tag: int, now: int) -> int:
     """The cell with this tag, or else the one to replace."""
     chosen, oldest = first, -1
@@ -43,20 +43,20 @@ def _find(cells: Array, first: int, tag: int, now: int) -> int:
     return chosen
 
 
-@compiled
+@inlined
 def _tag(key: np.uint64, window: int) -> int:
     """Never 0. The low byte is the window's own, which shows whether a cell is still current."""
     scrambled = (np.int64(key) + (window >> 8) * 0x9E3779B1) & 0x7FFFFF
     return int(1 << 31 | scrambled << 8 | window & 0xFF)
 
 
-@compiled
+@inlined
 def _elapsed(now: int, then: int) -> int:
     """The signed difference of two readings of a 32-bit clock."""
     return ((now - then + (1 << 31)) & 0xFFFFFFFF) - (1 << 31)
 
 
-@compiled
+@inlined
 def _slide(
     cells: Array,
     progress: Record,
@@ -106,7 +106,7 @@ def _slide(
         totals[2, row] = max(cell.kinds + overlap * cell.kinds_before, 1)
 
 
-@compiled
+@inlined
 def _keep_time(
     cells: Array, progress: Record, keys: Array, times: Array, sizes: Array, out: Array
 ) -> None:
@@ -132,7 +132,7 @@ def _keep_time(
         out[0, row], out[1, row], out[2, row] = cell.beats, cell.jitter, cell.size_change
 
 
-@compiled
+@inlined
 def _add_beat(cell: Record, gap: float, size: float) -> None:
     cell.size_change = _average(cell.size_change, abs(size - cell.size) / max(size, cell.size, 1))
     cell.size = size
@@ -152,12 +152,12 @@ def _add_beat(cell: Record, gap: float, size: float) -> None:
         cell.period = _average(cell.period, gap)
 
 
-@compiled
+@inlined
 def _average(old: float, new: float) -> float:
     return new if np.isnan(old) else old + (new - old) / 4
 
 
-@compiled
+@inlined
 def _age_peers(
     cells: Array, progress: Record, keys: Array, times: Array, ends: Array, out: Array
 ) -> None:
@@ -183,7 +183,7 @@ def _age_peers(
             out[row] = min(max(_elapsed(clock, cell.first), 0), HOUR)
 
 
-@compiled
+@inlined
 def _follow_clock(progress: Record, end: float) -> None:
     """Tracks the stream's time, and since when it has run unbroken. One record cannot move it."""
     agreed = min(end, progress.previous) if progress.clock else end

@@ -7,7 +7,7 @@ either pool is full, a hand sweeps the episodes as in the CLOCK page replacement
 
 import numpy as np
 
-from tocsin.features.compiled import Array, Record, compiled, entry_point, prefetch
+from tocsin.compiled import Array, Record, entry_point, inlined, prefetch
 
 _LONGEST_CHAIN = 8
 _FILTER_WAYS = 8
@@ -18,17 +18,17 @@ _AHEAD = 16
 _MOST_CLOSED_PER_FLOW = 3
 
 
-@compiled
+@inlined
 def _chain(heads: Array, key: np.uint64) -> int:
     return int(np.int64(key >> np.uint64(32)) & (len(heads) - 1))
 
 
-@compiled
+@inlined
 def _is_near(episode: Record, start: float, end: float) -> bool:
     return bool(start <= episode.deadline and end >= episode.start - episode.quiet)
 
 
-@compiled
+@inlined
 def _report(
     control: Record, episode: Record, samples: Array, links: Array, closed: Array, copies: Array
 ) -> None:
@@ -42,7 +42,7 @@ def _report(
         control.closed += 1
 
 
-@compiled
+@inlined
 def _release(control: Record, heads: Array, episodes: Array, links: Array, slot: int) -> None:
     episode = episodes[slot]
     chain = _chain(heads, episode.key)
@@ -59,7 +59,7 @@ def _release(control: Record, heads: Array, episodes: Array, links: Array, slot:
     episode.next, control.free_slot = control.free_slot, slot
 
 
-@compiled
+@inlined
 def _victim(control: Record, episodes: Array, now: float, spared: int) -> int:
     """The next episode that has ended, or has used up the turns that its size earns it."""
     while True:
@@ -72,7 +72,7 @@ def _victim(control: Record, episodes: Array, now: float, spared: int) -> int:
         episode.turns -= 1
 
 
-@compiled
+@inlined
 def _find(heads: Array, episodes: Array, key: np.uint64, start: float, end: float) -> int:
     """The episode that a flow belongs to; else 0, or minus one that must leave a full chain."""
     slot, length, last, last_own = heads[_chain(heads, key)], 0, 0, 0
@@ -85,7 +85,7 @@ def _find(heads: Array, episodes: Array, key: np.uint64, start: float, end: floa
     return -int(last_own or last) if length >= _LONGEST_CHAIN else 0
 
 
-@compiled
+@inlined
 def _open(
     control: Record, heads: Array, episodes: Array, key: np.uint64, start: float, end: float
 ) -> int:
@@ -104,7 +104,7 @@ def _open(
     return int(slot)
 
 
-@compiled
+@inlined
 def _times_seen(seen: Array, serial: int, item: np.uint64) -> int:
     """How often an item has come before in an episode, up to 15. The oldest are forgotten."""
     mixed = (item ^ np.uint64(serial)) * np.uint64(0x9E3779B97F4A7C15)
@@ -121,7 +121,7 @@ def _times_seen(seen: Array, serial: int, item: np.uint64) -> int:
     return 0
 
 
-@compiled
+@inlined
 def _count(control: Record, episode: Record, flow: Record, is_new: bool) -> None:
     episode.start = min(episode.start, flow.time)
     episode.last = max(episode.last, flow.time)
@@ -143,7 +143,7 @@ def _count(control: Record, episode: Record, flow: Record, is_new: bool) -> None
     episode.deadline = min(earned, episode.end + episode.quiet)
 
 
-@compiled
+@inlined
 def _keep(
     control: Record, episode: Record, samples: Array, links: Array, flow: Record, most: int
 ) -> int:
@@ -169,7 +169,7 @@ def _keep(
     return int(sample)
 
 
-@compiled
+@inlined
 def _join(control: Record, heads: Array, episodes: Array, links: Array, slot: int) -> None:
     """Joins an episode to another of its key, if a flow that came late has bridged the two."""
     other = heads[_chain(heads, episodes[slot].key)]

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from tocsin.compiled import Array
 from tocsin.readers.capture import community_id, connections, keys, services, text
-from tocsin.readers.capture.compiled import Array
 from tocsin.readers.capture.frames import SECOND
 from tocsin.readers.capture.state import COUNTED_FLAGS
 from tocsin.records import flows as schema

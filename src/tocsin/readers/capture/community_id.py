@@ -6,8 +6,8 @@ that the compiler can use vector instructions.
 
 import numpy as np
 
+from tocsin.compiled import Array, Bytes, inlined, signed
 from tocsin.readers.capture import keys
-from tocsin.readers.capture.compiled import Array, Bytes, inlined, signed
 from tocsin.readers.capture.octets import put
 from tocsin.records.flows import ICMP, ICMP6, SCTP, TCP, UDP
 

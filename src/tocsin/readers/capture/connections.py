@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tocsin.compiled import Array, Record, inlined, signed
 from tocsin.readers.capture import headers, keys
-from tocsin.readers.capture.compiled import Array, Record, inlined, signed
 from tocsin.readers.capture.frames import SECOND
 from tocsin.readers.capture.headers import ACK, FIN, RST, SYN
 from tocsin.records.flows import ENDING, ICMP, ICMP6, OUTCOME, TCP

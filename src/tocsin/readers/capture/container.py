@@ -7,8 +7,8 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
+from tocsin.compiled import Array, aligned_zeros
 from tocsin.readers.capture import formats, frames
-from tocsin.readers.capture.compiled import Array, aligned_zeros
 from tocsin.records import limits
 
 CHUNK_BYTES = 1 << 20  # small enough to be parsed while it is still in the processor's cache

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tocsin.compiled import Array, Record, inlined
 from tocsin.readers.capture import keys
-from tocsin.readers.capture.compiled import Array, Record, inlined
 from tocsin.readers.capture.frames import SECOND
 from tocsin.readers.capture.headers import PACKET
 

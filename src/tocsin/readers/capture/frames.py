@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tocsin.readers.capture.compiled import (
+from tocsin.compiled import (
     Array,
     Bytes,
     Record,

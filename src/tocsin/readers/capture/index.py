@@ -3,7 +3,7 @@
 An entry is a key's hash above its slot plus 1, so a search touches no flow but the one it wants.
 """
 
-from tocsin.readers.capture.compiled import Array, inlined
+from tocsin.compiled import Array, inlined
 
 NO_SLOT = -1
 

@@ -7,7 +7,7 @@ ICMP's type and code stand in for ports, as in the Community ID.
 
 import numpy as np
 
-from tocsin.readers.capture.compiled import Array, inlined, signed
+from tocsin.compiled import Array, inlined, signed
 
 WORDS = 5
 TAG = 4

@@ -3,7 +3,7 @@
 Each function returns what comes next, as an EtherType, and where it starts.
 """
 
-from tocsin.readers.capture.compiled import Bytes, inlined
+from tocsin.compiled import Bytes, inlined
 from tocsin.readers.capture.frames import NO_LINK
 from tocsin.readers.capture.octets import u8, u16, u32
 

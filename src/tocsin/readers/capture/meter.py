@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tocsin.readers.capture import connections, index, keys, names, services, timers
-from tocsin.readers.capture.compiled import (
+from tocsin.compiled import (
     Array,
     Bytes,
     Record,
@@ -12,6 +11,7 @@ from tocsin.readers.capture.compiled import (
     prefetch,
     signed,
 )
+from tocsin.readers.capture import connections, index, keys, names, services, timers
 from tocsin.readers.capture.index import NO_SLOT
 from tocsin.readers.capture.state import COUNTED_FLAGS, FLOW, State
 from tocsin.records.flows import FIRST_PACKETS

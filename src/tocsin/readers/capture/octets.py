@@ -5,7 +5,7 @@ Indices are cast to unsigned, which spares numba's test for a negative one.
 
 import numpy as np
 
-from tocsin.readers.capture.compiled import Bytes, inlined, signed
+from tocsin.compiled import Bytes, inlined, signed
 
 
 @inlined

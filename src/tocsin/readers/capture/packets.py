@@ -1,7 +1,7 @@
 """Turns frames into packets: the innermost IP packet of each, keyed by its flow."""
 
+from tocsin.compiled import Array, Bytes, Record, entry_point, inlined, prefetch
 from tocsin.readers.capture import fragments, headers, keys, links
-from tocsin.readers.capture.compiled import Array, Bytes, Record, entry_point, inlined, prefetch
 from tocsin.readers.capture.fragments import Fragments
 from tocsin.records import limits
 from tocsin.records.flows import UDP

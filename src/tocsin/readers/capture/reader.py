@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from tocsin.compiled import Array, Bytes
 from tocsin.readers.capture import columns, container, fragments, frames, headers, meter, packets
-from tocsin.readers.capture.compiled import Array, Bytes
 from tocsin.readers.capture.ordering import EDGE_PACKETS, CaptureFile, FileQueue, edge_time
 from tocsin.readers.capture.state import new_state
 from tocsin.readers.sources import Source

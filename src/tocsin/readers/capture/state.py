@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tocsin.compiled import Array, aligned_zeros
 from tocsin.readers.capture import keys
-from tocsin.readers.capture.compiled import Array, aligned_zeros
 from tocsin.records.flows import FIRST_PACKETS
 
 FLOW_BYTES = 256  # a whole number of cache lines

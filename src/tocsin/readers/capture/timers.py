@@ -5,7 +5,7 @@ the packet's own time. A flow is not moved on the wheel for each packet: when it
 round and it has been active since, it is put back further on.
 """
 
-from tocsin.readers.capture.compiled import Array, Record, inlined
+from tocsin.compiled import Array, Record, inlined
 from tocsin.readers.capture.frames import SECOND
 from tocsin.readers.capture.index import NO_SLOT
 from tocsin.readers.capture.state import WHEEL_SECONDS, State

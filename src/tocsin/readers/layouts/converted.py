@@ -8,7 +8,6 @@ import polars as pl
 from tocsin.readers.layouts import argus, cicflowmeter, icsflow, luflow, nsl_kdd
 from tocsin.readers.layouts.fields import Fields, Names
 from tocsin.readers.layouts.known import Columns, KnownLayout
-from tocsin.readers.tables.table import runs
 from tocsin.readers.tables.values import to_number
 from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.flows import CONVENTION_COLUMNS, IP_BYTES, SCHEMA

@@ -124,7 +124,7 @@ def _is_reply(first: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
     has_odd_flags = (flags != 0) & (flags != FIN) & ~has(flags, ACK | RST)
     is_probe = ~is_paired & (has_odd_flags | _optional(first, IS_REJECTED, pl.Boolean))
     # When each piece of evidence applies, and what it says; the strongest comes first.
-    evidence = [
+    evidence: list[tuple[pl.Series | pl.Expr, pl.Series | pl.Expr | bool]] = [
         (first["dst_packets"] > 0, False),
         (has(flags, SYN) & ~has(flags, ACK), False),
         (has(other_flags, SYN) & ~has(other_flags, ACK), True),

@@ -112,7 +112,7 @@ def first_times(table: Table, options: ReadOptions) -> pl.Series:
 
 
 def _mostly(is_so: pl.Series, cells: pl.Series) -> bool:
-    filled = values.is_filled(cells).sum()
+    filled = int(values.is_filled(cells).sum())
     return filled > 0 and is_so.sum() >= filled * (1 - DIRTY_SHARE)
 
 

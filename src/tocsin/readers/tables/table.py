@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from typing import SupportsInt
 
 import polars as pl
 
@@ -55,7 +56,7 @@ class Pass:
     wanted_lines: str | None = None
     other_lines: str = ""
 
-    def skip(self, count: float, what: str) -> None:
+    def skip(self, count: SupportsInt, what: str) -> None:
         if count:
             self.skipped[what] += int(count)
 

@@ -85,7 +85,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     columns = {}
     for name, (_, column) in zip(distinct_names(map(str, frame)), frame.items(), strict=True):
         try:
-            columns[name] = pl.from_pandas(column)
+            columns[name] = pl.Series(column)
         except (ImportError, TypeError, ValueError, NotImplementedError):
             # Mixed objects have no Arrow type, and without pyarrow few types convert at all.
             pairs = zip(column, column.isna(), strict=True)

@@ -1,12 +1,14 @@
-"""How this package's functions become machine code.
+"""How the flow meter, host context and rules become machine code.
 
 Compiled functions allocate nothing, so they are built without numba's reference counting,
 which would otherwise cost two atomic operations for each array in each call.
 """
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -31,21 +33,20 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _numba: Any = numba
 
 
-def _fingerprint() -> str:
+@cache
+def _fingerprint(package: Path) -> str:
+    """Changes with anything that could be compiled into a function of this package."""
     digest = hashlib.sha256(str(_numba.config.BOUNDSCHECK).encode())
-    constants = [Path(flows.__file__), Path(limits.__file__)]
-    for path in sorted(Path(__file__).parent.glob("*.py")) + constants:
+    shared = [Path(name) for name in (__file__, flows.__file__, limits.__file__)]
+    for path in sorted(package.glob("*.py")) + shared:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
-
-
-_FINGERPRINT = _fingerprint()
 
 
 def entry_point(function: _Function) -> _Function:
     """Compiles a function that Python calls, and keeps the result on disk."""
     # numba names its cache after the function, and notices changes to that function's file alone.
-    function.__qualname__ += f"_{_FINGERPRINT}"
+    function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent)}"
     dispatcher = _numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # with no folder to write to, each run compiles afresh
         dispatcher.enable_caching()

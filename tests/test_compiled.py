@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from numba.core.caching import CacheImpl
 
-from tocsin.readers.capture import compiled
+from tocsin import compiled
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[1]
 
 
 def run_with_bounds_checks(*arguments):
@@ -32,7 +32,8 @@ def test_mutated_captures_cause_no_read_out_of_bounds_and_lose_no_packet(tmp_pat
 
 def test_the_bounds_checks_that_fuzzing_relies_on_do_fire():
     code = (
-        "import numpy as np; from tocsin.readers.capture import compiled, octets;"
+        "import numpy as np; from tocsin import compiled;"
+        "from tocsin.readers.capture import octets;"
         "compiled.entry_point(lambda data: octets.u16(data[:4], 3))(np.zeros(8, np.uint8))"
     )
     assert "IndexError" in run_with_bounds_checks("-c", code).stderr

@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import numpy as np
 import polars as pl
@@ -7,6 +8,7 @@ from polars.testing import assert_frame_equal
 
 import tocsin
 from tests.pipeline.tables import plain_table
+from tocsin.alerts.coverage import covering
 from tocsin.records import limits
 from tocsin.synthetic import incidents, site
 from tocsin.synthetic.office import DESKS, FILE_SERVER
@@ -40,6 +42,13 @@ def test_a_case_points_to_its_own_records(result, today):
     assert case.records == 300
 
 
+def test_a_findings_scope_picks_out_exactly_its_records(result, today):
+    steps = [step for case in result.cases for step in case.timeline]
+    covered = covering(tocsin.read(today), steps)
+    assert covered.is_not_null().equals(today["label"] != "benign")
+    assert covered.drop_nulls().sort().unique_counts().to_list() == [s.records for s in steps]
+
+
 def test_a_clean_day_gives_no_case(baseline):
     clean = tocsin.scan(site.office_day(2, incidents=False), baseline)
     assert clean.cases == ()
@@ -55,7 +64,7 @@ def test_what_no_rule_names_is_found_and_explained_by_the_model(baseline):
     (case,) = tocsin.scan(pl.concat([clean.drop("label"), hoard]).sort("ts"), baseline).cases
     assert case.title.startswith(f"{DESKS[0]} made {case.records} unusual flows to {FILE_SERVER}")
     assert 12 <= case.records <= 15  # the host's own chance alerts may join
-    assert "received; usually" in case.reasons[0]
+    assert re.match(r"[\d.,]+ (GB|packets) .*; usually [\d.]+( kB)?$", case.reasons[0])
 
 
 def test_neither_scores_nor_cases_depend_on_cuts(result, today, office, baseline, tmp_path):

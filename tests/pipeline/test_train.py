@@ -112,7 +112,7 @@ def test_an_attack_that_is_most_of_the_history_is_not_learned_as_usual(tmp_path)
         pl.lit("10.20.1.99").alias("id.orig_h"),
         pl.lit("203.0.113.9").alias("id.resp_h"),
         pl.lit(5888, pl.Int64).alias("id.resp_p"),
-        pl.lit(0, pl.Int64).alias("resp_pkts"),
+        pl.col("resp_pkts", "orig_bytes", "resp_bytes", "resp_ip_bytes") * 0,
         proto=pl.lit("tcp"),
         conn_state=pl.lit("S0"),
         history=pl.lit("S"),
@@ -132,7 +132,7 @@ def test_a_full_sample_keeps_rare_classes_whole_however_it_is_fed(cut):
         sample = Sample(label="label", ignore=(), seed=0, rows=500)
         for part in table.iter_slices(size):
             sample.add(Batch(Layout("table", is_plain=True), part))
-        return sample.table()
+        return sample.tables()[0]
 
     kept = drawn(cut * 7)
     assert dict(kept[LABEL].value_counts().rows()) == {"normal": 460, "rare": 40}

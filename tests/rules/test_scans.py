@@ -24,7 +24,7 @@ def probes(times, dst=SERVER, port=None, src=DESK, **fields):
 def test_a_port_scan_says_what_answered_and_points_to_its_records():
     (scan,) = findings(probes(every(0.1, 400)), flows([30], dst=SERVER, port=8080, sent=0))
     assert scan.action == f"scanned 401 ports on {SERVER}"
-    assert (scan.records, scan.succeeded, scan.targets) == (401, True, (SERVER,))
+    assert (scan.records, scan.succeeded, scan.targets) == (401, None, (SERVER,))
     assert scan.reasons == (
         "401 ports probed in 40 s; the threshold is 15",
         "ports that answered include 8080",

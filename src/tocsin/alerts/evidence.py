@@ -123,7 +123,9 @@ def _finding(cells: pl.DataFrame, ledger: Ledger) -> Finding:
 def _second(finding: Finding, cells: pl.DataFrame, ledger: Ledger) -> Finding:
     """Add the model's agreement to a finding."""
     worst = _worst(cells)
-    flagged = wording.count(int(cells["alerts"].sum()), ledger.model.kind.noun)
+    flagged = wording.count(
+        min(int(cells["alerts"].sum()), finding.records), ledger.model.kind.noun
+    )
     verdict = f"as {worst['threat']}" if worst["threat"] else "as unusual"
     why = "".join(f": {reason}" for reason in explain(ledger.model, ledger.inputs(worst))[:1])
     agreement = f"the model flagged {flagged} here {verdict}{why}"

@@ -51,6 +51,7 @@ class Ledger:
         alerts = (
             about.hstack(scored.verdicts.select("score", "threat"))
             .hstack(scored.inputs.select(pl.all().name.prefix(_INPUT)))
+            .hstack(table.select(c for c in kind.scope if c in table.columns and c != "time"))
             .filter(flagged)
             .with_columns(
                 minute=pl.col("time").dt.truncate("1m"),

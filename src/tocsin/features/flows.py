@@ -73,6 +73,15 @@ class Flows:
     identity = flows.IDENTITY
     actor = "src_ip"
     target = "dst_ip"
+    scope: tuple[str, ...] = (
+        "time",
+        "src_ip",
+        "dst_ip",
+        "protocol",
+        "dst_port",
+        "outcome",
+        "service",
+    )
     peer_group = "service_port"
     optional_blocks: tuple[frozenset[str], ...] = (
         *(

@@ -29,6 +29,7 @@ class Kind(Protocol):
         noun: What one record is called.
         identity: The columns that identify a record, where a layout has them.
         actor: The column that says who acted; `target` says on whom.
+        scope: The columns by which a finding can pick out its records, `time` among them.
         peer_group: The feature whose value says which records are comparable.
         optional_blocks: Sets of features that a layout has or lacks together.
     """
@@ -38,6 +39,7 @@ class Kind(Protocol):
     identity: pl.Schema
     actor: str
     target: str
+    scope: tuple[str, ...]
     peer_group: str
     optional_blocks: tuple[frozenset[str], ...]
 

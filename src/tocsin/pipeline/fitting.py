@@ -15,7 +15,7 @@ from tocsin.model.manifest import Input, Manifest, Training
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.progress import Progress
-from tocsin.pipeline.sample import ACTOR, LABEL, TARGET, TIME, Sample
+from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.records import wording
 from tocsin.records.errors import InputError, TooLittleDataError
 from tocsin.records.evidence import Finding
@@ -66,7 +66,7 @@ def fit_model(
         suspects: Without labels, the records of these findings are not taken for usual.
         portable: Also calibrate for layouts that lack some of the fields.
     """
-    table = sample.table()
+    table, scopes = sample.tables()
     if table.is_empty():
         raise TooLittleDataError("there are no records to learn from")
     layout = next(iter(sample.layouts.values()))
@@ -78,7 +78,7 @@ def fit_model(
         table = table.filter(pl.col(LABEL).is_in(list(classes.index)))
         left_out["records without a label"] = sampled - len(table)
     else:
-        table = _without_suspects(table, suspects, kind)
+        table = _without_suspects(table, scopes, suspects, kind)
         left_out["records of named behaviours kept out of the baseline"] = sampled - len(table)
 
     indices, benign = _class_indices(table, classes)
@@ -133,11 +133,12 @@ def fit_model(
     return Model(manifest, fitted.weights, fitted.onnx), +left_out
 
 
-def _without_suspects(table: pl.DataFrame, suspects: Sequence[Finding], kind: Kind) -> pl.DataFrame:
+def _without_suspects(
+    table: pl.DataFrame, scopes: pl.DataFrame, suspects: Sequence[Finding], kind: Kind
+) -> pl.DataFrame:
     sampled = len(table)
-    if suspects and ACTOR in table.columns:
-        about = table.select(actor=ACTOR, target=TARGET, time=TIME)
-        table = table.filter(covering(about, suspects).is_null())
+    if not scopes.is_empty():
+        table = table.filter(covering(scopes, suspects).is_null())
     if len(table) < LEAST_UNLABELLED:
         beside = " beside the named behaviours" if len(table) < sampled else ""
         raise TooLittleDataError(
@@ -167,5 +168,5 @@ def _class_indices(
 def _features(table: pl.DataFrame, kind: Kind, *, is_plain: bool) -> list[Feature]:
     return [
         kind.feature(name, is_category=not dtype.is_numeric(), is_plain=is_plain)
-        for name, dtype in table.drop(LABEL, ACTOR, TARGET, TIME, strict=False).schema.items()
+        for name, dtype in table.drop(LABEL).schema.items()
     ]

@@ -16,7 +16,7 @@ from tocsin.records.labels import MOST_CLASSES, label_text
 
 LABEL_BY_FOLDER = "folder"
 # No input column can clash with these: readers strip the spaces around names.
-LABEL, ACTOR, TARGET, TIME, _LOT = " label", " actor", " target", " time", " lot"
+LABEL, _LOT, _SCOPE = " label", " lot", " scope:"
 
 
 class Sample:
@@ -43,17 +43,20 @@ class Sample:
                 f"the column {self._label} holds over {MOST_CLASSES} values, so it is not a label"
             )
         features = self._features(batch, label_column)
-        identity = {ACTOR: kind.actor, TARGET: kind.target, TIME: "time"}
         extras = [labels, pl.Series(_LOT, self._random.random(len(table)))]
-        if kind.names_hosts(table):
-            extras += [table[column].alias(name) for name, column in identity.items()]
+        if self._label is None and kind.names_hosts(table):
+            extras += [table[c].alias(_SCOPE + c) for c in kind.scope if c in table.columns]
         self._parts.append(pl.DataFrame([*features, *extras]))
         if sum(map(len, self._parts)) > 1.25 * self._rows + limits.BATCH_RECORDS:
             self._parts = [self._thinned()]
 
-    def table(self) -> pl.DataFrame:
-        """The sample in stream order: features, `LABEL`, and who and when if known."""
-        return self._thinned().drop(_LOT) if self._parts else pl.DataFrame()
+    def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The sample in stream order: features and `LABEL`, and the columns for scopes."""
+        table = self._thinned().drop(_LOT) if self._parts else pl.DataFrame()
+        scope = {
+            name: name.removeprefix(_SCOPE) for name in table.columns if name.startswith(_SCOPE)
+        }
+        return table.drop(scope), table.select(list(scope)).rename(scope)
 
     def _admit(self, layout: Layout) -> None:
         other = next(iter(self.layouts.values()), layout)

@@ -1,12 +1,15 @@
 """What a rule or a model has to say about some records."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
 
 POINTERS_KEPT = 20
 TARGETS_KEPT = 5
+
+Scope = Mapping[str, Sequence[str | int]]
 
 # The behaviours of findings that come from a model.
 ANOMALY, LEARNED_THREAT = "anomaly", "learned_threat"
@@ -44,6 +47,8 @@ class Finding:
         reasons: Observed against usual values: "412 ports in a minute; usually 3".
         pointers: The first `POINTERS_KEPT` of its records.
         techniques: MITRE ATT&CK ids.
+        scope: With its times, what picks out its records: for some columns, the values that
+            they may have. Empty if no such filter describes them.
     """
 
     behaviour: str
@@ -59,6 +64,7 @@ class Finding:
     reasons: tuple[str, ...]
     pointers: tuple[Pointer, ...]
     techniques: tuple[str, ...] = ()
+    scope: Scope = field(default_factory=dict)
 
     @property
     def is_learned(self) -> bool:

@@ -71,6 +71,7 @@ def _finding_document(finding: Finding) -> dict[str, Any]:
         "records": finding.records,
         "succeeded": finding.succeeded,
         "reasons": list(finding.reasons),
+        "scope": dict(finding.scope),
         "first_records": [pointer._asdict() for pointer in finding.pointers],
     }
 

@@ -132,4 +132,6 @@ def _tell(episodes: list[Episode], folded: list[Finding], scene: Scene) -> Sight
         technique="T1595",
         actor=worst.target,
         targets=worst.texts("src"),
+        # Answered flows may as well be the host's real visitors.
+        scope={"dst_ip": [e.target for e in episodes], "outcome": ["refused", "unanswered"]},
     )

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tocsin.records import wording
-from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding, Pointer, Severity
+from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding, Pointer, Scope, Severity
 from tocsin.records.flows import TCP, UDP
-from tocsin.rules.observed import Array, stacked
+from tocsin.rules.observed import ARP, NO_PROTOCOL, Array, stacked
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 # A flow is a stray if the pause after it is this many times the pace of the flows that follow.
@@ -168,8 +168,10 @@ def sighting(
     technique: str | None,
     actor: str | None = None,
     targets: Sequence[str] = (),
+    scope: Scope | None = None,
 ) -> Sighting:
     """`merit` is how many times over the episode meets its threshold."""
+    protocol, port = (_shared(episode.samples[field]) for field in ("protocol", "dst_port"))
     first = episode.samples[:POINTERS_KEPT][["source", "record"]].tolist()
     finding = Finding(
         behaviour=behaviour,
@@ -185,8 +187,25 @@ def sighting(
         reasons=tuple(reasons),
         pointers=tuple(Pointer(episode.names[source], record) for source, record in first),
         techniques=(technique,) if technique else (),
+        scope=scope or _scope(episode, protocol, port),
     )
-    return Sighting(finding, *(_shared(episode.samples[f]) for f in ("protocol", "dst_port")))
+    return Sighting(finding, protocol, port)
+
+
+def _scope(episode: Episode, protocol: int | None, port: int | None) -> Scope:
+    """What the samples share. A side with many hosts among them will have more beyond them."""
+    hosts = {f"{side}_ip": sorted(episode.texts(side)) for side in ("src", "dst")}
+    fewest = min(map(len, hosts.values()))
+    scope: dict[str, Sequence[str | int]] = {
+        column: found for column, found in hosts.items() if len(found) <= max(fewest, TARGETS_KEPT)
+    }
+    if protocol == ARP:
+        scope["service"] = ["arp"]
+    elif protocol is not None and protocol != NO_PROTOCOL:
+        scope["protocol"] = [protocol]
+    if port and protocol in (TCP, UDP):
+        scope["dst_port"] = [port]
+    return scope
 
 
 def lasting(seconds: float) -> str:

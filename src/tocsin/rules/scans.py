@@ -93,7 +93,7 @@ def _port_scan(group: list[Episode], scene: Scene) -> Sighting:
         f"scanned {'' if is_even else 'up to '}{tried} on {where}",
         severity=_severity(whole, scene),
         merit=whole.items / LEAST_PORTS,
-        succeeded=whole.succeeded,
+        succeeded=_got_through(whole),
         reasons=(
             f"{tried} probed in {lasting(widest.seconds)}; {usually}",
             *_outcome(whole, "ports", [str(port) for port in answering]),
@@ -121,7 +121,7 @@ def _host_scan(group: list[Episode], scene: Scene) -> Sighting:
         action,
         severity=_severity(whole, scene),
         merit=whole.items / LEAST_HOSTS,
-        succeeded=whole.succeeded,
+        succeeded=_got_through(whole),
         reasons=(
             f"{hosts} probed in {lasting(widest.seconds)}; {usually}",
             *_outcome(whole, "hosts", answering),
@@ -158,6 +158,11 @@ def _severity(whole: Episode, scene: Scene) -> Severity:
     # Routers and inventories sweep with ARP and pings, and peer-to-peer clients with UDP.
     is_high = whole.items >= _WIDE and whole.protocol == TCP
     return Severity.HIGH if is_high else Severity.MEDIUM
+
+
+def _got_through(whole: Episode) -> bool | None:
+    """Finding an open port is not getting in, so a scan never makes its case a success."""
+    return False if whole.succeeded is False else None
 
 
 def _outcome(whole: Episode, noun: str, answering: list[str]) -> Iterator[str]:

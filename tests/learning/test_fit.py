@@ -2,6 +2,7 @@ import json
 import warnings
 
 import numpy as np
+import onnx
 import polars as pl
 import pytest
 import safetensors.numpy
@@ -10,6 +11,7 @@ import torch
 from tests.learning.tables import FEATURES, ordinary, scans, trained
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning.fit import rebuild, rows_without_floods
+from tocsin.model.scorer import Scorer
 from tocsin.records.errors import InputError, ModelError, TooLittleDataError
 
 NEW, NEW_SCANS = ordinary(400, seed=1), scans(50, seed=1)
@@ -76,8 +78,12 @@ def test_stored_weights_are_finite(model):
 
 
 def test_a_score_does_not_depend_on_its_batch(model):
-    alone = [model.run(part).score for part in (NEW[:1], NEW[1:4], NEW[4:])]
-    np.testing.assert_allclose(np.concatenate(alone), model.run(NEW).score, atol=1e-5, rtol=0)
+    scorer, inputs = Scorer(model.fitted.onnx), model.encoder.encode(NEW)
+    whole = scorer.run(inputs).score
+    for size in (1, 3, 17):
+        cuts = [slice(start, start + size) for start in range(0, len(NEW), size)]
+        parts = [scorer.run({name: rows[cut] for name, rows in inputs.items()}) for cut in cuts]
+        assert np.abs(np.concatenate([part.score for part in parts]) - whole).max() <= 1e-6
 
 
 def test_the_score_has_a_gradient_in_real_units_even_at_zero_and_beside_gaps(classifier):
@@ -189,6 +195,8 @@ def test_a_tiny_table_with_constant_and_empty_columns():
 @pytest.mark.parametrize(("feature", "other"), [(FEATURES[0], 1e6), (FEATURES[-1], "irc")])
 def test_one_row_of_one_feature_is_enough_to_run(feature, other):
     model = trained(NEW[:1], features=[feature])
+    graph = onnx.load_from_string(model.fitted.onnx).graph
+    assert [given.name for given in graph.input] == ["numbers", "categories"]
     assert model.run(pl.DataFrame({feature.name: [other]})).score > model.run(NEW[:1]).score
 
 

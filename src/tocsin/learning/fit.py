@@ -75,7 +75,7 @@ def fit_scorer(
             lesson = _without_labels(encoder, rows, chosen)
         else:
             lesson = _from_labels(
-                encoder, rows, chosen, torch.tensor(classes).long(), tuple(benign)
+                encoder, rows, chosen, torch.tensor(classes).long(), tuple(map(bool, benign))
             )
         net = lesson.net
         train(

@@ -25,8 +25,11 @@ _LEAST_ROWS_LEFT = 30
 
 def for_each_row(coding: Coding, inputs: Inputs, measure: Callable[[Code], Tensor]) -> Tensor:
     """[rows], without coding all the rows at once."""
-    parts = torch.split(torch.arange(len(inputs["numbers"])), _ROWS_AT_ONCE)
-    return torch.cat([measure(coding(**take(inputs, part))) for part in parts])
+    # Filled in place: small results kept between large scratch arrays would fragment the heap.
+    measures = torch.empty(len(inputs["numbers"]))
+    for part in torch.split(torch.arange(len(measures)), _ROWS_AT_ONCE):
+        measures[part] = measure(coding(**take(inputs, part)))
+    return measures
 
 
 def without_floods(encoder: TableEncoder, inputs: Inputs) -> Tensor:
@@ -75,5 +78,5 @@ class _Ruler:
         return for_each_row(
             self._coding,
             inputs,
-            lambda code: (torch.cdist(code.position.T, points) < radius * self.unit).sum(1),
+            lambda code: torch.cdist(code.position.T, points).lt_(radius * self.unit).sum(1),
         )

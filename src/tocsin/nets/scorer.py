@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 ONNX_OPSET = 17
+_ROW_MULTIPLE = 16  # float32 values in the widest vector register
 
 
 class Scores(NamedTuple):
@@ -43,6 +44,25 @@ def top_log_odds(logits: Tensor) -> Tensor:
     return falling[0] - falling[1:].logsumexp(0)
 
 
+class _Padded(nn.Module):
+    """Runs a net on a whole number of vectors of rows, by repeating the last row.
+
+    ONNX Runtime adds up leftover rows in another order, so their scores would depend on the batch.
+    """
+
+    def __init__(self, net: nn.Module) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        # Read from every input, or the graph would lose one that has no columns.
+        rows = sum(tensor.shape[0] for tensor in inputs) // len(inputs)
+        padded = (rows + _ROW_MULTIPLE - 1) // _ROW_MULTIPLE * _ROW_MULTIPLE
+        places = torch.arange(padded).clamp(max=rows - 1)
+        outputs = self.net(*(tensor.index_select(0, places) for tensor in inputs))
+        return tuple(output[:rows] for output in outputs)
+
+
 def to_onnx(net: nn.Module, example: Mapping[str, Tensor]) -> bytes:
     """The net as an ONNX graph that takes any number of rows.
 
@@ -54,7 +74,7 @@ def to_onnx(net: nn.Module, example: Mapping[str, Tensor]) -> bytes:
         # The tracing exporter announces its retirement, but is a hundred times quicker.
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
-            net,
+            _Padded(net).eval(),
             tuple(example.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(example),

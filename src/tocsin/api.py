@@ -11,6 +11,7 @@ from tocsin.model.folder import check_destination
 from tocsin.model.model import Model
 from tocsin.pipeline import scan as scanning
 from tocsin.pipeline import train as training
+from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.convert import uniform_tables
 from tocsin.pipeline.fitting import TrainOptions
 from tocsin.pipeline.intake import Inputs, Intake
@@ -102,7 +103,7 @@ def score(
     intake = Intake(inputs, scanning.reading_for(models, reading))
     rows: list[pl.DataFrame] = []
     scoring = Scoring(models, rows.append)
-    for batch in intake.records_in_context():
+    for batch in ahead(intake.records_in_context()):
         scoring.score(batch, list(models))
     intake.refuse_unread()
     for name, why in scoring.unscored.items():

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
@@ -43,13 +44,24 @@ def _fingerprint(package: Path) -> str:
     return digest.hexdigest()[:16]
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing all that numba needs to compile some.
+
+    That takes a quarter of a short scan, and only code that allocates depends on it.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+
+
 def entry_point(function: _Function) -> _Function:
     """Compiles a function that Python calls, and keeps the result on disk."""
     # numba names its cache after the function, and notices changes to that function's file alone.
     function.__qualname__ += f"_{_fingerprint(Path(inspect.getfile(function)).parent)}"
     dispatcher = _numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # with no folder to write to, each run compiles afresh
-        dispatcher.enable_caching()
+        dispatcher._cache = _QuickCache(function)
     return cast(_Function, dispatcher)
 
 

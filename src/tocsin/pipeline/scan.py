@@ -10,6 +10,7 @@ from tocsin.alerts.cases import Case, group_cases, rank
 from tocsin.alerts.evidence import weigh_alerts
 from tocsin.features.kinds import KINDS
 from tocsin.model.model import Model
+from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.fitting import TrainOptions, fit_model
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
@@ -102,8 +103,8 @@ def scan(
     watchers = Watchers(options.home_net)
     if models:
         scoring = Scoring(models, sink, names_model=len(models) > 1)
-        for batch in counted(intake.records_in_context(), "Scanning", progress):
-            watchers.observe(batch)
+        watched = ahead(watchers.watching(intake.records_in_context()))
+        for batch in counted(watched, "Scanning", progress):
             scoring.score(batch, list(models))
         findings = watchers.finish()
     else:
@@ -135,8 +136,8 @@ def _learn_then_score(
         lambda: Sample(label=None, ignore=(), seed=seed, rows=limits.BASELINE_RECORDS)
     )
     with Spool() as spool:
-        for batch in counted(intake.records_in_context(), "Reading", progress):
-            watchers.observe(batch)
+        watched = watchers.watching(ahead(intake.records_in_context()))
+        for batch in counted(watched, "Reading", progress):
             samples[_family(batch)].add(batch)
             spool.add(batch)
         findings = watchers.finish()

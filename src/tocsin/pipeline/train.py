@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from tocsin.model.model import Model
+from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.fitting import TrainOptions, fit_model
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
@@ -30,10 +31,9 @@ def train(intake: Intake, options: TrainOptions, progress: Progress = silent) ->
         label=options.label, ignore=options.ignore, seed=options.seed, rows=limits.TRAINING_RECORDS
     )
     watchers = Watchers(())
-    for batch in counted(intake.records_in_context(), "Reading", progress):
+    batches = counted(ahead(intake.records_in_context()), "Reading", progress)
+    for batch in batches if options.label else watchers.watching(batches):
         sample.add(batch)
-        if options.label is None:
-            watchers.observe(batch)
     intake.refuse_unread()
     if sample.layouts and sample.unseen_ignores:
         raise InputError(f"there is no column {', '.join(sorted(sample.unseen_ignores))} to ignore")

@@ -1,7 +1,7 @@
 """The rules of every kind, watching one stream."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tocsin.features.kinds import KINDS
 from tocsin.records import wording
@@ -19,7 +19,12 @@ class Watchers:
         self._unwatched = 0
         self._rules: dict[str, Behaviours] = {}
 
-    def observe(self, batch: Batch) -> None:
+    def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self._observe(batch)
+            yield batch
+
+    def _observe(self, batch: Batch) -> None:
         kind = KINDS[batch.layout.kind]
         if not kind.names_hosts(batch.table):
             self._unwatched += len(batch.table)

@@ -118,6 +118,15 @@ def test_the_likeliest_class_finds_a_class_of_eight_rows(classifier):
     assert (likeliest(NEW) == 0).mean() >= 0.99
 
 
+def test_twenty_rows_teach_a_class_that_differs_in_one_field():
+    def spreading(rows, seed):
+        return ordinary(rows, seed).with_columns(pl.col("fan_out") + 20)
+
+    model = trained(ordinary(5000), spreading(20, 3), benign=(True, False))
+    assert (model.run(spreading(200, 4)).logits.mean(1).argmax(1) == 1).mean() >= 0.8
+    assert (model.run(NEW).logits.mean(1).argmax(1) == 0).all()
+
+
 def test_among_threats_alone_the_score_is_the_top_class_against_the_rest(families):
     outputs = families.run(NEW)
     *others, top = np.sort(outputs.logits.mean(1), axis=1).T

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning import knots, methods, prototypes, repeats
 from tocsin.learning.augmentations import HideFields, HideGroups, SwapFields
-from tocsin.learning.loop import Inputs, Progress, repeatable, take, train
+from tocsin.learning.loop import Augmentation, Inputs, Progress, repeatable, take, train
 from tocsin.learning.objectives import Classify, Objective, restore
 from tocsin.nets.scorer import to_onnx
 from tocsin.nets.tabular import TableNet, TableShape
@@ -70,24 +70,22 @@ def fit_scorer(
         raise InputError(f"there is no method {method!r}; there is {', '.join(METHODS)}")
     rows = _tensors(encoder, inputs)
     chosen = methods.BY_NAME[method]
+    damage: list[Augmentation] = [HideFields(chosen.hidden_share), HideGroups(encoder)]
     with repeatable(seed):
         if classes is None:
             lesson = _without_labels(encoder, rows, chosen)
+            # Only a decoder gains from this; a classifier would be taught wrong labels.
+            damage.insert(0, SwapFields(chosen.swapped_share))
         else:
-            lesson = _from_labels(
-                encoder, rows, chosen, torch.tensor(classes).long(), tuple(map(bool, benign))
-            )
+            labels = torch.tensor(classes).long()
+            lesson = _from_labels(encoder, rows, chosen, labels, tuple(map(bool, benign)))
         net = lesson.net
         train(
             net,
             lesson.inputs,
             chances=lesson.chances,
             objective=lesson.objective,
-            augmentations=(
-                SwapFields(chosen.swapped_share),
-                HideFields(chosen.hidden_share),
-                HideGroups(encoder),
-            ),
+            augmentations=damage,
             schedule=chosen.schedule(len(lesson.chances), has_labels=classes is not None),
             progress=progress,
         )

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 Inputs = dict[str, Tensor]
+Augmentation = Callable[[Inputs], Inputs]
 Progress = Callable[[int, int], None]
 Net = TypeVar("Net", bound=nn.Module)
 
@@ -71,7 +72,7 @@ def train(
     *,
     chances: Tensor,
     objective: Callable[[Net, Draw], Tensor],
-    augmentations: Sequence[Callable[[Inputs], Inputs]],
+    augmentations: Sequence[Augmentation],
     schedule: Schedule,
     progress: Progress | None = None,
 ) -> None:

@@ -16,7 +16,8 @@ class Method:
     """A table net's sizes, and how it is trained. `TableShape` and `Schedule` explain the names.
 
     Attributes:
-        swapped_share: The fields that training takes from another row; likewise `hidden_share`.
+        swapped_share: The fields that training without labels takes from another row.
+        hidden_share: The fields that any training hides.
         labelled_steps: Steps for 10,000 rows; likewise `unlabelled_steps`.
     """
 
@@ -45,18 +46,17 @@ class Method:
         )
 
 
-_DEFAULT = Method(
-    is_plain=False,
-    shared_width=96,
-    members=4,
-    member_width=24,
-    anomaly_weight=2,
-    swapped_share=0.1,
-    hidden_share=0.15,
-    decay=2,
-)
 BY_NAME: Mapping[str, Method] = {
-    "default": _DEFAULT,
+    "default": Method(
+        is_plain=False,
+        shared_width=96,
+        members=4,
+        member_width=24,
+        anomaly_weight=2,
+        swapped_share=0.1,
+        hidden_share=0.15,
+        decay=2,
+    ),
     "mlp": Method(
         is_plain=True,
         shared_width=128,

@@ -21,7 +21,7 @@ class Draw:
     """One step's rows, on the net's device.
 
     Attributes:
-        rows: Their places among all the rows.
+        rows: Their places among all the rows. These stay on the CPU.
         inputs: The rows as they are.
         seen: The rows as the net is to see them.
     """
@@ -101,7 +101,7 @@ def train(
         seen = drawn = take(inputs, rows)
         for augmentation in augmentations:
             seen = augmentation(seen)
-        draw = Draw(rows.to(device), _on(device, drawn), _on(device, seen))
+        draw = Draw(rows, _on(device, drawn), _on(device, seen))
         optimizer.zero_grad()
         torch.autograd.backward(objective(net, draw).mean())
         optimizer.step()

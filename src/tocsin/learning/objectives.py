@@ -37,7 +37,7 @@ class Classify:
     classes: Tensor
 
     def __call__(self, net: TableNet, draw: Draw, layers: Layers) -> Tensor:
-        wanted = self.classes[draw.rows.cpu()].to(layers.logits.device)
+        wanted = self.classes[draw.rows].to(layers.logits.device)
         one_hot = nn.functional.one_hot(wanted, layers.logits.shape[2]).T
         # With rows last, as a softmax over a short last axis is slow.
         log_chances = layers.logits.permute(1, 2, 0).contiguous().log_softmax(1)

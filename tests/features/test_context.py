@@ -93,7 +93,7 @@ def test_batches_and_restarts_do_not_matter_even_when_tables_overflow(seed):
         pieces.append(HostContext(state).annotate(batch))
     assert_frame_equal(pl.concat(pieces), whole.annotate(table), check_exact=True)
     assert HostContext(state).remarks() == whole.remarks()
-    assert whole.remarks()["context entries evicted from full tables"] > 0
+    assert whole.remarks()["host counters evicted early (no record is lost)"] > 0
 
 
 def test_identity_is_not_a_feature():

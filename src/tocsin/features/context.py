@@ -42,7 +42,7 @@ CONTEXT_FEATURES: tuple[Feature, ...] = (
     _feature("peer_sources", "fan-in", "{} hosts contacting the peer in a minute"),
     _feature("host_failure_share", "failures", "{} of the host's flows failing", wording.share),
     _feature("pair_failures", "failures", "{} failed flows to this peer in a minute"),
-    _feature("failed_targets", "failures", "{} hosts and ports tried in vain in an hour"),
+    _feature("failed_targets", "failures", "hosts and ports tried in vain in an hour: {}"),
     _feature("steady_beats", "regularity", "{} evenly spaced flows in a row"),
     _feature("gap_jitter", "regularity", "intervals that vary by {}", wording.share),
     _feature("size_change", "regularity", "sizes that vary by {}", wording.share),
@@ -98,7 +98,7 @@ class HostContext:
                 "flows over 15 minutes out of order, scored with less context": int(
                     progress["late"]
                 ),
-                "context entries evicted from full tables": int(progress["evictions"]),
+                "host counters evicted early (no record is lost)": int(progress["evictions"]),
             }
         )
 

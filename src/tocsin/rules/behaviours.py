@@ -1,7 +1,7 @@
 """The named behaviours, which need no baseline: one stream of flows in, findings out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 import numpy as np
@@ -32,6 +32,14 @@ _GIVES_WAY_TO = {
     "download": _ON_A_CHANNEL,
 }
 _SLACK = timedelta(minutes=1)
+
+# What a layout may lack, any one of the columns that would supply it, and what is lost with it.
+_NEEDS = (
+    ("ports", ("dst_port",), "port scans, password guessing, beacons and channels"),
+    ("protocol", ("protocol",), "scans, password guessing, beacons, channels and floods"),
+    ("record of answers", ("outcome", "dst_packets"), "failed retries"),
+    ("byte counts", ("src_bytes", "src_payload_bytes"), "password guessing and uploads"),
+)
 
 
 class Behaviours:
@@ -69,6 +77,13 @@ class Behaviours:
                 "weaker suspect episodes that the rules had no room to judge": self._dropped,
             }
         )
+
+    @staticmethod
+    def blind_spots(table: pl.DataFrame) -> Iterator[str]:
+        """What cannot be found in flows that have only these columns."""
+        for lack, columns, lost in _NEEDS:
+            if not any(name in table.columns for name in columns):
+                yield f"no {lack}, so {lost} cannot be named"
 
     def _keys_in_use(self) -> Iterable[Array]:
         return (keys for tracker in self._trackers.values() for keys in tracker.keys_in_use())

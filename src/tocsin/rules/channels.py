@@ -231,6 +231,8 @@ def _retries(group: list[Episode], longest: Episode, measures: np.void, scene: S
     refused = whole.samples["refused"].mean() >= 0.5
     severity = _retry_severity(longest, scene)
     least = round(longest.failed / measures["retries"])
+    per_beat = longest.records * period / max(longest.last - longest.start, 1)
+    is_in_bursts = measures["evidence"] >= LEAST_EVIDENCE and per_beat >= 1.5
     return sighting(
         whole,
         "failed_retries",
@@ -242,6 +244,7 @@ def _retries(group: list[Episode], longest: Episode, measures: np.void, scene: S
         reasons=(
             f"{wording.count(whole.failed, 'flow')} {'refused' if refused else 'unanswered'} in "
             f"{lasting(whole.seconds)}; {scene.usually(CHANNELS, 'failed', str(least))}",
+            *([f"each try is a burst of about {round(per_beat)} flows"] if is_in_bursts else []),
         ),
         technique="T1571" if severity > Severity.LOW else None,
     )

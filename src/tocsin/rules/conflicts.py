@@ -67,9 +67,9 @@ def judge(scene: Scene) -> Iterator[Sighting]:
 
 
 def _conflict(episode: Episode) -> Sighting:
-    owners = episode.texts("name")
+    owners, episode = episode.texts("name"), replace(episode, start=_onset(episode))
     return sighting(
-        replace(episode, start=_onset(episode)),
+        episode,
         "address_conflict",
         f"was claimed by {wording.listing(owners)}",
         severity=Severity.MEDIUM if len(_turns(episode)) > 4 else Severity.LOW,

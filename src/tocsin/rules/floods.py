@@ -22,6 +22,8 @@ CROWD_PACKETS = 2000, 100
 _STREAM_RATE, _INSIDE_STREAM_RATE = 500, 5000
 LEAST_SOURCES = 20
 _LONGEST_SURGE_SECONDS = 3600
+# Cloud flow logs give even one packet the length of their interval, which is a minute or so.
+_BRIEF_SECONDS = 90
 
 
 def _is_in_vain(flows: Flows) -> Array:
@@ -29,11 +31,11 @@ def _is_in_vain(flows: Flows) -> Array:
     is_bare = flows.is_empty & (flows.packets <= 8)
     in_vain = (flows.failed & is_attack_protocol & ~flows.is_one_way) | is_bare | flows.is_ping
     # A trickle that lasts would spread a flood's packets over its own length.
-    return np.asarray(in_vain & (flows.duration <= 30 + flows.packets / 20))
+    return np.asarray(in_vain & (flows.duration <= _BRIEF_SECONDS + flows.packets / 20))
 
 
 def _from_one(flows: Flows) -> Choice:
-    is_visit = flows.is_tcp & (flows.duration <= 30)
+    is_visit = flows.is_tcp & (flows.duration <= _BRIEF_SECONDS)
     where = ((in_vain := _is_in_vain(flows)) | is_visit) & ~flows.is_reply & (flows.protocol != ARP)
     weight = np.where(
         in_vain,

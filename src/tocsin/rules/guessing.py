@@ -157,12 +157,16 @@ def _tell(
     elif len(logins):
         succeeded, outcome = None, f"{wording.count(episode.marked, 'session')} went further"
     else:
-        succeeded, outcome = False, "no session was long or large enough to be a login"
+        succeeded, outcome = False, "no session was longer or larger than a refused login can be"
     if not scene.is_inside(episode.actor):
         severity = Severity.HIGH if succeeded else Severity.LOW
     else:
         is_brisk = tries >= _MANY_TRIES and episode.seconds <= _SLOW_SECONDS * tries
-        is_high = succeeded or (is_brisk and service.least_tries < _MANY_TRIES)
+        # Automation opens a few short sessions with each of many hosts, too.
+        is_hammering = is_brisk and (
+            behaviour == "password_guessing" or tries >= 10 * episode.items
+        )
+        is_high = succeeded or (is_hammering and service.least_tries < _MANY_TRIES)
         severity = Severity.HIGH if is_high else Severity.MEDIUM
     return sighting(
         episode,

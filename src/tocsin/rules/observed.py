@@ -129,6 +129,10 @@ def observe(table: pl.DataFrame) -> tuple[Flows, pl.DataFrame]:
     sent, refused = pl.col("sent"), pl.col("outcome").eq_missing("refused")
     # No TCP client sends data before it has an answer, so the sensor has missed the other side.
     is_one_sided = is_tcp & ~refused & (sent > 0).fill_null(False)
+    # Without TCP's flags, a bare packet each way may as well be a knock and a reset.
+    may_be_refusal = pl.all_horizontal(
+        is_tcp, pl.col("ending").is_null(), sent == 0, pl.col("dst_packets") <= 1
+    ).fill_null(False)
     echo_type = pl.when(protocol == ICMP).then(8).when(protocol == ICMP6).then(128)
     columns = (
         with_fields(table, *_FIELDS)
@@ -163,7 +167,7 @@ def observe(table: pl.DataFrame) -> tuple[Flows, pl.DataFrame]:
                 for code, name in enumerate(SERVICES[1:], 1)
             ),
             failed=(pl.col("has_failed") & ~is_one_sided).fill_null(False),
-            answered=(~pl.col("has_failed")).fill_null(False),
+            answered=(~pl.col("has_failed") & ~may_be_refusal).fill_null(False),
             refused=refused,
             ended=(pl.col("ending") != "open").fill_null(False),
             src_private=pl.col("src_is_local").fill_null(False),
@@ -216,7 +220,7 @@ def _payload(side: str) -> pl.Expr:
     total, packets = amount(f"{side}_bytes"), amount(f"{side}_packets")
     stated = amount(f"{side}_payload_bytes")
     estimate = (
-        pl.when(total <= packets * _BARE_PACKET_BYTES)
+        pl.when(total <= packets.fill_null(1) * _BARE_PACKET_BYTES)
         .then(0)
         .otherwise(total - (packets * _HEADER_BYTES).fill_null(0))
     )

@@ -64,7 +64,7 @@ def test_another_zeek_log_is_an_error_when_it_is_named(tmp_path):
         b"PAR1 and then nothing of the sort",
         lines("Dear colleague,", "the logs you asked for are on their way.", "Thanks"),
         "Hello, world\n",
-        lines("count", "1", "2"),
+        lines("4711", "4712"),
         json.dumps([CONN], indent=1),
     ],
     ids=range(8),

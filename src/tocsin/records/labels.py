@@ -39,6 +39,17 @@ def label_text(column: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
+def with_benign_of(labels: pl.Series, others: Sequence[pl.Series]) -> pl.Series:
+    """Fill empty labels where another label column says benign.
+
+    Data sets often name the kind of each attack in a column that is empty for benign records.
+    """
+    for other in map(label_text, others):
+        benign = [name for name in other.unique() if label_key(name) in _BENIGN]
+        labels = other.zip_with(labels.is_in(["", "-"]) & other.is_in(benign), labels)
+    return labels
+
+
 def label_key(label: str) -> str:
     """Equal for spellings of one class, but not for -1 and 1, or 1.1 and 11."""
     return column_key(label) if any(c.isalpha() for c in label) else label

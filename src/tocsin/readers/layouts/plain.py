@@ -105,6 +105,13 @@ def read_plain(table: Table, report: SourceReport, options: ReadOptions) -> Iter
         yield Batch(layout, pl.DataFrame(columns))
 
 
+def field_named(name: str) -> str | None:
+    """The flow field that a column of this name is read as."""
+    spellings = {"time": f"{_TIME}|{_MAYBE_TIME}", "protocol": _PROTOCOL}
+    spellings |= _ADDRESSES | _PORTS | _VOLUMES
+    return next((field for field, names in spellings.items() if Names([name]).has(names)), None)
+
+
 def first_times(table: Table, options: ReadOptions) -> pl.Series:
     """The times of the first rows, if there are any, without a survey."""
     found = _find_time(table, options)

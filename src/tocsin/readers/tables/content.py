@@ -30,7 +30,8 @@ class Content:
         if source.is_pipe:
             self._pipe = source.open(), tempfile.TemporaryFile()  # noqa: SIM115
             for stream in self._pipe:
-                weakref.finalize(self, stream.close)
+                # Not at exit, when closing would wait for a thread that is still reading.
+                weakref.finalize(self, stream.close).atexit = False
 
     def pieces(self, *, is_last: bool) -> Iterator[bytes]:
         if self._pipe is None:

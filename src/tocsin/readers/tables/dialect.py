@@ -66,7 +66,7 @@ def find_dialect(text: str) -> Dialect:
     if not width:
         separator, rows, width = _split([line.strip() for line in lines], " ")
     if not width:
-        raise InputError(_NOT_A_TABLE)
+        return _one_column(lines)
     check_width(width)
 
     full = [row for row in rows if len(row.cells) == width]
@@ -99,6 +99,15 @@ def find_dialect(text: str) -> Dialect:
         has_spare_field=ends_empty and not (header and spellings[-1]),
         decimal_comma=_has_decimal_comma(body, separator),
     )
+
+
+def _one_column(lines: list[str]) -> Dialect:
+    """Only a name above numbers, since any text at all would pass for one column of words."""
+    cells = [line.strip(' "') for line in lines[:_ROWS_JUDGED]]
+    are_numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
+    if len(are_numbers) < 2 or not cells[0] or are_numbers[0] or not all(are_numbers[1:]):
+        raise InputError(_NOT_A_TABLE)
+    return Dialect(",", distinct_names(cells[:1]), header_lines=1, lines_above_rows=1)
 
 
 def _split(lines: list[str], separator: str) -> tuple[str, list[_Row], int]:

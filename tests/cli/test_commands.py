@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -7,6 +9,7 @@ import pytest
 
 from tocsin.synthetic import incidents, site
 
+TOCSIN = (sys.executable, "-m", "tocsin")
 LIST_IMPORTS = ("-X", "importtime")
 
 
@@ -99,3 +102,23 @@ def test_a_failed_conversion_keeps_the_earlier_file(tmp_path):
     (tmp_path / "flows.csv").write_text("earlier")
     assert tocsin("convert", "junk", "--out", "flows.csv", cwd=tmp_path).returncode == 2
     assert (tmp_path / "flows.csv").read_text() == "earlier"
+
+
+def test_a_reader_that_leaves_changes_neither_the_status_nor_the_summary(office, baseline_folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*TOCSIN, "scan", office[0], "--model", baseline_folder, "--format", "csv"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, timeout=300)
+    os.close(writer)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (0, "No cases.")
+
+
+def test_an_interrupt_ends_a_wait_on_a_silent_pipe_and_leaves_no_file(office, tmp_path):
+    command = [*TOCSIN, "convert", "-", "--out", tmp_path / "flows.csv"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as child:
+        # More than a pipe holds, so this returns only once the child is reading.
+        child.stdin.write(office[0].read_bytes())
+        child.stdin.flush()
+        child.send_signal(signal.SIGINT)
+        assert child.wait(timeout=120) == 130
+    assert list(tmp_path.iterdir()) == []

@@ -100,7 +100,7 @@ def test_an_unreadable_file_stops_training_before_a_model_is_written(office, tmp
 
 
 def test_identity_is_never_a_feature(classifier):
-    identity = {"time", "src_ip", "dst_ip", "src_port", "dst_port", "source", "record", "label"}
+    identity = {"time", "src_ip", "dst_ip", "src_port", "source", "record", "label"}
     assert identity.isdisjoint(classifier.features)
 
 
@@ -144,3 +144,20 @@ def test_only_eligible_rows_are_held_out_in_stretches():
     held = hold_out(eligible)
     assert (held.sum(), held[~eligible].sum()) == (2_000, 0)
     assert np.count_nonzero(np.diff(held[eligible].astype(int)) == 1) == 20
+
+
+def test_a_column_can_be_ignored_by_the_name_that_its_file_gives_it():
+    model = tocsin.train(site.office_day(0, incidents=False).head(300), ignore="id.resp_p")
+    assert {"dst_port", "protocol"} & set(model.features) == {"protocol"}
+
+
+def test_an_empty_detailed_label_is_benign_where_the_plain_label_says_so():
+    table = plain_table(normal=100, dos=50, probe=50, worm=50)
+    detail = pl.when(pl.col("Label") != "normal").then("Label")
+    model = tocsin.train(table.with_columns(detailed_label=detail), label="detailed-label")
+    assert model.manifest.classes == ("dos", "normal", "probe", "worm")
+
+
+def test_a_table_of_one_column_is_learned_from(tmp_path):
+    plain_table(normal=300).select("x").write_csv(tmp_path / "one.csv")
+    assert list(tocsin.train(tmp_path / "one.csv").features) == ["x"]

@@ -25,16 +25,21 @@ from tocsin.records.evidence import (
 _QUIET_GAP = timedelta(hours=1)
 # A finding's alerts must be this many powers of ten less likely than chance.
 _LEAST_SURPRISE = 6.0
+_CLUMP = 30
+_LEAST_RECORDS = 50
 _EPISODE = ("host", "inbound", "threat", "episode")
 
 
 def weigh_alerts(
     ledger: Ledger, named: Sequence[Finding], is_home: Callable[[str], bool]
-) -> list[Finding]:
-    """The `named` findings with the model's word on them, then what only the model found."""
+) -> tuple[list[Finding], int]:
+    """The `named` findings with the model's word on them, then what only the model found.
+
+    Also returns how many of the alerts are in some finding.
+    """
     cells = ledger.cells()
     if cells.is_empty():
-        return list(named)
+        return list(named), 0
     cells = cells.with_columns(covering(cells, named))
     findings = list(named)
     for (index,), about in cells.drop_nulls("finding").group_by("finding", maintain_order=True):
@@ -42,7 +47,9 @@ def weigh_alerts(
     episodes = _episodes(cells.filter(pl.col("finding").is_null()), ledger, is_home)
     for _, about in episodes.group_by(_EPISODE, maintain_order=True):
         findings.append(_finding(about, ledger))
-    return findings
+    return findings, int(cells.drop_nulls("finding")["alerts"].sum()) + int(
+        episodes["alerts"].sum()
+    )
 
 
 def _episodes(cells: pl.DataFrame, ledger: Ledger, is_home: Callable[[str], bool]) -> pl.DataFrame:
@@ -66,16 +73,32 @@ def _episodes(cells: pl.DataFrame, ledger: Ledger, is_home: Callable[[str], bool
             together=pl.col("alerts").sum().over(*_EPISODE, "minute"),
         )
     )
-    # Alerts of one minute have one cause, so each doubling of them counts as one more.
-    burst = pl.when(pl.col("minute").is_null()).then("together")
-    weight = burst.otherwise(1 + pl.col("together").log(2)) * pl.col("alerts") / pl.col("together")
-    seen = weight.sum().over(_EPISODE)
-    expected = pl.col("among") * ledger.model.manifest.false_alarm_rate
-    # Chernoff's bound on a Poisson count's upper tail, in powers of ten.
-    surprise = (seen * (seen / expected).log() - seen + expected) / math.log(10)
-    return cells.with_columns(
-        surprise=pl.when(seen > pl.max_horizontal(expected, 1.5)).then(surprise)
-    ).filter(pl.col("surprise") >= _LEAST_SURPRISE)
+    surprise = _surprise(ledger.model.manifest.false_alarm_rate)
+    return cells.with_columns(surprise=surprise).filter(pl.col("surprise") >= _LEAST_SURPRISE)
+
+
+def _surprise(rate: float) -> pl.Expr:
+    """How unlikely an episode's alerts are by chance, in powers of ten.
+
+    Alerts come in clumps with one cause, so they are not counted one by one. A quiet host is
+    judged by its separate bursts, and a busy one, which always has some, by its total.
+    """
+    alerts, together = pl.col("alerts").sum().over(_EPISODE), pl.col("together")
+    burst = pl.when(pl.col("minute").is_null()).then(together).otherwise(1 + together.log(2))
+    bursts = (burst * pl.col("alerts") / together).sum().over(_EPISODE)
+    # A host with only a few records may simply be one that the model has seen little of.
+    least = pl.when(pl.col("threat").is_null()).then(_LEAST_RECORDS).otherwise(0)
+    beside = pl.max_horizontal(pl.col("among") - alerts + bursts, least)
+    return pl.max_horizontal(
+        _poisson_surprise(bursts, rate * beside),
+        _poisson_surprise(alerts, rate * pl.col("among")) / _CLUMP,
+    )
+
+
+def _poisson_surprise(seen: pl.Expr, expected: pl.Expr) -> pl.Expr:
+    """Chernoff's bound on a Poisson count's upper tail; nothing for a single event."""
+    bound = (seen * (seen / expected).log() - seen + expected) / math.log(10)
+    return pl.when(seen > pl.max_horizontal(expected, 1.5)).then(bound)
 
 
 def _finding(cells: pl.DataFrame, ledger: Ledger) -> Finding:

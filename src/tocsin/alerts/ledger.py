@@ -42,8 +42,9 @@ class Ledger:
             },
         )
         self.records += len(table)
-        for side in ("actor", "target"):
-            np.add.at(self._volume, _slots(about, side, pl.col("time")), 1)
+        actors, targets = (_slots(about, side, pl.col("time")) for side in ("actor", "target"))
+        np.add.at(self._volume, actors, 1)
+        np.add.at(self._volume, targets[targets != actors], 1)
         flagged = scored.verdicts["alert"]
         if not flagged.any():
             return

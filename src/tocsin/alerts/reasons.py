@@ -33,13 +33,15 @@ def explain(model: Model, inputs: Mapping[str, Any]) -> tuple[str, ...]:
     effects = _effects(model, seen, usual, [*members, *([name] for name in singles)])
     of_group = effects[: len(members)]
     of_single = dict(zip(singles, effects[len(members) :], strict=True))
-    reasons: list[str] = []
+    reasons: dict[object, str] = {}
     for place in np.argsort(-of_group, kind="stable")[:_MOST_REASONS]:
         if reasons and of_group[place] <= max(0, _LEAST_EFFECT * of_group.max()):
             break
         name = max(members[place], key=lambda n: (seen[n] is not None, of_single[n]))
-        reasons.append(_word(model.features[name], seen[name], usual[name]))
-    return tuple(reasons)
+        # Features that measure one thing twice, such as bytes and payload, make one reason.
+        same = (seen[name], usual[name]) if seen[name] is not None else name
+        reasons.setdefault(same, _word(model.features[name], seen[name], usual[name]))
+    return tuple(reasons.values())
 
 
 def _effects(
@@ -86,5 +88,6 @@ def _shown(feature: Feature, value: float | str | None) -> str | None:
 
 def _word(feature: Feature, seen: float | str | None, usual: float | str | None) -> str:
     observed = _shown(feature, seen)
-    phrase = f"no {feature.name}" if observed is None else feature.phrase.replace("{}", observed)
-    return f"{phrase}; usually {_shown(feature, usual) or 'none'}"
+    phrase = f"{feature.name} not recorded" if observed is None else feature.phrase
+    typical = _shown(feature, usual) or "not recorded"
+    return f"{phrase.replace('{}', observed or '{}')}; usually {typical}"

@@ -1,9 +1,11 @@
 """Results to standard output; progress, summaries and errors to standard error."""
 
+import io
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import typer
 
@@ -23,6 +25,18 @@ def say(lines: Iterable[str]) -> None:
 
 def say_error(message: str) -> None:
     say(f"tocsin: {line}" for line in message.splitlines())
+
+
+@contextmanager
+def standard_output() -> Iterator[BinaryIO]:
+    """Holds results back to the end. A reader that has left, as `head` does, is no error."""
+    held = io.BytesIO()
+    yield held
+    try:
+        sys.stdout.buffer.write(held.getvalue())
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # or Python would try again, and complain, as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def show(lines: Iterable["Line"]) -> None:

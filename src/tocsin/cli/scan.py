@@ -1,7 +1,6 @@
 """`tocsin scan`."""
 
 import sys
-from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -64,14 +63,13 @@ def scan(
     intake.refuse_overwriting(scores)
     if out and scores and out.resolve() == scores.resolve():
         raise InputError("--out and --scores need a file each")
-    with files.replacing(out) if out else nullcontext(sys.stdout.buffer) as destination:
+    with files.replacing(out) if out else console.standard_output() as destination:
         with files.csv_file(scores) as sink, console.progress_bar() as progress:
             result = scanning.scan(intake, models, settings, sink=sink, progress=progress)
-        if format is Format.TABLE and destination.isatty():
+        if format is Format.TABLE and not out and sys.stdout.isatty():
             console.show(text.table_lines(result.cases))
         else:
             destination.write(formats.render(result.cases, format).encode())
-            destination.flush()
     console.say(summary.scanning(result))
     if result.errors:
         raise InputError("\n".join(f"{name}: {why}" for name, why in result.errors.items()))

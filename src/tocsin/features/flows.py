@@ -16,6 +16,9 @@ from tocsin.records.wording import number, size, span
 # From here up, ports are handed out by chance and say nothing about a service.
 _FIRST_DYNAMIC_PORT = 32768
 _PROTOCOL_NAMES = {flows.ICMP: "icmp", flows.TCP: "tcp", flows.UDP: "udp", flows.ICMP6: "icmp6"}
+_PROTOCOL = pl.col("protocol").replace_strict(
+    {number: _PROTOCOL_NAMES.get(number, str(number)) for number in range(256)}, default=None
+)
 
 
 def _optional(name: str, group: str, phrase: str, show: Callable[[float], str]) -> Feature:
@@ -49,7 +52,7 @@ _PACKET_FEATURES = (
 )
 _FLOW_FEATURES = (
     Feature("protocol", "port", is_category=True, phrase="protocol {}"),
-    Feature("service_port", "port", is_category=True, phrase="to {}"),
+    Feature("dst_port", "port", is_category=True, phrase="to {}"),
     Feature("duration", "duration", phrase="lasted {}", show=span),
     *(Feature(f"{s}_packets", "length", phrase=f"{{}} packets {v}") for s, v in _SIDES.items()),
     *(_optional(f"{s}_bytes", "bytes", f"{{}} {v}", size) for s, v in _SIDES.items()),
@@ -64,7 +67,7 @@ _FLOW_FEATURES = (
 )
 _KNOWN = {feature.name: feature for feature in (*_FLOW_FEATURES, *CONTEXT_FEATURES)}
 _CONTEXT = frozenset(feature.name for feature in CONTEXT_FEATURES)
-_NEVER = {*PROVENANCE, *flows.IDENTITY, *flows.DETAILS, "icmp_type", "icmp_code"} - {"protocol"}
+_NEVER = {*PROVENANCE, *flows.IDENTITY, *flows.DETAILS, "icmp_type", "icmp_code"}
 
 
 class Flows:
@@ -82,7 +85,7 @@ class Flows:
         "outcome",
         "service",
     )
-    peer_group = "service_port"
+    peer_group = "dst_port"
     optional_blocks: tuple[frozenset[str], ...] = (
         *(
             frozenset(f.name for f in _FLOW_FEATURES if f.group == group)
@@ -105,7 +108,9 @@ class Flows:
             for name, dtype in table.schema.items()
             if name not in never and not (dtype.is_temporal() or dtype.is_nested())
         ]
-        if "dst_port" in table.columns and "service_port" not in table.columns:
+        if "protocol" in table.columns:
+            columns.append(_PROTOCOL)
+        if "dst_port" in table.columns:
             columns.append(_service_port(table))
         return table.select(columns)
 
@@ -118,8 +123,10 @@ class Flows:
         return replace(own, is_category=True) if known and known.is_category else own
 
     def succeeded(self, table: pl.DataFrame) -> pl.Expr:
-        if table.schema.get("outcome") == flows.OUTCOME:
-            return pl.col("outcome") == "answered"
+        if table.schema.get("outcome") == flows.OUTCOME and "protocol" in table.columns:
+            # Only TCP needs an answer before it can deliver anything.
+            is_answered = pl.col("outcome") == "answered"
+            return pl.when(is_answered | (pl.col("protocol") == flows.TCP)).then(is_answered)
         return pl.lit(None, pl.Boolean)
 
     def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> TableEncoder:
@@ -134,6 +141,5 @@ def _service_port(table: pl.DataFrame) -> pl.Expr:
     port = pl.col("dst_port")
     text = pl.when(port >= _FIRST_DYNAMIC_PORT).then(pl.lit("high")).otherwise(port.cast(pl.String))
     if "protocol" not in table.columns:
-        return ("port " + text).alias("service_port")
-    protocol = pl.col("protocol").replace_strict(_PROTOCOL_NAMES, default="other")
-    return pl.concat_str(protocol, text, separator="/", ignore_nulls=True).alias("service_port")
+        return ("port " + text).alias("dst_port")
+    return pl.concat_str(_PROTOCOL, text, separator="/", ignore_nulls=True).alias("dst_port")

@@ -108,7 +108,7 @@ class Model:
         needed = sorted(lacking.difference(*(c.without for c in calibrations)))
         raise UnfitError(
             f"the model learned from {' and '.join(self.manifest.training.layouts)} and needs "
-            f"{wording.listing(needed)}, which this {batch.layout.name} lacks. "
+            f"{wording.listing(needed)}, which this input ({batch.layout.name}) lacks. "
             "Train on records like these, or with --ignore for those columns"
         )
 

@@ -1,13 +1,15 @@
 """Two stages of a stream at once. polars, ONNX Runtime and the kernels all release the GIL."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
-_GRACE_S = 2
+_GRACE_S = 1
+_POLL_S = 0.2
 
 
 def ahead(items: Iterable[_Item]) -> Iterator[_Item]:
@@ -27,7 +29,7 @@ def ahead(items: Iterable[_Item]) -> Iterator[_Item]:
     maker.start()
     try:
         wanted.put(True)
-        while item := made.get():
+        while item := _wait(made):
             if isinstance(item, BaseException):
                 raise item
             wanted.put(True)
@@ -35,3 +37,10 @@ def ahead(items: Iterable[_Item]) -> Iterator[_Item]:
     finally:
         wanted.put(False)
         maker.join(_GRACE_S)
+
+
+def _wait(queue: SimpleQueue[_Item]) -> _Item:
+    # polars has interrupted waits restarted, so one without a timeout would ignore Ctrl-C.
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=_POLL_S)

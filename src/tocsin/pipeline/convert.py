@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.spool import Spool
@@ -15,7 +16,7 @@ def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.D
     """At least one table, all with the same columns: those of every input together."""
     with Spool() as spool:
         shapes = []
-        for batch in counted(intake.records(), "Reading", progress):
+        for batch in counted(ahead(intake.records()), "Reading", progress):
             table = _with_conventions(batch)
             shapes.append(table.clear())
             spool.add(Batch(batch.layout, table))

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from tocsin.features.kinds import KINDS
+from tocsin.readers.layouts.plain import field_named
 from tocsin.records import limits
 from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import column_key, find_column
 from tocsin.records.errors import InputError
-from tocsin.records.labels import MOST_CLASSES, label_text
+from tocsin.records.labels import MOST_CLASSES, label_text, with_benign_of
 
 LABEL_BY_FOLDER = "folder"
 # No input column can clash with these: readers strip the spaces around names.
@@ -58,6 +59,10 @@ class Sample:
         }
         return table.drop(scope), table.select(list(scope)).rename(scope)
 
+    @property
+    def features(self) -> list[str]:
+        return list(self._names.values())
+
     def _admit(self, layout: Layout) -> None:
         other = next(iter(self.layouts.values()), layout)
         if (other.kind, other.is_plain) != (layout.kind, layout.is_plain):
@@ -71,16 +76,21 @@ class Sample:
             folders = {s: Path(s).absolute().parent.name for s in table["source"].unique()}
             return table["source"].replace_strict(folders).alias(LABEL), None
         column = find_column(table.columns[2:], self._label)
+        likely = [name for name in table.columns if "label" in name.casefold()]
         if column is None:
-            likely = [name for name in table.columns if "label" in name.casefold()]
             raise InputError(
                 f"{table['source'][0]} has no column {self._label!r}; "
                 f"it has {', '.join(likely or table.columns[2:][:40])}"
             )
-        return label_text(table[column]).alias(LABEL), column
+        others = [table[name] for name in likely if name != column]
+        return with_benign_of(label_text(table[column]), others).alias(LABEL), column
 
     def _features(self, batch: Batch, label_column: str | None) -> list[pl.Series]:
-        found = {name: find_column(batch.table.columns, name) for name in self._ignore}
+        columns = batch.table.columns
+        found = {
+            name: find_column(columns, name) or find_column(columns, field_named(name) or name)
+            for name in self._ignore
+        }
         self.unseen_ignores -= {name for name, column in found.items() if column}
         # Dropped first, so that nothing is derived from them either.
         hidden = {label_column, *found.values()} - {None}

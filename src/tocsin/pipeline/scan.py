@@ -56,6 +56,7 @@ class ScanResult:
         over_budget: The cases that the daily budget cut, likewise.
         unscored: For each source that no given model could score, why not.
         scored: How many scores the models gave; `alerts` of them were over the threshold.
+        stray_alerts: Those of them that are in no case.
         remarks: Counts worth knowing, by a plural phrase.
         notes: Whatever else bears on the result, as sentences.
     """
@@ -66,6 +67,7 @@ class ScanResult:
     unscored: Mapping[str, str]
     scored: int
     alerts: int
+    stray_alerts: int
     remarks: Counter[str]
     notes: tuple[str, ...]
 
@@ -110,10 +112,11 @@ def scan(
     else:
         scoring, findings = _learn_then_score(intake, watchers, options.seed, sink, progress)
 
-    ledgers = scoring.ledgers.values()
+    ledgers, in_findings = scoring.ledgers.values(), 0
     for ledger in ledgers:
         kind = ledger.model.kind.name
-        findings[kind] = weigh_alerts(ledger, findings.get(kind, []), watchers.home.contains)
+        findings[kind], used = weigh_alerts(ledger, findings.get(kind, []), watchers.home.contains)
+        in_findings += used
     cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
     shown, over_budget = rank(cases, options.budget)
     return ScanResult(
@@ -123,6 +126,7 @@ def scan(
         unscored=scoring.unscored,
         scored=sum(ledger.records for ledger in ledgers),
         alerts=sum(ledger.alerts for ledger in ledgers),
+        stray_alerts=sum(ledger.alerts for ledger in ledgers) - in_findings,
         remarks=sum((ledger.remarks for ledger in ledgers), intake.remarks() + watchers.remarks()),
         notes=(*watchers.notes(), *scoring.notes),
     )

@@ -68,6 +68,6 @@ class Scoring:
 
 def _masking_note(batch: Batch, masked: Sequence[str]) -> str:
     return (
-        f"The {batch.layout.name} was scored on the fields that it shares with the model, "
-        f"without {wording.listing(masked)}."
+        f"Records of the layout {batch.layout.name!r} were scored on the fields shared with the "
+        f"model, without {wording.listing(masked)}."
     )

@@ -11,7 +11,7 @@ from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.sample import Sample
 from tocsin.pipeline.watchers import Watchers
-from tocsin.records import limits
+from tocsin.records import limits, wording
 from tocsin.records.errors import InputError
 from tocsin.records.reading import SourceReport
 
@@ -36,7 +36,10 @@ def train(intake: Intake, options: TrainOptions, progress: Progress = silent) ->
         sample.add(batch)
     intake.refuse_unread()
     if sample.layouts and sample.unseen_ignores:
-        raise InputError(f"there is no column {', '.join(sorted(sample.unseen_ignores))} to ignore")
+        raise InputError(
+            f"there is no column {', '.join(sorted(sample.unseen_ignores))} to ignore. "
+            f"As read, the features are {wording.listing(sample.features, 100)}"
+        )
     suspects = list(chain.from_iterable(watchers.finish().values()))
     model, left_out = fit_model(sample, suspects, options, progress, portable=True)
     return TrainResult(model, intake.reports, intake.remarks() + left_out, tuple(sample.unused))

@@ -17,6 +17,7 @@ class Watchers:
     def __init__(self, home_net: Sequence[str]) -> None:
         self.home = HomeNet(home_net)
         self._unwatched = 0
+        self._gaps: dict[str, None] = {}
         self._rules: dict[str, Behaviours] = {}
 
     def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -32,7 +33,10 @@ class Watchers:
         if kind.name not in self._rules:
             self._rules[kind.name] = _RULES[kind.name](self.home)
         self.home.observe(batch.table)
-        self._rules[kind.name].observe(batch.table)
+        rules = self._rules[kind.name]
+        rules.observe(batch.table)
+        for gap in rules.blind_spots(batch.table):
+            self._gaps[f"The layout {batch.layout.name!r} has {gap}."] = None
 
     def finish(self) -> dict[str, list[Finding]]:
         """The findings, by kind of record."""
@@ -44,6 +48,7 @@ class Watchers:
     def notes(self) -> Iterator[str]:
         if self._rules:
             yield f"Home network: {self.home.describe()}."
+        yield from self._gaps
         if self._unwatched:
             records = wording.count(self._unwatched, "record")
             yield f"Named behaviours were not sought in {records} without times or addresses."

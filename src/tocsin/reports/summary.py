@@ -48,13 +48,17 @@ def scanning(result: "ScanResult") -> Iterator[str]:
     yield from result.notes
     if result.scored:
         alerts = wording.count(result.alerts, "alert")
+        if result.stray_alerts:
+            alerts += f", {result.stray_alerts:,} of them too scattered for a case (see --scores)"
         yield f"{wording.count(result.scored, 'score')} raised {alerts}."
     severities = Counter(case.severity for case in result.cases)
     split = ", ".join(f"{severities[s]} {s}" for s in reversed(Severity) if severities[s])
-    verdict = f"{wording.count(len(result.cases), 'case')}: {split}" if split else "No cases"
+    where = " in what could be scanned" if result.errors else ""
+    cases = wording.count(len(result.cases), "case")
+    verdict = f"{cases}{where}: {split}" if split else f"No cases{where}"
     if result.over_budget:
         verdict += f"; {len(result.over_budget):,} more over the daily budget (see --budget)"
-    yield verdict + (" in what could be scanned." if result.errors else ".")
+    yield f"{verdict}."
 
 
 def training(result: "TrainResult") -> Iterator[str]:
@@ -74,7 +78,7 @@ def training(result: "TrainResult") -> Iterator[str]:
     if result.unused:
         yield f"Not learned from, as labels, ids or details: {wording.listing(result.unused, 12)}."
     if manifest.classes and not any(manifest.benign):
-        yield "No class is benign, so every record will be an alert."
+        yield "No class is benign, so every record will be an alert. --benign names one."
         return
     rate, held_out = manifest.false_alarm_rate, wording.count(learned.held_out, "held-out record")
     yield f"The threshold is set for {wording.share(rate)} false alarms, on {held_out}."

@@ -4,6 +4,7 @@ python benchmarks/context.py DATA
 """
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from figures import average_precision, print_table, recall_at
 
 import tocsin
 from tocsin.features.context import CONTEXT_FEATURES
+from tocsin.records.errors import TooLittleDataError
 
 WESTERMO_ATTACKER = "198.18.134.99"
 FALSE_ALARM_RATE = 0.001
@@ -56,7 +58,10 @@ SPLITS = {"CTU Zeek logs": ctu, "Remcos Zeek log": remcos, "Westermo capture": w
 
 def measure(split: Split, label: str | None, ignore: list[str]) -> str:
     earlier, later = (part.rename({"attack": "attack_label"}) for part in split)
-    model = tocsin.train(earlier, label=label, ignore=ignore, false_alarm_rate=FALSE_ALARM_RATE)
+    try:
+        model = tocsin.train(earlier, label=label, ignore=ignore, false_alarm_rate=FALSE_ALARM_RATE)
+    except TooLittleDataError:
+        return "too few benign flows"
     scores = tocsin.score(later, model).with_columns(attack=later["attack_label"])
     scores = scores.drop_nulls("attack")
     attack, score = scores["attack"].to_numpy(), scores["score"].to_numpy()
@@ -78,6 +83,7 @@ def rows(traffic: Path) -> Iterator[list[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds traffic/")
+    warnings.simplefilter("ignore", tocsin.InputWarning)  # packets that are not IP
     print("Average precision, recall at 0.1% false alarms; attacks and benign flows alerted on\n")
     header = ["Data", "Learned from", "Without context", "With context"]
     print_table(header, rows(parser.parse_args().data / "traffic"))

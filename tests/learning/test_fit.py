@@ -159,9 +159,8 @@ def test_a_classifier_works_without_an_optional_group(classifier):
     assert (classifier.run(NEW.drop(CONTEXT)).score < 0).mean() >= 0.99
 
 
-@pytest.mark.parametrize("attacks", [20, 9000])
-def test_attacks_in_an_unlabelled_history_still_stand_out(attacks):
-    model = trained(ordinary(1000), scans(attacks))
+def test_attacks_in_an_unlabelled_history_still_stand_out():
+    model = trained(ordinary(1000), scans(20))
     assert model.run(NEW_SCANS).score.min() > model.run(NEW).score.max()
 
 

@@ -161,3 +161,18 @@ def test_an_empty_detailed_label_is_benign_where_the_plain_label_says_so():
 def test_a_table_of_one_column_is_learned_from(tmp_path):
     plain_table(normal=300).select("x").write_csv(tmp_path / "one.csv")
     assert list(tocsin.train(tmp_path / "one.csv").features) == ["x"]
+
+
+def test_a_flood_that_no_rule_names_sets_no_threshold():
+    flood = plain_table(dos=1).with_columns(noise=0.0, flag=pl.lit("REJ"))
+    flood = flood.sample(9000, with_replacement=True)
+    table = pl.concat([plain_table(normal=1000), flood]).sample(fraction=1, shuffle=True, seed=0)
+    alerts = tocsin.score(table, tocsin.train(table))["alert"]
+    assert alerts.filter(table["Label"] == "dos").all()
+    assert alerts.filter(table["Label"] == "normal").mean() < 0.02
+
+
+def test_what_most_hosts_do_most_of_the_time_is_usual():
+    day = site.office_day(0, incidents=False)
+    day = pl.concat([day.filter(service="ntp"), day.filter(service="ssl").head(300)]).sort("ts")
+    assert tocsin.score(day, tocsin.train(day))["alert"].mean() < 0.02

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
@@ -69,7 +70,8 @@ def fit_scorer(
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}; there is {', '.join(METHODS)}")
     rows = _tensors(encoder, inputs)
-    chosen = methods.BY_NAME[method]
+    sizes = methods.BY_NAME[method]
+    chosen = sizes.without_labels if classes is None else sizes.with_labels
     damage: list[Augmentation] = [HideFields(chosen.hidden_share), HideGroups(encoder)]
     with repeatable(seed):
         if classes is None:
@@ -86,7 +88,7 @@ def fit_scorer(
             chances=lesson.chances,
             objective=lesson.objective,
             augmentations=damage,
-            schedule=chosen.schedule(len(lesson.chances), has_labels=classes is not None),
+            schedule=chosen.schedule(len(lesson.chances)),
             progress=progress,
         )
         onnx = to_onnx(net, take(rows, torch.tensor([0, 0])))
@@ -113,14 +115,21 @@ def rebuild(encoder: TableEncoder, net: Mapping[str, Any], weights: bytes) -> nn
 
 
 def rows_without_floods(
-    encoder: TableEncoder, inputs: Mapping[str, NDArray[Any]], *, seed: int
+    encoder: TableEncoder,
+    inputs: Mapping[str, NDArray[Any]],
+    *,
+    seed: int,
+    actors: NDArray[np.int64] | None = None,
 ) -> NDArray[Any]:
-    """The rising places of the rows that training without labels keeps.
+    """The rising places of the rows of an unlabelled history that stand for what is usual.
 
-    A threshold set on all the rows would lie above any flood among them.
+    Args:
+        actors: A small number for whoever made each row, if that is known.
     """
+    rows = _tensors(encoder, inputs)
+    makers = torch.tensor(np.zeros(len(rows["numbers"]), int) if actors is None else actors)
     with repeatable(seed):
-        return repeats.without_floods(encoder, _tensors(encoder, inputs)).numpy()
+        return repeats.without_floods(encoder, rows, makers).numpy()
 
 
 def _tensors(encoder: TableEncoder, inputs: Mapping[str, NDArray[Any]]) -> Inputs:
@@ -129,11 +138,7 @@ def _tensors(encoder: TableEncoder, inputs: Mapping[str, NDArray[Any]]) -> Input
     return {name: torch.tensor(inputs[name]) for name in ("numbers", "categories")}
 
 
-def _without_labels(encoder: TableEncoder, inputs: Inputs, method: methods.Method) -> _Lesson:
-    kept = repeats.without_floods(encoder, inputs)
-    history = take(inputs, kept)
-    if len(kept) < len(inputs["numbers"]):  # or the flood would keep the knots
-        encoder = encoder.recounted({name: rows.numpy() for name, rows in history.items()})
+def _without_labels(encoder: TableEncoder, history: Inputs, method: methods.Method) -> _Lesson:
     net = _new_net(encoder, (), method)
     weights = repeats.repeat_weights(encoder, history)
     prototypes.place_prototypes(net, history, weights)

@@ -1,7 +1,8 @@
 """The methods that `--method` names."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tocsin.learning.loop import Schedule
 
@@ -18,7 +19,7 @@ class Method:
     Attributes:
         swapped_share: The fields that training without labels takes from another row.
         hidden_share: The fields that any training hides.
-        labelled_steps: Steps for 10,000 rows; likewise `unlabelled_steps`.
+        steps: For 10,000 rows.
     """
 
     is_plain: bool
@@ -34,37 +35,47 @@ class Method:
     prototypes: int = 48
     reconstruction_weight: float = 0.3
     peak_rate: float = 8e-3
-    labelled_steps: int = 1000
-    unlabelled_steps: int = 400
+    steps: int = 1000
 
-    def schedule(self, rows: int, *, has_labels: bool) -> Schedule:
+    def schedule(self, rows: int) -> Schedule:
         """Steps grow with the square root of the rows."""
-        steps = self.labelled_steps if has_labels else self.unlabelled_steps
-        steps = round(steps * (rows / _ROWS_FOR_FULL_STEPS) ** 0.5)
+        steps = round(self.steps * (rows / _ROWS_FOR_FULL_STEPS) ** 0.5)
         return Schedule(
             min(max(steps, _LEAST_STEPS), _MOST_STEPS), _BATCH_ROWS, self.peak_rate, self.decay
         )
 
 
-BY_NAME: Mapping[str, Method] = {
-    "default": Method(
-        is_plain=False,
-        shared_width=96,
-        members=4,
-        member_width=24,
-        anomaly_weight=2,
-        swapped_share=0.1,
-        hidden_share=0.15,
-        decay=2,
+class Sizes(NamedTuple):
+    with_labels: Method
+    without_labels: Method
+
+
+_DEFAULT = Method(
+    is_plain=False,
+    shared_width=96,
+    members=4,
+    member_width=24,
+    anomaly_weight=2,
+    swapped_share=0.1,
+    hidden_share=0.15,
+    decay=2,
+)
+_MLP = Method(
+    is_plain=True,
+    shared_width=128,
+    members=1,
+    member_width=64,
+    anomaly_weight=0,
+    swapped_share=0,
+    hidden_share=0,
+    decay=0,
+)
+
+BY_NAME: Mapping[str, Sizes] = {
+    # Without labels, a far smaller net ranks as well and scans faster.
+    "default": Sizes(
+        _DEFAULT,
+        replace(_DEFAULT, steps=400, shared_width=32, member_width=8, pieces=4, prototypes=24),
     ),
-    "mlp": Method(
-        is_plain=True,
-        shared_width=128,
-        members=1,
-        member_width=64,
-        anomaly_weight=0,
-        swapped_share=0,
-        hidden_share=0,
-        decay=0,
-    ),
+    "mlp": Sizes(_MLP, replace(_MLP, steps=400)),
 }

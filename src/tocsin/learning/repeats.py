@@ -20,6 +20,7 @@ _REPEAT_POWER = 0.7  # n near-duplicates together weigh n to this power
 _FLOOD_RADIUS = 0.05
 _FLOOD_REACH = 0.15  # a flood's first and last rows differ more from its middle
 _MOST_FLOODS = 2
+_FEW_ACTORS, _FLOOD_SHARE = 3, 0.9  # so few make so much of a flood
 _LEAST_ROWS_LEFT = 30
 
 
@@ -32,8 +33,11 @@ def for_each_row(coding: Coding, inputs: Inputs, measure: Callable[[Code], Tenso
     return measures
 
 
-def without_floods(encoder: TableEncoder, inputs: Inputs) -> Tensor:
-    """The places of the rows to keep: one of any behaviour that is more than half of them."""
+def without_floods(encoder: TableEncoder, inputs: Inputs, actors: Tensor) -> Tensor:
+    """The places of the rows to keep: one of any behaviour that is more than half of them.
+
+    What many of the `actors` do is the site's own habit, and is kept.
+    """
     ruler = _Ruler(encoder)
     kept = torch.arange(len(inputs["numbers"]))
     for _ in range(_MOST_FLOODS):
@@ -42,7 +46,9 @@ def without_floods(encoder: TableEncoder, inputs: Inputs) -> Tensor:
         if company.max() <= len(witnesses) / 2:
             break
         is_other = ruler.count_near(inputs, witnesses[company.argmax(), None], _FLOOD_REACH) == 0
-        if is_other.sum() < _LEAST_ROWS_LEFT:
+        shares = actors[kept[~is_other]].bincount().sort(descending=True).values
+        is_habit = shares[:_FEW_ACTORS].sum() < _FLOOD_SHARE * shares.sum()
+        if is_habit or is_other.sum() < _LEAST_ROWS_LEFT:
             break
         is_other[(~is_other).nonzero()[0]] = True
         kept, inputs = kept[is_other], take(inputs, is_other.nonzero()[:, 0])

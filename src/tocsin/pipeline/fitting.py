@@ -11,6 +11,7 @@ from tocsin.alerts.coverage import covering
 from tocsin.features.feature import Feature
 from tocsin.features.kind import Kind
 from tocsin.features.kinds import KINDS
+from tocsin.features.tabular import TableEncoder
 from tocsin.model.manifest import Input, Manifest, Training
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
@@ -78,16 +79,16 @@ def fit_model(
         table = table.filter(pl.col(LABEL).is_in(list(classes.index)))
         left_out["records without a label"] = sampled - len(table)
     else:
-        table = _without_suspects(table, scopes, suspects, kind)
+        table, scopes = _without_suspects(table, scopes, suspects, kind)
         left_out["records of named behaviours kept out of the baseline"] = sampled - len(table)
+        unnamed = len(table)
+        table = _without_floods(table, scopes, kind, layout.is_plain, options.seed)
+        left_out["repeats of one dominant behaviour counted once"] = unnamed - len(table)
 
     indices, benign = _class_indices(table, classes)
     held = calibration.hold_out(benign)
     learned = table.filter(~held)
-    features = _features(learned, kind, is_plain=layout.is_plain)
-    encoder = kind.fit_encoder(learned, features)
-    if not encoder.names:
-        raise InputError("the records have no column to learn from")
+    encoder = _encoder(learned, kind, layout.is_plain)
 
     from tocsin.learning.fit import fit_scorer  # PyTorch takes seconds to import
 
@@ -102,7 +103,7 @@ def fit_model(
     )
     inputs = tuple(
         Input(name=f.name, is_category=f.is_category, convention=sample.conventions.get(f.name))
-        for f in features
+        for f in _features(learned, kind, layout.is_plain)
         if f.name in encoder.names
     )
     usual = table.filter(benign)
@@ -135,17 +136,33 @@ def fit_model(
 
 def _without_suspects(
     table: pl.DataFrame, scopes: pl.DataFrame, suspects: Sequence[Finding], kind: Kind
-) -> pl.DataFrame:
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     sampled = len(table)
     if not scopes.is_empty():
-        table = table.filter(covering(scopes, suspects).is_null())
+        is_clear = covering(scopes, suspects).is_null()
+        table, scopes = table.filter(is_clear), scopes.filter(is_clear)
     if len(table) < LEAST_UNLABELLED:
         beside = " beside the named behaviours" if len(table) < sampled else ""
         raise TooLittleDataError(
             f"too little to learn what is usual from: {wording.count(len(table), kind.noun)}"
             f"{beside}, and it takes {LEAST_UNLABELLED}"
         )
-    return table
+    return table, scopes
+
+
+def _without_floods(
+    table: pl.DataFrame, scopes: pl.DataFrame, kind: Kind, is_plain: bool, seed: int
+) -> pl.DataFrame:
+    """Or a flood that no rule names would be what is usual, and set the threshold."""
+    from tocsin.learning.fit import rows_without_floods
+
+    encoder = _encoder(table, kind, is_plain)
+    actors = None
+    if kind.actor in scopes.columns:
+        actors = scopes[kind.actor].fill_null("").rank("dense").cast(pl.Int64).to_numpy()
+    kept = rows_without_floods(encoder, encoder.encode(table), seed=seed, actors=actors)
+    # With too little beside it, the behaviour is all that there is to learn.
+    return table[kept] if len(kept) >= LEAST_UNLABELLED else table
 
 
 def _class_indices(
@@ -165,7 +182,14 @@ def _class_indices(
     return indices, usual
 
 
-def _features(table: pl.DataFrame, kind: Kind, *, is_plain: bool) -> list[Feature]:
+def _encoder(table: pl.DataFrame, kind: Kind, is_plain: bool) -> TableEncoder:
+    encoder = kind.fit_encoder(table, _features(table, kind, is_plain))
+    if not encoder.names:
+        raise InputError("the records have no column to learn from")
+    return encoder
+
+
+def _features(table: pl.DataFrame, kind: Kind, is_plain: bool) -> list[Feature]:
     return [
         kind.feature(name, is_category=not dtype.is_numeric(), is_plain=is_plain)
         for name, dtype in table.drop(LABEL).schema.items()

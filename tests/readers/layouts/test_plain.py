@@ -67,3 +67,8 @@ def test_mostly_text_is_events_unless_said_otherwise(tmp_path):
 
 def test_whole_numbers_keep_every_digit(tmp_path):
     assert read(tmp_path, lines("a,b", f"{2**60 + 1},0.5")).column("a") == [2**60 + 1]
+
+
+def test_a_spreadsheets_row_of_totals_is_no_record(tmp_path):
+    result = read(tmp_path, lines("total,bytes", "1,20", "2,30", "Total,50", ","))
+    assert result.rows("total", "bytes") == [(1, 20), (2, 30)]

@@ -122,9 +122,11 @@ class RowParser:
         return read({})
 
     def _is_no_record(self, lines: pl.Series) -> pl.Series:
-        found = lines.str.contains(rf'^([\s\x00{self._separator}]|"")*$|^```')
+        blank = rf'^([\s\x00{self._separator}]|"")*$|^```'
+        found = lines.str.contains(blank)
         if self.header:
-            found |= lines == self.header
+            totals = rf'(?i)^"?(grand )?totals?:?"?{self._separator}'
+            found |= (lines == self.header) | lines.str.contains(totals)
         return found | lines.str.contains(self._pass.footer) if self._pass.footer else found
 
     @property

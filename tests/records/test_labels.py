@@ -57,6 +57,7 @@ def test_only_benign_labels_are_refused():
 
 def test_labels_of_any_type_become_text():
     assert label_text(pl.Series([0.0, 1.0, None, 1.5])).to_list() == ["0", "1", "", "1.5"]
+    assert label_text(pl.Series([" DDoS ", "(empty)"])).to_list() == ["DDoS", ""]
 
 
 def test_columns_are_found_however_they_are_typed():

@@ -31,7 +31,7 @@ class Case:
         first = self.timeline[0]
         # Records that name nobody and no time are told apart by their position alone.
         opening = first.start.isoformat() if first.start else first.pointers[0].record
-        subject = first.actor or first.behaviour, first.targets[:1] if not first.actor else ()
+        subject = first.actor or (first.threat, first.targets[:1])
         return hashlib.sha256(ascii((self.kind, subject, opening)).encode()).hexdigest()[:12]
 
     @property

@@ -1,6 +1,7 @@
 """From a model's alerts to findings. One alert is never enough: some are expected by chance."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -45,8 +46,13 @@ def weigh_alerts(
     for (index,), about in cells.drop_nulls("finding").group_by("finding", maintain_order=True):
         findings[index] = _second(findings[index], about, ledger)
     episodes = _episodes(cells.filter(pl.col("finding").is_null()), ledger, is_home)
+    learned = defaultdict(list)
+    for place, finding in enumerate(named):
+        if finding.is_learned:
+            learned[finding.actor].append(place)
     for _, about in episodes.group_by(_EPISODE, maintain_order=True):
-        findings.append(_finding(about, ledger))
+        finding = _finding(about, ledger)
+        _add_once(findings, finding, learned[finding.actor])
     return findings, int(cells.drop_nulls("finding")["alerts"].sum()) + int(
         episodes["alerts"].sum()
     )
@@ -137,10 +143,27 @@ def _finding(cells: pl.DataFrame, ledger: Ledger) -> Finding:
             f"{wording.share(min(1, alerts / worst['among']))} of "
             f"{wording.count(worst['among'], noun)} raised alerts; usually {wording.share(rate)}",
         ),
-        pointers=tuple(
-            Pointer(*row) for row in cells.head(POINTERS_KEPT).select("source", "record").rows()
-        ),
+        pointers=tuple(Pointer(**first) for first in cells["pointers"].explode()[:POINTERS_KEPT]),
+        threat=threat,
     )
+
+
+def _add_once(findings: list[Finding], new: Finding, earlier: Sequence[int]) -> None:
+    """Add a finding, unless another model's about that host, at an `earlier` place, is the same."""
+    for place in earlier:
+        old = findings[place]
+        if _overlap(old, new) and (old.actor or old.threat == new.threat):
+            lesser, greater = sorted((new, old), key=lambda found: (found.severity, found.records))
+            agreement = f"another model agrees: {lesser.action}"
+            findings[place] = replace(greater, reasons=(*greater.reasons, agreement))
+            return
+    findings.append(new)
+
+
+def _overlap(one: Finding, other: Finding) -> bool:
+    if one.start and one.end and other.start and other.end:
+        return one.start <= other.end and other.start <= one.end
+    return one.start is None and other.start is None
 
 
 def _second(finding: Finding, cells: pl.DataFrame, ledger: Ledger) -> Finding:

@@ -8,6 +8,7 @@ import polars as pl
 from tocsin.model.model import Model, Scored
 from tocsin.records import limits
 from tocsin.records.batch import TIME
+from tocsin.records.evidence import POINTERS_KEPT
 
 _CELL = ("actor", "target", "threat", "minute")
 _VOLUME_SLOTS = 1 << 20
@@ -17,8 +18,8 @@ _INPUT = "input:"
 class Ledger:
     """Alerts, merged into cells of one actor, target, class and minute.
 
-    A cell keeps its count, its times and its highest-scoring record. Beside the cells, a sketch
-    counts each host's records by the hour, to tell many alerts from merely many records.
+    A cell keeps its count, times and first pointers, and its highest-scoring record. Beside the
+    cells, a sketch counts each host's records by the hour, to tell many alerts from many records.
     """
 
     def __init__(self, model: Model) -> None:
@@ -56,6 +57,7 @@ class Ledger:
             .filter(flagged)
             .with_columns(
                 minute=pl.col("time").dt.truncate("1m"),
+                pointers=pl.concat_list(pl.struct("source", "record")),
                 start="time",
                 end="time",
                 alerts=pl.lit(1, pl.Int64),
@@ -92,13 +94,16 @@ def _slots(table: pl.DataFrame, host: str, time: pl.Expr) -> np.ndarray[tuple[in
 
 
 def _merge(cells: pl.DataFrame) -> pl.DataFrame:
+    totals = cells.group_by(_CELL).agg(
+        pl.col("alerts").sum(),
+        pl.col("start").min(),
+        pl.col("end").max(),
+        pl.col("succeeded").max(),
+        pl.col("pointers").explode().head(POINTERS_KEPT),
+    )
     return (
-        cells.with_columns(
-            pl.col("alerts").sum().over(_CELL),
-            pl.col("start").min().over(_CELL),
-            pl.col("end").max().over(_CELL),
-            pl.col("succeeded").max().over(_CELL),
-        )
+        cells.drop(totals.drop(_CELL).columns)
         .sort("score", descending=True, maintain_order=True)
         .unique(_CELL, keep="first", maintain_order=True)
+        .join(totals, on=_CELL, nulls_equal=True, maintain_order="left")
     )

@@ -86,6 +86,7 @@ class Flows:
         "service",
     )
     peer_group = "dst_port"
+    context_features = _CONTEXT
     optional_blocks: tuple[frozenset[str], ...] = (
         *(
             frozenset(f.name for f in _FLOW_FEATURES if f.group == group)

@@ -31,6 +31,7 @@ class Kind(Protocol):
         actor: The column that says who acted; `target` says on whom.
         scope: The columns by which a finding can pick out its records, `time` among them.
         peer_group: The feature whose value says which records are comparable.
+        context_features: The columns that its context adds.
         optional_blocks: Sets of features that a layout has or lacks together.
     """
 
@@ -41,6 +42,7 @@ class Kind(Protocol):
     target: str
     scope: tuple[str, ...]
     peer_group: str
+    context_features: frozenset[str]
     optional_blocks: tuple[frozenset[str], ...]
 
     def new_context(self) -> Context: ...

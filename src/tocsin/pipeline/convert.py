@@ -1,5 +1,6 @@
 """The records as read, as one table."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import polars as pl
@@ -24,9 +25,39 @@ def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.D
             intake.refuse_unread()
             yield pl.DataFrame(schema={**PROVENANCE, **flows.IDENTITY, **flows.COMMON})
             return
-        shape = pl.concat(shapes, how="diagonal_relaxed")
+        shape = _common_shape(shapes)
+        is_mixed = any(_unrecorded(shape, each) for each in shapes)
         for batch in counted(spool, "Writing", progress):
-            yield pl.concat([shape, batch.table], how="diagonal_relaxed")
+            table = pl.concat([shape, _cast_like(shape, batch.table)], how="diagonal")
+            if is_mixed:
+                lacking = pl.lit(_unrecorded(shape, batch.table) or None, pl.String)
+                table = table.with_columns(lacking.alias(flows.UNRECORDED_COLUMN))
+            yield table
+
+
+def _common_shape(shapes: list[pl.DataFrame]) -> pl.DataFrame:
+    types: dict[str, set[pl.DataType]] = defaultdict(set)
+    for shape in shapes:
+        for name, dtype in shape.schema.items():
+            types[name].add(dtype)
+    return pl.DataFrame(schema={name: _common_type(found) for name, found in types.items()})
+
+
+def _common_type(types: set[pl.DataType]) -> pl.DataType:
+    if len(types) == 1:
+        return next(iter(types))
+    if all(dtype.is_integer() for dtype in types):
+        return pl.Int64()
+    return pl.Float64() if all(dtype.is_numeric() for dtype in types) else pl.String()
+
+
+def _cast_like(shape: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(column.cast(shape.schema[column.name]) for column in table)
+
+
+def _unrecorded(shape: pl.DataFrame, table: pl.DataFrame) -> str:
+    fields = (*flows.IDENTITY, *flows.COMMON, *flows.PACKET_STATISTICS)
+    return " ".join(name for name in fields if name in shape and name not in table)
 
 
 def _with_conventions(batch: Batch) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,6 +12,7 @@ from tocsin.features.kinds import KINDS
 from tocsin.readers.dispatch import read_frame, read_sources
 from tocsin.readers.sources import find_sources
 from tocsin.records.batch import Batch
+from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
@@ -47,6 +49,7 @@ class Intake:
                 continue
             if kind.name not in self._contexts:
                 self._contexts[kind.name] = kind.new_context()
+            batch = _making_way(batch, kind.context_features)
             yield Batch(batch.layout, self._contexts[kind.name].annotate(batch.table))
 
     def remarks(self) -> Counter[str]:
@@ -62,6 +65,15 @@ class Intake:
             return
         if os.path.realpath(out) in {os.path.realpath(s.path) for s in self._sources}:
             raise InputError(f"{out} is one of the inputs; write the results somewhere else")
+
+
+def _making_way(batch: Batch, names: frozenset[str]) -> Batch:
+    """Rename the input's own columns that have these names."""
+    renamed = {name: CLASH_PREFIX + name for name in names if name in batch.table}
+    if not renamed:
+        return batch
+    passengers = frozenset(renamed.get(name, name) for name in batch.layout.passengers)
+    return Batch(replace(batch.layout, passengers=passengers), batch.table.rename(renamed))
 
 
 def _has_rows(batch: Batch) -> bool:

@@ -1,6 +1,6 @@
 """A bounded, uniform sample of a stream's features, kept class by class."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,13 +25,14 @@ class Sample:
 
     def __init__(self, *, label: str | None, ignore: Sequence[str], seed: int, rows: int) -> None:
         self.layouts: dict[str, Layout] = {}
-        self.conventions: dict[str, str] = {}
         self.spellings: Counter[str] = Counter()
         self.unused: dict[str, None] = {}
         self.unseen_ignores = set(ignore)
         self._label, self._ignore, self._rows = label, ignore, rows
         self._random = np.random.default_rng(seed)
         self._names: dict[str, str] = {}
+        self._rows_with: Counter[str] = Counter()
+        self._conventions: dict[str, Counter[str]] = defaultdict(Counter)
         self._parts: list[pl.DataFrame] = []
 
     def add(self, batch: Batch) -> None:
@@ -53,15 +54,34 @@ class Sample:
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The sample in stream order: features and `LABEL`, and the columns for scopes."""
-        table = self._thinned().drop(_LOT) if self._parts else pl.DataFrame()
-        scope = {
-            name: name.removeprefix(_SCOPE) for name in table.columns if name.startswith(_SCOPE)
-        }
-        return table.drop(scope), table.select(list(scope)).rename(scope)
+        if not self._parts:
+            return pl.DataFrame(), pl.DataFrame()
+        table, conventions, partial = self._thinned(), self.conventions, self.partial
+        names = [name for name in self.features if name not in partial]
+        features = (table[_tagged(name, conventions.get(name))].alias(name) for name in names)
+        scope = (c.alias(c.name.removeprefix(_SCOPE)) for c in table if c.name.startswith(_SCOPE))
+        return pl.DataFrame([*features, table[LABEL]]), pl.DataFrame(list(scope))
+
+    @property
+    def conventions(self) -> dict[str, str]:
+        """Where tools measure a field differently, the way of most records is learned."""
+        return {name: rows.most_common(1)[0][0] for name, rows in self._conventions.items()}
+
+    @property
+    def partial(self) -> list[str]:
+        """The columns that a model would need, were it to learn them, but that some input lacks."""
+        layout = next(iter(self.layouts.values()))
+        kind, rows = KINDS[layout.kind], self.spellings.total()
+        return [
+            name
+            for name, count in self._rows_with.items()
+            if count < rows
+            and not kind.feature(name, is_category=False, is_plain=layout.is_plain).is_optional
+        ]
 
     @property
     def features(self) -> list[str]:
-        return list(self._names.values())
+        return list(self._rows_with)
 
     def _admit(self, layout: Layout) -> None:
         other = next(iter(self.layouts.values()), layout)
@@ -92,17 +112,16 @@ class Sample:
             for name in self._ignore
         }
         self.unseen_ignores -= {name for name, column in found.items() if column}
-        # Dropped first, so that nothing is derived from them either.
         hidden = {label_column, *found.values()} - {None}
         visible = batch.table.select(name for name in batch.table.columns if name not in hidden)
         features = {}
         for column in KINDS[batch.layout.kind].candidates(Batch(batch.layout, visible)):
             name = self._names.setdefault(column_key(column.name), column.name)
             name = column.name if name in visible.columns else name
-            convention = batch.layout.conventions.get(name)
-            # Where tools measure a field differently, the first one's way is learned.
-            if convention is None or self.conventions.setdefault(name, convention) == convention:
-                features[name] = column.alias(name)
+            self._rows_with[name] += len(column)
+            if convention := batch.layout.conventions.get(name):
+                self._conventions[name][convention] += len(column)
+            features[name] = column.alias(_tagged(name, convention))
         used = {*features, *PROVENANCE, *KINDS[batch.layout.kind].identity}
         self.unused |= dict.fromkeys(name for name in visible.columns if name not in used)
         return list(features.values())
@@ -116,3 +135,8 @@ class Sample:
         while len(sizes) > 1 and sizes[0] * len(sizes) <= room:
             room -= sizes.pop(0)
         return table.filter(pl.col(_LOT).rank("ordinal").over(LABEL) <= room // len(sizes))
+
+
+def _tagged(name: str, convention: str | None) -> str:
+    """Keeps a field that is measured in two ways in two columns."""
+    return name if convention is None else f" {name} in {convention}"

@@ -18,12 +18,18 @@ from tocsin.records.reading import SourceReport
 
 @dataclass(frozen=True)
 class TrainResult:
-    """`unused` names the columns that are no features, beside identities and those ignored."""
+    """A model, and the account of its training.
+
+    Attributes:
+        unused: The columns that are no features, beside identities and those ignored.
+        partial: Those left out because only some inputs have them.
+    """
 
     model: Model
     sources: tuple[SourceReport, ...]
     remarks: Counter[str]
     unused: tuple[str, ...]
+    partial: tuple[str, ...]
 
 
 def train(intake: Intake, options: TrainOptions, progress: Progress = silent) -> TrainResult:
@@ -42,4 +48,10 @@ def train(intake: Intake, options: TrainOptions, progress: Progress = silent) ->
         )
     suspects = list(chain.from_iterable(watchers.finish().values()))
     model, left_out = fit_model(sample, suspects, options, progress, portable=True)
-    return TrainResult(model, intake.reports, intake.remarks() + left_out, tuple(sample.unused))
+    return TrainResult(
+        model,
+        intake.reports,
+        intake.remarks() + left_out,
+        tuple(sample.unused),
+        tuple(sample.partial),
+    )

@@ -47,6 +47,7 @@ class Finding:
         reasons: Observed against usual values: "412 ports in a minute; usually 3".
         pointers: The first `POINTERS_KEPT` of its records.
         techniques: MITRE ATT&CK ids.
+        threat: The trained class that a model took its records for.
         scope: With its times, what picks out its records: for some columns, the values that
             they may have. Empty if no such filter describes them.
     """
@@ -64,6 +65,7 @@ class Finding:
     reasons: tuple[str, ...]
     pointers: tuple[Pointer, ...]
     techniques: tuple[str, ...] = ()
+    threat: str | None = None
     scope: Scope = field(default_factory=dict)
 
     @property

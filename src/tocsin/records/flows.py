@@ -77,3 +77,5 @@ PAYLOAD_BYTES = dict.fromkeys(("src_bytes", "dst_bytes"), "bytes of payload")
 
 # Converted files keep their layout's conventions in these columns, each for some fields.
 CONVENTION_COLUMNS = {"byte_convention": tuple(IP_BYTES), "service_convention": ("service",)}
+# Where they mix layouts, this one lists the fields that a row's own layout has no column for.
+UNRECORDED_COLUMN = "unrecorded_fields"

@@ -15,6 +15,7 @@ _BENIGN = frozenset(
     {"0", "benign", "benigntraffic", "clean", "false", "good", "ham", "harmless", "legit"}
     | {"legitimate", "negative", "no", "nonmalicious", "normal", "normaltraffic", "ok", "safe"}
 )
+_ZEEK_EMPTY = "(empty)"
 # These say that nobody looked, which is not a class to learn.
 _UNLABELLED = frozenset({"", "-", "background", "unknown", "unlabeled", "unlabelled"})
 
@@ -35,7 +36,7 @@ class Classes:
 
 def label_text(column: pl.Series) -> pl.Series:
     """Labels of any type as text, with 1.0 as "1" and no label as ""."""
-    text = column.cast(pl.String).str.strip_chars().fill_null("")
+    text = column.cast(pl.String).str.strip_chars().fill_null("").replace(_ZEEK_EMPTY, "")
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 

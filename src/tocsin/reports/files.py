@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
+import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
 from tocsin.records.errors import InputError
 from tocsin.reports.escaping import for_spreadsheet
+
+_UTC_FORMAT = "%Y-%m-%dT%H:%M:%S%.6fZ"
 
 TableWriter = Callable[[pl.DataFrame], None]
 
@@ -46,9 +49,8 @@ def _csv_writer(file: BinaryIO) -> TableWriter:
 
     def write(table: pl.DataFrame) -> None:
         nonlocal is_first
-        for_spreadsheet(table).write_csv(
-            file, include_header=is_first, datetime_format="%Y-%m-%dT%H:%M:%S%.6fZ"
-        )
+        zoned = cs.datetime(time_zone="*").dt.convert_time_zone("UTC").dt.to_string(_UTC_FORMAT)
+        for_spreadsheet(table).with_columns(zoned).write_csv(file, include_header=is_first)
         is_first = False
 
     return write

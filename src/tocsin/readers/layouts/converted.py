@@ -10,8 +10,9 @@ from tocsin.readers.layouts.fields import Fields, Names
 from tocsin.readers.layouts.known import Columns, KnownLayout
 from tocsin.readers.tables.values import to_number
 from tocsin.records.batch import PROVENANCE, Batch
-from tocsin.records.flows import CONVENTION_COLUMNS, IP_BYTES, SCHEMA
+from tocsin.records.flows import CONVENTION_COLUMNS, IP_BYTES, SCHEMA, UNRECORDED_COLUMN
 
+_ABOUT_LAYOUT = (*CONVENTION_COLUMNS, UNRECORDED_COLUMN)
 _MEASUREMENTS = "|".join(m.MEASUREMENTS for m in (argus, cicflowmeter, icsflow, luflow))
 
 
@@ -29,7 +30,7 @@ class Converted(KnownLayout):
     def columns(self, fields: Fields) -> Columns:
         fields.used.update(filter(None, map(fields.find, PROVENANCE)))
         columns: Columns = {name: _column(fields, name) for name in SCHEMA if fields.has(name)}
-        columns |= {name: fields.text(name) for name in CONVENTION_COLUMNS if fields.has(name)}
+        columns |= {name: fields.text(name) for name in _ABOUT_LAYOUT if fields.has(name)}
         if fields.has("flag", "dst_host_count"):
             columns["flag"] = fields.text("flag")
             return columns | fields.measurements(nsl_kdd.MEASUREMENTS)
@@ -37,12 +38,13 @@ class Converted(KnownLayout):
 
     def batches(self, batch: Batch) -> Iterator[Batch]:
         """One file can hold the flows of several tools."""
-        names = [name for name in CONVENTION_COLUMNS if name in batch.table]
+        names = [name for name in _ABOUT_LAYOUT if name in batch.table]
         if not names:
             yield batch
             return
         flows, start = batch.table.drop(names), 0
         for length, stated in batch.table.select(names).to_struct().rle().struct.unnest().rows():
+            lacking = (stated.pop(UNRECORDED_COLUMN, None) or "").split()
             conventions = {
                 field: convention
                 for name, convention in stated.items()
@@ -50,7 +52,9 @@ class Converted(KnownLayout):
                 if convention
             }
             layout = replace(batch.layout, conventions=IP_BYTES | conventions)
-            yield Batch(layout, flows.slice(start, length))
+            yield Batch(
+                layout, flows.slice(start, length).drop(SCHEMA.keys() & lacking, strict=False)
+            )
             start += length
 
 

@@ -53,7 +53,7 @@ _VOLUMES = {
 # These two are matched against `column_key`.
 _ID = re.compile(
     r"unnamed\d*|(row|flow|record|session|conn|connection|community)?id|u?uid|index|idx|row"
-    r"|rownum(ber)?|no|pkseqid|source|record|(byte|service)convention"
+    r"|rownum(ber)?|no|pkseqid|source|record|(byte|service)convention|unrecordedfields"
 )
 _LABEL = re.compile(
     r".*labels?|label.*|class(es|name)?|target|y|(sub)?category|groundtruth|truth|difficulty"

@@ -151,9 +151,10 @@ def test_a_column_can_be_ignored_by_the_name_that_its_file_gives_it():
     assert {"dst_port", "protocol"} & set(model.features) == {"protocol"}
 
 
-def test_an_empty_detailed_label_is_benign_where_the_plain_label_says_so():
+def test_a_detailed_label_is_benign_where_the_plain_label_says_so():
     table = plain_table(normal=100, dos=50, probe=50, worm=50)
     detail = pl.when(pl.col("Label") != "normal").then("Label")
+    detail = detail.when(pl.col("flag") == "SF").then(pl.lit("Dropbox"))
     model = tocsin.train(table.with_columns(detailed_label=detail), label="detailed-label")
     assert model.manifest.classes == ("dos", "normal", "probe", "worm")
 

@@ -13,7 +13,7 @@ from tocsin.records import limits
 from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import column_key, find_column
 from tocsin.records.errors import InputError
-from tocsin.records.labels import MOST_CLASSES, label_text, with_benign_of
+from tocsin.records.labels import MOST_CLASSES, label_text, refined
 
 LABEL_BY_FOLDER = "folder"
 # No input column can clash with these: readers strip the spaces around names.
@@ -96,14 +96,16 @@ class Sample:
             folders = {s: Path(s).absolute().parent.name for s in table["source"].unique()}
             return table["source"].replace_strict(folders).alias(LABEL), None
         column = find_column(table.columns[2:], self._label)
-        likely = [name for name in table.columns if "label" in name.casefold()]
         if column is None:
+            likely = [name for name in table.columns if "label" in name.casefold()]
             raise InputError(
                 f"{table['source'][0]} has no column {self._label!r}; "
                 f"it has {', '.join(likely or table.columns[2:][:40])}"
             )
-        others = [table[name] for name in likely if name != column]
-        return with_benign_of(label_text(table[column]), others).alias(LABEL), column
+        labels, verdicts = label_text(table[column]), find_column(table.columns, "label")
+        if verdicts and column_key(column) == "detailedlabel":
+            labels = refined(label_text(table[verdicts]), labels)
+        return labels.alias(LABEL), column
 
     def _features(self, batch: Batch, label_column: str | None) -> list[pl.Series]:
         columns = batch.table.columns

@@ -40,15 +40,13 @@ def label_text(column: pl.Series) -> pl.Series:
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 
 
-def with_benign_of(labels: pl.Series, others: Sequence[pl.Series]) -> pl.Series:
-    """Fill empty labels where another label column says benign.
+def refined(verdicts: pl.Series, details: pl.Series) -> pl.Series:
+    """Each threat's detailed label, and the plain verdict of what is benign.
 
-    Data sets often name the kind of each attack in a column that is empty for benign records.
+    In Stratosphere's data sets a benign record's detail is empty, or names a harmless program.
     """
-    for other in map(label_text, others):
-        benign = [name for name in other.unique() if label_key(name) in _BENIGN]
-        labels = other.zip_with(labels.is_in(["", "-"]) & other.is_in(benign), labels)
-    return labels
+    benign = [name for name in verdicts.unique() if label_key(name) in _BENIGN]
+    return verdicts.zip_with(verdicts.is_in(benign), details)
 
 
 def label_key(label: str) -> str:

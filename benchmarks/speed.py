@@ -7,13 +7,11 @@ Builds its inputs in WORK once (about 27 GB for every job), by tiling real captu
 
 import argparse
 import gzip
-import os
 import shutil
 import socket
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -39,16 +37,22 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
+# A child starts with its parent's peak memory, so a small parent stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+wall_s, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(status, used.ru_utime + used.ru_stime, wall_s, used.ru_maxrss * 1024 / 1e6)
+"""
+
+
 def run_once(command: list[object]) -> Cost:
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in ((0, 1) if "scan" in command else (0,)):
-        sys.exit(f"{command} exited with {child.returncode}")
-    cpu_s = usage.ru_utime + usage.ru_stime
-    return Cost(cpu_s, time.perf_counter() - start, usage.ru_maxrss / 1024)
+    report = subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)])
+    status, *cost = map(float, report.split())
+    if status not in ((0, 1) if "scan" in command else (0,)):
+        sys.exit(f"{command} exited with {status}")
+    return Cost(*cost)
 
 
 class Bench:
@@ -135,8 +139,9 @@ def logs(bench: Bench) -> Iterator[Row]:
 def tenfold(bench: Bench) -> Iterator[Row]:
     capture = bench.scan(bench.capture(30 * MILLION), bench.capture(MILLION // 2))
     yield "`scan --model`, 30M packets", capture, "", None
-    log = bench.scan(bench.conn_log(10 * MILLION), bench.conn_log(MILLION // 5))
-    yield "`scan --model`, 10M-row conn.log", log, "", None
+    log = bench.conn_log(10 * MILLION)
+    ours = bench.scan(log, bench.conn_log(MILLION // 5))
+    yield "`scan --model`, 10M-row conn.log", ours, "ZAT", bench.cost(*PEERS, "zat", log)
 
 
 def start(bench: Bench) -> Iterator[Row]:

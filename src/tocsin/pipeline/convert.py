@@ -1,7 +1,7 @@
 """The records as read, as one table."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
@@ -15,16 +15,24 @@ from tocsin.records.batch import PROVENANCE, Batch
 
 def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.DataFrame]:
     """At least one table, all with the same columns: those of every input together."""
+    is_uniform = intake.has_only_captures()
+    batches = map(_with_conventions, counted(ahead(intake.records()), "Reading", progress))
+    tables = (batch.table for batch in batches) if is_uniform else _padded(batches, progress)
+    first = next(tables, None)
+    if first is None:
+        intake.refuse_unread()
+        first = pl.DataFrame(schema={**PROVENANCE, **flows.IDENTITY, **flows.COMMON})
+    yield first
+    yield from tables
+
+
+def _padded(batches: Iterable[Batch], progress: Progress) -> Iterator[pl.DataFrame]:
+    """The columns are not known until the last batch, so all wait on disk."""
     with Spool() as spool:
         shapes = []
-        for batch in counted(ahead(intake.records()), "Reading", progress):
-            table = _with_conventions(batch)
-            shapes.append(table.clear())
-            spool.add(Batch(batch.layout, table))
-        if not shapes:
-            intake.refuse_unread()
-            yield pl.DataFrame(schema={**PROVENANCE, **flows.IDENTITY, **flows.COMMON})
-            return
+        for batch in batches:
+            shapes.append(batch.table.clear())
+            spool.add(batch)
         shape = _common_shape(shapes)
         is_mixed = any(_unrecorded(shape, each) for each in shapes)
         for batch in counted(spool, "Writing", progress):
@@ -60,12 +68,13 @@ def _unrecorded(shape: pl.DataFrame, table: pl.DataFrame) -> str:
     return " ".join(name for name in fields if name in shape and name not in table)
 
 
-def _with_conventions(batch: Batch) -> pl.DataFrame:
+def _with_conventions(batch: Batch) -> Batch:
     """Say how the fields were measured, so that they mean the same when they are read back."""
     stated = batch.layout.conventions
-    return batch.table.with_columns(
+    table = batch.table.with_columns(
         pl.lit(stated[fields[0]]).alias(column)
         for column, fields in flows.CONVENTION_COLUMNS.items()
         if fields[0] in batch.table
         and stated.get(fields[0]) not in (None, *flows.IP_BYTES.values())
     )
+    return Batch(batch.layout, table)

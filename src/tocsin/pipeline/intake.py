@@ -4,11 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from tocsin.features.kind import Context
 from tocsin.features.kinds import KINDS
+from tocsin.readers.capture import is_capture
 from tocsin.readers.dispatch import read_frame, read_sources
 from tocsin.readers.sources import find_sources
 from tocsin.records.batch import Batch
@@ -51,6 +53,15 @@ class Intake:
                 self._contexts[kind.name] = kind.new_context()
             batch = _making_way(batch, kind.context_features)
             yield Batch(batch.layout, self._contexts[kind.name].annotate(batch.table))
+
+    def has_only_captures(self) -> bool:
+        """Then every batch has the same columns. A pipe is not asked, since it may keep silent."""
+        if self._frames or not all(Path(source.path).is_file() for source in self._sources):
+            return False
+        try:
+            return all(is_capture(source.head()) for source in self._sources)
+        except InputError:  # reading will report it
+            return False
 
     def remarks(self) -> Counter[str]:
         return sum((context.remarks() for context in self._contexts.values()), Counter())

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from tocsin.model.model import Model, Scored
 from tocsin.records import limits
@@ -64,8 +65,9 @@ class Ledger:
                 masked=pl.lit("\n".join(scored.masked)),
             )
         )
-        self._cells.append(_merge(alerts))
-        if sum(map(len, self._cells)) > 2 * limits.ALERT_CELLS:
+        # Copies, because selected text would keep its whole batch's text alive.
+        self._cells.append(_merge(alerts.with_columns(cs.string() + "")))
+        if sum(map(len, self._cells)) > 1.25 * limits.ALERT_CELLS:
             self._cells = [self.cells()]
 
     def cells(self) -> pl.DataFrame:

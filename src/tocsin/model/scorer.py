@@ -10,7 +10,7 @@ from tocsin.features.kind import Arrays
 from tocsin.records.errors import ModelError
 
 # The net's activations for this many rows stay in the processor's cache.
-_ROWS_PER_RUN = 2048
+_ROWS_PER_RUN = 1024
 
 
 class Outputs(NamedTuple):

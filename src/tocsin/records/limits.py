@@ -17,7 +17,7 @@ PAIRING_ROWS = 1 << 15
 BATCH_RECORDS = 1 << 16
 
 MODEL_FILE_BYTES = 1 << 30
-ALERT_CELLS = 50_000
+ALERT_CELLS = 25_000
 TRAINING_RECORDS = 1_000_000
 # A scan without a model learns from fewer, to answer sooner.
 BASELINE_RECORDS = 100_000

@@ -1,28 +1,25 @@
-"""Trains a scorer of table rows, and rebuilds a stored one."""
+"""Trains a scorer of any architecture, and rebuilds a stored one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from pydantic import TypeAdapter, ValidationError
-from torch import Tensor, nn
+from pydantic import ValidationError
+from torch import nn
 
+from tocsin.features.encoders import Encoder
 from tocsin.features.tabular import TableEncoder
-from tocsin.learning import knots, methods, prototypes, repeats
-from tocsin.learning.augmentations import HideFields, HideGroups, SwapFields
-from tocsin.learning.loop import Augmentation, Inputs, Progress, repeatable, take, train
-from tocsin.learning.objectives import Classify, Objective, restore
+from tocsin.learning import repeats
+from tocsin.learning.architecture import Architecture, Lesson, Usual
+from tocsin.learning.loop import Inputs, Net, Progress, count_rows, repeatable, take, train
+from tocsin.learning.objectives import Classify
+from tocsin.learning.tables import Tables
 from tocsin.nets.scorer import to_onnx
-from tocsin.nets.tabular import TableNet, TableShape
-from tocsin.records.errors import InputError, ModelError, TooLittleDataError
-
-METHODS = tuple(methods.BY_NAME)
-
-_SHAPE_AS_JSON = TypeAdapter(TableShape)
+from tocsin.records.errors import ModelError, TooLittleDataError
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class FittedScorer:
     """A trained net, ready to be stored.
 
     Attributes:
-        net: Its architecture, as JSON.
+        net: Its shape, as JSON.
         weights: Its tensors, as safetensors.
         onnx: The same net as an ONNX graph.
     """
@@ -40,17 +37,23 @@ class FittedScorer:
     onnx: bytes
 
 
-class _Lesson(NamedTuple):
-    """A new net, the rows to train it on, how often to draw each, and what to ask of it."""
+def architecture_for(
+    encoder: Encoder, method: str = "default", *, has_labels: bool = True
+) -> Architecture[Any]:
+    """The family of nets that reads this encoder's rows. Coarse labels count as labels."""
+    return Tables(encoder, method, has_labels=has_labels)
 
-    net: TableNet
-    inputs: Inputs
-    chances: Tensor
-    objective: Objective
+
+def as_tensors(inputs: Mapping[str, NDArray[Any]]) -> Inputs:
+    """An encoder's rows, sharing their memory."""
+    tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
+    if not any(tensor.numel() for tensor in tensors.values()):
+        raise TooLittleDataError("there are no values to learn from")
+    return tensors
 
 
 def fit_scorer(
-    encoder: TableEncoder,
+    encoder: Encoder,
     inputs: Mapping[str, NDArray[Any]],
     *,
     classes: NDArray[Any] | None,
@@ -67,50 +70,42 @@ def fit_scorer(
         benign: For each class, whether it is benign.
         progress: Told the steps done and the steps in all.
     """
-    if method not in METHODS:
-        raise InputError(f"there is no method {method!r}; there is {', '.join(METHODS)}")
-    rows = _tensors(encoder, inputs)
-    sizes = methods.BY_NAME[method]
-    chosen = sizes.without_labels if classes is None else sizes.with_labels
-    damage: list[Augmentation] = [HideFields(chosen.hidden_share), HideGroups(encoder)]
+    architecture = architecture_for(encoder, method, has_labels=classes is not None)
+    rows = as_tensors(inputs)
     with repeatable(seed):
         if classes is None:
-            lesson = _without_labels(encoder, rows, chosen)
-            # Only a decoder gains from this; a classifier would be taught wrong labels.
-            damage.insert(0, SwapFields(chosen.swapped_share))
+            lesson = architecture.without_labels(rows)
+            usual = Usual(rows, lesson.chances)
         else:
             labels = torch.tensor(classes).long()
-            lesson = _from_labels(encoder, rows, chosen, labels, tuple(map(bool, benign)))
-        net = lesson.net
+            lesson, usual = _from_labels(architecture, rows, labels, tuple(map(bool, benign)))
         train(
-            net,
-            lesson.inputs,
+            lesson.net,
+            rows,
             chances=lesson.chances,
             objective=lesson.objective,
-            augmentations=damage,
-            schedule=chosen.schedule(len(lesson.chances)),
+            augmentations=architecture.augmentations,
+            schedule=architecture.schedule(len(lesson.chances)),
             progress=progress,
         )
-        onnx = to_onnx(net, take(rows, torch.tensor([0, 0])))
-    return FittedScorer(
-        _SHAPE_AS_JSON.dump_python(net.shape, mode="json"),
-        safetensors.torch.save(net.state_dict()),
-        onnx,
-    )
+        return pack(architecture, lesson.net, usual)
 
 
-def rebuild(encoder: TableEncoder, net: Mapping[str, Any], weights: bytes) -> nn.Module:
+def pack(architecture: Architecture[Net], net: Net, usual: Usual) -> FittedScorer:
+    """Finishes a trained net, and puts it in the forms that a model stores."""
+    architecture.settle(net, usual)
+    onnx = to_onnx(net, take(usual.inputs, torch.tensor([0, 0])))
+    return FittedScorer(architecture.describe(net), safetensors.torch.save(net.state_dict()), onnx)
+
+
+def rebuild(encoder: Encoder, net: Mapping[str, Any], weights: bytes) -> nn.Module:
     """The PyTorch net that a `FittedScorer` was made from."""
     try:
-        shape = _SHAPE_AS_JSON.validate_python(net)
         with torch.random.fork_rng(devices=[]):
-            module = TableNet(shape)
+            module: nn.Module = architecture_for(encoder).blank_net(net)
         module.load_state_dict(safetensors.torch.load(weights))
     except (ValidationError, RuntimeError, safetensors.SafetensorError) as error:
         raise ModelError(f"the weights do not fit the net's description: {error}") from error
-    expected = len(encoder.numbers), len(encoder.categories)
-    if (shape.coding.numbers, len(shape.coding.slots)) != expected:
-        raise ModelError("the net was not trained with this encoder")
     return module.eval()
 
 
@@ -126,61 +121,20 @@ def rows_without_floods(
     Args:
         actors: A small number for whoever made each row, if that is known.
     """
-    rows = _tensors(encoder, inputs)
-    makers = torch.tensor(np.zeros(len(rows["numbers"]), int) if actors is None else actors)
+    rows = as_tensors(inputs)
+    makers = torch.tensor(np.zeros(count_rows(rows), int) if actors is None else actors)
     with repeatable(seed):
         return repeats.without_floods(encoder, rows, makers).numpy()
 
 
-def _tensors(encoder: TableEncoder, inputs: Mapping[str, NDArray[Any]]) -> Inputs:
-    if not encoder.columns or not len(inputs["numbers"]):
-        raise TooLittleDataError("there are no values to learn from")
-    return {name: torch.tensor(inputs[name]) for name in ("numbers", "categories")}
-
-
-def _without_labels(encoder: TableEncoder, history: Inputs, method: methods.Method) -> _Lesson:
-    net = _new_net(encoder, (), method)
-    weights = repeats.repeat_weights(encoder, history)
-    prototypes.place_prototypes(net, history, weights)
-    chances = prototypes.without_suspects(net, history, weights)
-    return _Lesson(net, history, chances, Objective([restore]))
-
-
 def _from_labels(
-    encoder: TableEncoder,
-    inputs: Inputs,
-    method: methods.Method,
-    classes: Tensor,
-    benign: tuple[bool, ...],
-) -> _Lesson:
-    net = _new_net(encoder, benign, method)
+    architecture: Architecture[Net], inputs: Inputs, classes: torch.Tensor, benign: tuple[bool, ...]
+) -> tuple[Lesson[Net], Usual]:
     # Halfway between the classes' own shares and equal ones, so that rare classes are learned.
     chances = classes.bincount().double().rsqrt()[classes]
     is_usual = torch.tensor(benign)[classes]
     if not is_usual.any():  # then an anomaly is a row of no known class
         is_usual = ~is_usual
-    usual = take(inputs, is_usual.nonzero()[:, 0])
-    weights = repeats.repeat_weights(encoder, usual) * chances[is_usual]
-    prototypes.place_prototypes(net, usual, weights)
-    return _Lesson(net, inputs, chances, Objective([Classify(classes)]))
-
-
-def _new_net(encoder: TableEncoder, benign: tuple[bool, ...], method: methods.Method) -> TableNet:
-    net = TableNet(
-        TableShape(
-            coding=knots.coding_shape(
-                encoder, pieces=method.pieces, slots=method.slots, is_plain=method.is_plain
-            ),
-            benign=benign,
-            shared_width=method.shared_width,
-            members=method.members,
-            member_width=method.member_width,
-            scales=prototypes.SCALES,
-            prototypes=method.prototypes,
-            # With labels the decoder rests: training it as well blunts the classifier.
-            reconstruction_weight=0 if benign else method.reconstruction_weight,
-            anomaly_weight=method.anomaly_weight,
-        )
-    )
-    knots.lay_out(net.coding, encoder)
-    return net
+    usual = Usual(take(inputs, is_usual.nonzero()[:, 0]), chances[is_usual])
+    net = architecture.new_net(benign, usual)
+    return Lesson(net, chances, Classify(architecture, classes)), usual

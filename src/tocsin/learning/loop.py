@@ -66,6 +66,25 @@ def take(inputs: Inputs, rows: Tensor) -> Inputs:
     return {name: tensor.index_select(0, rows) for name, tensor in inputs.items()}
 
 
+def count_rows(inputs: Inputs) -> int:
+    return len(next(iter(inputs.values())))
+
+
+@torch.no_grad()
+def in_parts(
+    inputs: Inputs, measure: Callable[[Inputs], Tensor], *, rows_at_once: int = 2048
+) -> Tensor:
+    """[rows, ...], what `measure` gives for one row or more, without taking them all at once."""
+    first, *others = torch.split(torch.arange(count_rows(inputs)), rows_at_once)
+    start = measure(take(inputs, first))
+    # Filled in place: small results kept between large scratch arrays would fragment the heap.
+    measures = start.new_empty(count_rows(inputs), *start.shape[1:])
+    measures[first] = start
+    for part in others:
+        measures[part] = measure(take(inputs, part))
+    return measures
+
+
 def train(
     net: Net,
     inputs: Inputs,

@@ -7,10 +7,9 @@ from torch import Tensor
 
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning import knots
-from tocsin.learning.loop import Inputs, take
+from tocsin.learning.loop import Inputs, in_parts, take
 from tocsin.nets.coding import Code, Coding
 
-_ROWS_AT_ONCE = 2048
 _WITNESSES = 1024
 _RULER_SLOTS = 24
 
@@ -26,11 +25,7 @@ _LEAST_ROWS_LEFT = 30
 
 def for_each_row(coding: Coding, inputs: Inputs, measure: Callable[[Code], Tensor]) -> Tensor:
     """[rows], without coding all the rows at once."""
-    # Filled in place: small results kept between large scratch arrays would fragment the heap.
-    measures = torch.empty(len(inputs["numbers"]))
-    for part in torch.split(torch.arange(len(measures)), _ROWS_AT_ONCE):
-        measures[part] = measure(coding(**take(inputs, part)))
-    return measures
+    return in_parts(inputs, lambda part: measure(coding(**part)))
 
 
 def without_floods(encoder: TableEncoder, inputs: Inputs, actors: Tensor) -> Tensor:

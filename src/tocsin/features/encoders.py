@@ -1,0 +1,5 @@
+"""Every way to turn records into a net's inputs."""
+
+from tocsin.features.tabular import TableEncoder
+
+Encoder = TableEncoder

@@ -23,8 +23,8 @@ def case_document(case: Case) -> dict[str, Any]:
         "kind": case.kind,
         "severity": str(case.severity),
         "title": case.title,
-        "start": _iso(case.start),
-        "end": _iso(case.end),
+        "start": iso(case.start),
+        "end": iso(case.end),
         "subjects": list(case.subjects),
         "records": case.records,
         "succeeded": case.succeeded,
@@ -66,8 +66,8 @@ def _finding_document(finding: Finding) -> dict[str, Any]:
         "actor": finding.actor,
         "action": finding.action,
         "targets": list(finding.targets),
-        "start": _iso(finding.start),
-        "end": _iso(finding.end),
+        "start": iso(finding.start),
+        "end": iso(finding.end),
         "records": finding.records,
         "succeeded": finding.succeeded,
         "reasons": list(finding.reasons),
@@ -76,5 +76,5 @@ def _finding_document(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _iso(time: datetime | None) -> str | None:
+def iso(time: datetime | None) -> str | None:
     return None if time is None else time.isoformat(timespec="microseconds").replace("+00:00", "Z")

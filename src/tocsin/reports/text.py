@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tocsin.alerts.cases import Case
 from tocsin.features.kinds import KINDS
 from tocsin.records import wording
-from tocsin.records.evidence import Finding, Severity
+from tocsin.records.evidence import Finding, Pointer, Severity
 from tocsin.reports.escaping import for_terminal
 
 _STYLES = {
@@ -60,7 +60,7 @@ def _case_lines(place: int, case: Case) -> Iterator[Line]:
         gravest = sorted(case.timeline, key=lambda f: (f.severity, f.strength))[-_MOST_STEPS:]
         day = case.start
         for finding in (f for f in case.timeline if f in gravest):
-            yield Line(f"{margin}{_clock(finding.start, day)}  ", finding.action)
+            yield Line(f"{margin}{clock(finding.start, day)}  ", finding.action)
             yield from _evidence(finding, margin + " " * 10)
             day = finding.start
         if more := len(case.timeline) - len(gravest):
@@ -71,20 +71,25 @@ def _case_lines(place: int, case: Case) -> Iterator[Line]:
 def _evidence(finding: Finding, margin: str) -> Iterator[Line]:
     for reason in finding.reasons:
         yield Line(f"{margin}- ", reason)
-    shown = finding.pointers[:_POINTERS_SHOWN]
+    yield Line(f"{margin}  ", whereabouts(finding.pointers, finding.records), style="dim")
+
+
+def whereabouts(pointers: Sequence[Pointer], records: int) -> str:
+    """Where the first few of some records can be found."""
+    shown = pointers[:_POINTERS_SHOWN]
     places = "; ".join(
         f"{', '.join(str(pointer.record) for pointer in pointers)} of {source}"
         for source, pointers in groupby(shown, key=lambda pointer: pointer.source)
     )
-    more = f", and {finding.records - len(shown):,} more" if finding.records > len(shown) else ""
-    yield Line(f"{margin}  ", f"record{'s' * (len(shown) > 1)} {places}{more}", style="dim")
+    more = f", and {records - len(shown):,} more" if records > len(shown) else ""
+    return f"record{'s' * (len(shown) > 1)} {places}{more}"
 
 
 def _period(start: datetime | None, end: datetime | None) -> str | None:
-    return f"{_clock(start, None)} to {_clock(end, start)} UTC" if start else None
+    return f"{clock(start, None)} to {clock(end, start)} UTC" if start else None
 
 
-def _clock(time: datetime | None, since: datetime | None) -> str:
+def clock(time: datetime | None, since: datetime | None) -> str:
     """The time of day, with the date unless `since` has already told it."""
     if time is None:
         return "-" * 8

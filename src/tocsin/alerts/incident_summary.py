@@ -1,0 +1,157 @@
+"""From a stream's tally to its review."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from tocsin.alerts.incident_chance import beyond_chance
+from tocsin.alerts.incident_groups import grouped, stretched
+from tocsin.alerts.incident_tally import ID, OUTSIDE, Tally
+from tocsin.alerts.incident_traits import comparable, find_patterns, match_patterns
+from tocsin.alerts.incidents import Activity, Group, Review, Share, Stretch, WindowReview
+from tocsin.alerts.reasons import explain
+from tocsin.records.batch import Batch
+from tocsin.records.evidence import POINTERS_KEPT, Pointer
+
+_SAMPLE = 20_000
+_MOST_EXPLAINED = 200
+_IS_INSIDE = pl.col("window") != OUTSIDE
+
+
+def summarise(tally: Tally, inputs: Iterable[Batch], unscored: int) -> Review:
+    """The review. `inputs` has what `Tally.add` returned, and is read more than once."""
+    alerts = tally.alerts()
+    groups: tuple[Group, ...] = ()
+    stray_inside = stray_outside = kept = 0
+    if not alerts.is_empty():
+        found = beyond_chance(grouped(_with_patterns(alerts, tally, inputs)), tally)
+        groups = () if found.is_empty() else tuple(_groups(found, tally, inputs))
+        stray = alerts.join(found, "id", "anti").unique("id")
+        stray_inside = len(stray.filter(_IS_INSIDE))
+        stray_outside, kept = len(stray) - stray_inside, alerts["id"].n_unique()
+    places = defaultdict(list)
+    for place, group in enumerate(groups):
+        for window, _ in group.windows:
+            places[id(window)].append(place)
+    return Review(
+        kind=tally.model.kind.name,
+        false_alarm_rate=tally.model.manifest.false_alarm_rate,
+        groups=groups,
+        windows=tuple(
+            WindowReview(
+                window,
+                int(tally.records[place]),
+                int(tally.alert_counts[place]),
+                tuple(dict.fromkeys(places[id(window)])),
+                tally.likeliest[place][1] if place in tally.likeliest else None,
+            )
+            for place, window in enumerate(tally.windows)
+        ),
+        records_inside=tally.scored - int(tally.records[OUTSIDE]),
+        records_outside=int(tally.records[OUTSIDE]),
+        stray_inside=stray_inside,
+        stray_outside=stray_outside,
+        left_out=tally.alerts_seen - kept,
+        unscored=unscored,
+    )
+
+
+def _with_patterns(alerts: pl.DataFrame, tally: Tally, inputs: Iterable[Batch]) -> pl.DataFrame:
+    """The alerts with their `pattern`, of those that a sample from the windows shows."""
+    model = tally.model
+    # Every host and service gets its turn, so that a flood does not fill the sample.
+    turn = pl.int_range(pl.len()).over("window", "threat", "actor", "service")
+    sample = alerts.filter(_IS_INSIDE).filter(turn.rank("ordinal") <= _SAMPLE).select(id="id")
+    features = [
+        comparable(model, part).with_columns(part[ID]) for part in _picked(inputs, sample["id"])
+    ]
+    patterns = []
+    if features:
+        ranked = sample.rename({"id": ID}).join(pl.concat(features), ID, maintain_order="left")
+        patterns = find_patterns(model, ranked.drop(ID))
+    if not patterns:
+        return alerts.with_columns(pattern=0)
+    matched = pl.concat(
+        part.select(id=ID, pattern=match_patterns(patterns, comparable(model, part)))
+        for part in _picked(inputs, alerts["id"])
+    )
+    return alerts.join(matched, "id", maintain_order="left")
+
+
+def _picked(inputs: Iterable[Batch], ids: pl.Series) -> Iterator[pl.DataFrame]:
+    ordered = ids.sort()
+    for batch in inputs:
+        first, last = ordered.search_sorted(batch.table[ID].gather([0, -1]), "left")
+        part = batch.table.filter(pl.col(ID).is_in(ordered[first : last + 1].implode()))
+        if not part.is_empty():
+            yield part
+
+
+def _groups(found: pl.DataFrame, tally: Tally, inputs: Iterable[Batch]) -> Iterator[Group]:
+    windows, inside = tally.windows, found.filter(_IS_INSIDE)
+    once = inside.unique("id", keep="first", maintain_order=True)
+    ranked = (
+        once.group_by("group")
+        # The top record is often an oddity, so a typical one speaks for the group.
+        .agg(
+            pl.col("threat").first(),
+            typical=pl.col("id").get(pl.len() // 4),
+            evidence=pl.col("margin").clip(0).round(2).cum_sum().last(),
+        )
+        .sort(-pl.col("evidence"), "typical")
+    )
+    reasons = {
+        row.pop(ID): explain(tally.model, row)
+        for part in _picked(inputs, ranked["typical"].head(_MOST_EXPLAINED))
+        for row in part.iter_rows(named=True)
+    }
+    by_window, stretches = defaultdict(list), defaultdict(list)
+    for (group, window), activity in sorted(_activities(inside, "group", "window").items()):
+        by_window[group].append((windows[window], activity))
+    outside = stretched(found)
+    parts = _activities(outside, "group", "other", "follows", "precedes", "stretch")
+    for (group, other, *edges, _), activity in parts.items():
+        follows, precedes = (None if edge is None else windows[edge] for edge in edges)
+        stretches[group].append(Stretch(activity, other, follows, precedes))
+    totals, beyond = _activities(once, "group"), _activities(outside, "group", "other")
+    for group, threat, typical, _ in ranked.iter_rows():
+        yield Group(
+            threat=threat,
+            reasons=reasons.get(typical, ()),
+            inside=totals[(group,)],
+            windows=tuple(by_window[group]),
+            same_hosts=beyond.get((group, False)),
+            other_hosts=beyond.get((group, True)),
+            stretches=tuple(sorted(stretches[group], key=lambda each: each.activity.start)),
+        )
+
+
+def _activities(alerts: pl.DataFrame, *keys: str) -> dict[tuple[Any, ...], Activity]:
+    """For each value of the keys, its alerts, which come highest score first."""
+    actors, targets, services = (_shares(alerts, keys, c) for c in ("actor", "target", "service"))
+    totals = alerts.group_by(keys, maintain_order=True).agg(
+        pl.len(),
+        pl.col("time").min().alias("start"),
+        pl.col("time").max().alias("end"),
+        pl.col("score").first(),
+        pl.col("source", "record").head(POINTERS_KEPT),
+    )
+    activities = {}
+    for *values, records, start, end, score, sources, places in totals.iter_rows():
+        key = tuple(values)
+        shares = tuple(actors[key]), tuple(targets[key]), tuple(services[key])
+        pointers = tuple(map(Pointer, sources, places))
+        activities[key] = Activity(records, start, end, *shares, score, pointers)
+    return activities
+
+
+def _shares(
+    alerts: pl.DataFrame, keys: Sequence[str], column: str
+) -> dict[tuple[Any, ...], list[Share]]:
+    counts = alerts.drop_nulls(column).group_by(*keys, column).len()
+    shares = defaultdict(list)
+    for *key, name, records in counts.sort("len", column, descending=[True, False]).iter_rows():
+        shares[tuple(key)].append(Share(name, records))
+    return shares

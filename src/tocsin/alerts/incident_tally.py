@@ -1,0 +1,151 @@
+"""One pass over a scored stream: its alerts by window, and the traffic that they were among."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+from numpy.typing import NDArray
+
+from tocsin.model.model import Model, Scored
+from tocsin.records.batch import Batch
+from tocsin.records.evidence import Pointer
+from tocsin.records.windows import Window, memberships
+
+# The `window` of a record that is in none. As an index, it is the last of `Tally.records`.
+OUTSIDE = -1
+# What some alerts may have in common.
+FACETS = ("actor", "target", "period", "service")
+MOST_ALERTS = 1_000_000
+# Beside a model's inputs, a record's place in the stream. No feature can have this name.
+ID = "record"
+
+_VOLUME_SLOTS = 1 << 21
+_DEPTH_STEP, _DEPTH_STEPS = 0.05, 1000
+# The tail of benign scores is measured from the threshold down to this many times its rate.
+_TAIL_REACH = 10
+
+
+class Tally:
+    """Counts for each window, and the alerts themselves.
+
+    Attributes:
+        records: For each window and then for the outside; likewise `alert_counts`.
+        likeliest: For each window that has records, the highest score and whose it is.
+    """
+
+    def __init__(self, model: Model, windows: Sequence[Window]) -> None:
+        self.model = model
+        self.windows = windows
+        self.scored = 0
+        self.alerts_seen = 0
+        self.records = np.zeros(len(windows) + 1, np.int64)
+        self.alert_counts = np.zeros(len(windows) + 1, np.int64)
+        self.likeliest: dict[int, tuple[float, Pointer]] = {}
+        self._edges_s = np.array([(w.start.timestamp(), w.end.timestamp()) for w in windows])
+        self._alerts: list[pl.DataFrame] = []
+        self._held = 0
+        self._volumes = {facet: np.zeros(_VOLUME_SLOTS, np.int64) for facet in FACETS}
+        self._depths = np.zeros(_DEPTH_STEPS, np.int64)
+
+    def add(self, batch: Batch, scored: Scored) -> pl.DataFrame:
+        """Count records that all have a time. Returns the alerts' inputs, with their `ID`."""
+        about = self._describe(batch, scored)
+        members = self._members(about)
+        placed = about[members["index"]].with_columns(members["window"])
+        self.scored += len(about)
+        np.add.at(self.records, placed["window"].to_numpy(), 1)
+        for facet, volume in self._volumes.items():
+            np.add.at(volume, _slots(placed, facet), 1)
+        below = placed.filter(pl.col("window") == OUTSIDE, ~pl.col("alert"))["margin"].to_numpy()
+        np.add.at(self._depths, np.clip(-below / _DEPTH_STEP, 0, _DEPTH_STEPS - 1).astype(int), 1)
+        best = placed.filter(pl.col("score") == pl.col("score").max().over("window")).sort("id")
+        firsts = best.unique("window", keep="first").select("window", "score", "source", "record")
+        for window, score, *pointer in firsts.iter_rows():
+            if window not in self.likeliest or score > self.likeliest[window][0]:
+                self.likeliest[window] = score, Pointer(*pointer)
+        self._keep(placed.filter("alert").drop("alert"))
+        self.alerts_seen += int(about["alert"].sum())
+        return scored.inputs.with_columns(about["id"].alias(ID)).filter(about["alert"])
+
+    def alerts(self) -> pl.DataFrame:
+        """A row for each alert in each window, or outside, highest score first.
+
+        Past `MOST_ALERTS`, the windows and classes that have the most give up their weakest.
+        """
+        if not self._alerts:
+            return pl.DataFrame()
+        order = (-pl.col("score"), "id", "window")
+        alerts = pl.concat(self._alerts).sort(order)
+        if len(alerts) > MOST_ALERTS:
+            rank = pl.int_range(pl.len()).over("window", "threat")
+            alerts = alerts.filter(rank.rank("ordinal") <= MOST_ALERTS)
+        return alerts
+
+    def volume(self, alerts: pl.DataFrame, facet: str | None) -> NDArray[np.int64]:
+        """For each alert, the records of its window that share this facet with it, or all."""
+        in_window: NDArray[np.int64] = self.records[alerts["window"].to_numpy()]
+        if facet is None:
+            return in_window
+        return np.minimum(self._volumes[facet][_slots(alerts, facet)], in_window)
+
+    def tail_scale(self) -> float:
+        """The rise in score that makes a benign record e times rarer.
+
+        It is measured below the threshold, where attacks outside the windows do not distort it.
+        True log-odds would give 1 or less; an overconfident model gives more.
+        """
+        share = min(0.5, (_TAIL_REACH - 1) * self.model.manifest.false_alarm_rate)
+        steps = np.searchsorted(self._depths.cumsum(), share * self._depths.sum())
+        return max(1.0, float(steps) * _DEPTH_STEP / math.log(_TAIL_REACH))
+
+    def _describe(self, batch: Batch, scored: Scored) -> pl.DataFrame:
+        kind, table = self.model.kind, batch.table
+        calibrations = self.model.manifest.calibrations
+        threshold = next(c.threshold for c in calibrations if c.without == scored.masked)
+
+        def text(source: pl.DataFrame, column: str) -> pl.Series | pl.Expr:
+            return source[column].cast(pl.String) if column in source else pl.lit(None, pl.String)
+
+        return table.select(
+            "source",
+            "record",
+            "time",
+            *scored.verdicts.select("score", "threat", "alert"),
+            id=pl.int_range(pl.len()) + self.scored,
+            margin=scored.verdicts["score"].cast(pl.Float64) - (threshold or 0),
+            actor=text(table, kind.actor),
+            target=text(table, kind.target),
+            service=text(kind.candidates(batch), kind.peer_group),
+            period=pl.col("time").dt.truncate("10m"),
+        )
+
+    def _members(self, about: pl.DataFrame) -> pl.DataFrame:
+        """`memberships`, with a row for each record outside as well."""
+        seconds = about["time"].dt.epoch("s").to_numpy()
+        starts, ends = self._edges_s.reshape(-1, 2).T
+        near = np.flatnonzero((starts <= seconds.max() + 1) & (ends >= seconds.min()))
+        hosts = ("actor", "target")
+        found = memberships(about.select("time", *hosts), [self.windows[n] for n in near], hosts)
+        outside = np.ones(len(about), bool)
+        outside[found["index"].to_numpy()] = False
+        index = np.concatenate([found["index"].to_numpy(), np.flatnonzero(outside)])
+        window = np.concatenate([near[found["window"].to_numpy()], np.full(outside.sum(), OUTSIDE)])
+        return pl.DataFrame({"index": index, "window": window})
+
+    def _keep(self, alerts: pl.DataFrame) -> None:
+        if alerts.is_empty():
+            return
+        np.add.at(self.alert_counts, alerts["window"].to_numpy(), 1)
+        # Copies, because selected text would keep its whole batch's text alive.
+        self._alerts.append(alerts.with_columns(cs.string() + ""))
+        self._held += len(alerts)
+        if self._held > 1.25 * MOST_ALERTS:
+            self._alerts = [self.alerts()]
+            self._held = MOST_ALERTS
+
+
+def _slots(table: pl.DataFrame, facet: str) -> NDArray[np.int64]:
+    slot = (pl.col(facet).hash() ^ pl.col("window").hash(seed=1)) % _VOLUME_SLOTS
+    return table.select(slot.cast(pl.Int64)).to_series().to_numpy()

@@ -1,0 +1,35 @@
+"""Reviewing incident windows, from records to what sets them apart."""
+
+from collections.abc import Iterable, Sequence
+
+from tocsin.alerts.incident_summary import summarise
+from tocsin.alerts.incident_tally import Tally
+from tocsin.alerts.incidents import Review
+from tocsin.model.model import Model, UnfitError
+from tocsin.pipeline.progress import Progress, counted, silent
+from tocsin.pipeline.spool import Spool
+from tocsin.records.batch import Batch
+from tocsin.records.windows import Window
+
+
+def review(
+    batches: Iterable[Batch], model: Model, windows: Sequence[Window], progress: Progress = silent
+) -> Review:
+    """What the model finds in the windows and outside. The batches have their context."""
+    tally, records = Tally(model, windows), 0
+    # Which alerts will need explaining is known only at the end, so their features wait on disk.
+    with Spool() as inputs:
+        for batch in counted(batches, "Reviewing", progress):
+            records += len(batch.table)
+            if "time" not in batch.table:
+                continue
+            timed = Batch(batch.layout, batch.table.drop_nulls("time"))
+            if timed.table.is_empty():
+                continue
+            try:
+                alerts = tally.add(timed, model.score(timed))
+            except UnfitError:
+                continue
+            if not alerts.is_empty():
+                inputs.add(Batch(batch.layout, alerts))
+        return summarise(tally, inputs, unscored=records - tally.scored)

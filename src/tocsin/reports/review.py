@@ -1,0 +1,196 @@
+"""A review of incident windows, for a person to read."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+
+from tocsin.alerts.incidents import Activity, Group, Review, Share, Stretch, WindowReview
+from tocsin.features.kinds import KINDS
+from tocsin.records import wording
+from tocsin.records.windows import Window
+from tocsin.reports.escaping import for_terminal
+from tocsin.reports.text import Line, clock, whereabouts
+
+_GROUPS_IN_FULL, _GROUPS_IN_BRIEF = 4, 6
+_QUIET_SHOWN, _ROWS_SHOWN, _STRETCHES_SHOWN = 8, 8, 2
+_INDENT, _MARGIN = " " * 4, 17
+_NAME_LENGTH = 60
+
+
+def review_lines(review: Review) -> Iterator[Line]:
+    for line in _lines(review, KINDS[review.kind].noun):
+        yield line._replace(text=for_terminal(line.text))
+
+
+def _lines(review: Review, noun: str) -> Iterator[Line]:
+    yield Line("", _headline(review), style="bold")
+    yield Line("", "")
+    brief = review.groups[_GROUPS_IN_FULL:][:_GROUPS_IN_BRIEF]
+    for place, group in enumerate(review.groups[:_GROUPS_IN_FULL], start=1):
+        yield Line(f"{place:>2}  ", _title(group, noun), "bold", "bold")
+        yield from _details(group, noun)
+        yield Line("", "")
+    for place, group in enumerate(brief, start=_GROUPS_IN_FULL + 1):
+        outside = sum(stretch.activity.records for stretch in group.stretches)
+        facts = f"{_rows([w for w, _ in group.windows], 3)}; {f'{outside:,}' if outside else 'none'} outside"
+        yield Line(f"{place:>2}  ", f"{_title(group, noun)} ({facts})", "bold")
+    if rest := review.groups[_GROUPS_IN_FULL + len(brief) :]:
+        records = wording.count(sum(group.inside.records for group in rest), noun)
+        yield Line(_INDENT, f"and {wording.count(len(rest), 'lesser group')} of {records} in all")
+    if brief:
+        yield Line("", "")
+    yield from _quiet(review.quiet, noun)
+    yield from (Line("", text, style="dim") for text in _account(review, noun))
+
+
+def _headline(review: Review) -> str:
+    total, loud = len(review.windows), len(review.windows) - len(review.quiet)
+    if total == 1:
+        where = "the window"
+    else:
+        where = f"{f'{loud:,} of the' if 0 < loud < total else 'all' if loud else 'the'} "
+        where += f"{total:,} windows"
+    if not review.groups:
+        return f"Nothing stands out in {where}."
+    verb = "stands" if len(review.groups) == 1 else "stand"
+    return f"{wording.count(len(review.groups), 'behaviour')} {verb} out in {where}. Times are UTC."
+
+
+def _title(group: Group, noun: str) -> str:
+    inside = group.inside
+    parts = (
+        wording.count(inside.records, noun),
+        _names("from", inside.actors, "host"),
+        _names("to", inside.targets, "host"),
+        _names("on", inside.services, "service"),
+    )
+    title = " ".join(filter(None, parts))
+    is_named = any(window.label for window, _ in group.windows)
+    return f"{_short(group.threat)}: {title}" if group.threat and is_named else title
+
+
+def _names(word: str, shares: Sequence[Share], noun: str) -> str:
+    """One or two by name; of more, the one that leads, if any does."""
+    if len(shares) <= 2:
+        return f"{word} {' and '.join(_short(each.name) for each in shares)}" if shares else ""
+    if 2 * shares[0].records > sum(each.records for each in shares):
+        others = wording.count(len(shares) - 1, f"other {noun}")
+        return f"{word} {_short(shares[0].name)} and {others}"
+    if len(shares) == 3:
+        return f"{word} {', '.join(_short(each.name) for each in shares)}"
+    return f"{word} {wording.count(len(shares), noun)}"
+
+
+def _details(group: Group, noun: str) -> Iterator[Line]:
+    inside = group.inside
+    where = _rows([window for window, _ in group.windows], _ROWS_SHOWN)
+    yield _fact("in", f"{where}, {_span(inside.start, inside.end)}")
+    for place, reason in enumerate(group.reasons):
+        yield _fact("" if place else "why", reason)
+    yield _fact("see", whereabouts(inside.pointers[:2], 0), "dim")
+    if not group.stretches:
+        yield _fact("outside", "none like these")
+    edges = [stretch for stretch in group.stretches if stretch.is_edge]
+    apart = [s for s in group.stretches if not (s.is_edge or s.by_other_hosts)]
+    if len(edges) > _STRETCHES_SHOWN:
+        yield _fact("at the edges", _many_edges(edges, noun))
+    else:
+        yield from (_edge(stretch, noun) for stretch in edges)
+    if apart:
+        yield _fact("other times", _episodes(apart, noun))
+    if group.other_hosts:
+        others = [stretch for stretch in group.stretches if stretch.by_other_hosts]
+        who = wording.listing([_short(each.name) for each in group.other_hosts.actors], 3)
+        yield _fact("other hosts", f"{who or 'unnamed'}: {_episodes(others, noun)}", "bold")
+    elif group.stretches and inside.actors:
+        yield _fact("other hosts", "none")
+
+
+def _edge(stretch: Stretch, noun: str) -> Line:
+    seen = stretch.activity
+    records = wording.count(seen.records, noun)
+    if stretch.follows and stretch.precedes:
+        rows = _rows([stretch.follows, stretch.precedes], 2)
+        return _fact("in between", f"{records} between {rows}, {_span(seen.start, seen.end)}")
+    if window := stretch.precedes:
+        early = wording.span(max(0, (window.start - seen.start).total_seconds()))
+        began = f"began {clock(seen.start, None)}, {early} before row {window.row}"
+        return _fact("just before", f"{began} ({records})")
+    assert stretch.follows
+    late = wording.span(max(0, (seen.end - stretch.follows.end).total_seconds()))
+    ended = f"went on until {clock(seen.end, None)}, {late} after row {stretch.follows.row}"
+    return _fact("just after", f"{ended} ({records})")
+
+
+def _many_edges(edges: Sequence[Stretch], noun: str) -> str:
+    windows = {w.row: w for s in edges for w in (s.follows, s.precedes) if w}
+    records = wording.count(sum(stretch.activity.records for stretch in edges), noun)
+    rows = _rows([windows[row] for row in sorted(windows)], _ROWS_SHOWN)
+    span = _span(edges[0].activity.start, edges[-1].activity.end)
+    return f"{records} just before or after {rows}, {span}"
+
+
+def _episodes(stretches: Sequence[Stretch], noun: str) -> str:
+    def told(seen: Activity) -> str:
+        return f"{wording.count(seen.records, noun)}, {_span(seen.start, seen.end)}"
+
+    seen = [stretch.activity for stretch in stretches]
+    if len(seen) <= _STRETCHES_SHOWN:
+        return "; ".join(map(told, seen))
+    records = wording.count(sum(each.records for each in seen), noun)
+    span = _span(seen[0].start, max(each.end for each in seen))
+    return f"{records} in {len(seen):,} stretches, {span}"
+
+
+def _quiet(quiet: Sequence[WindowReview], noun: str) -> Iterator[Line]:
+    if not quiet:
+        return
+    yield Line("", "No more alerts than chance explains:", style="bold")
+    for each in quiet[:_QUIET_SHOWN]:
+        window = each.window
+        label = f"{_short(window.label)}, " if window.label else ""
+        counts = f"{wording.count(each.alerts, 'alert')} in {wording.count(each.records, noun)}"
+        held = counts if each.records else f"no {noun}s"
+        yield _fact(f"row {window.row}", f"{label}{_span(window.start, window.end)}: {held}")
+    if rest := quiet[_QUIET_SHOWN:]:
+        yield _fact("and", _rows([each.window for each in rest], 30))
+    yield Line("", "")
+
+
+def _account(review: Review, noun: str) -> Iterator[str]:
+    def stray(alerts: int, records: int) -> str:
+        return f"{alerts:,} (chance gives about {records * review.false_alarm_rate:,.0f})"
+
+    yield (
+        f"Alerts in no group: {stray(review.stray_inside, review.records_inside)} in the windows, "
+        f"{stray(review.stray_outside, review.records_outside)} outside."
+    )
+    if review.left_out:
+        left_out = wording.count(review.left_out, "more alert")
+        yield f"{left_out}, the weakest of the busiest windows, were not grouped, to bound memory."
+    if review.unscored:
+        unscored = wording.count(review.unscored, noun)
+        yield f"Not reviewed: {unscored} without a time or the model's features."
+
+
+def _fact(name: str, text: str, style: str = "") -> Line:
+    return Line(f"{_INDENT}{name} ".ljust(_MARGIN), text, "cyan", style)
+
+
+def _rows(windows: Sequence[Window], most: int) -> str:
+    """Windows by their rows in the file, with runs as ranges: "5 windows (rows 2-5, 9)"."""
+    rows = sorted(window.row for window in windows)
+    if len(rows) <= 2:
+        return f"row{'s' * (len(rows) > 1)} {' and '.join(map(str, rows))}"
+    runs = [[row for _, row in run] for _, run in groupby(enumerate(rows), lambda p: p[1] - p[0])]
+    ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return f"{len(rows):,} windows (rows {', '.join(ranges[:most])}{', ...' * (len(runs) > most)})"
+
+
+def _span(start: datetime, end: datetime) -> str:
+    first, last = clock(start, None), clock(end, start)
+    return first if first == clock(end, None) else f"{first} to {last}"
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _NAME_LENGTH else f"{name[:_NAME_LENGTH]}..."

@@ -4,18 +4,18 @@ import math
 
 import polars as pl
 
-from tocsin.alerts.incident_tally import FACETS, OUTSIDE, Tally
+from tocsin.alerts.incident_tally import FACETS, IS_INSIDE, Tally
 
 # Powers of ten by which alerts must be less likely than chance. A window is known to hold
 # something, so less is asked there.
 _LEAST_SURPRISE_INSIDE, _LEAST_SURPRISE_OUTSIDE = 2.0, 3.0
-# With this many times the alerts that chance gives, even the weakest of them are kept.
+# A set's weaker alerts go with its best if they alone are this many times what chance gives.
 _CLEAR_EXCESS = 5
 
 
 def beyond_chance(alerts: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """Those of the alerts, which come highest score first, that stand out with their `group`."""
-    inside, outside = (alerts.filter((pl.col("window") == OUTSIDE) == out) for out in (False, True))
+    inside, outside = alerts.filter(IS_INSIDE), alerts.filter(~IS_INSIDE)
     found, rest = _sift(inside.with_columns(expected=False), tally, _LEAST_SURPRISE_INSIDE)
     # Alerts that have nothing in common may still be too many for their window.
     rest = rest.filter(~pl.col("window").is_in(found["window"].implode()))
@@ -59,7 +59,8 @@ def _surprising(
     if facet == "actor":
         tried = pl.when("expected").then(_LEAST_SURPRISE_INSIDE - least).otherwise(tried)
     best = surprise.max().over("set")
-    is_clear = rank.max().over("set") >= _CLEAR_EXCESS * chance
+    cut = pl.col("cut").max().over("set")
+    is_clear = rank.max().over("set") - cut >= _CLEAR_EXCESS * chance
     return (
         alerts.select("margin", "expected", set=pl.struct(keys).hash())
         .with_columns(among=tally.volume(alerts, facet), everything=tally.volume(alerts, None))
@@ -69,6 +70,6 @@ def _surprising(
         )
         .with_columns(surprise=pl.when(rank > mean).then(bound - tried).otherwise(0))
         .with_columns(cut=pl.when(surprise == best).then(rank))
-        .select((best >= least) & (is_clear | (rank <= pl.col("cut").max().over("set"))))
+        .select((best >= least) & (is_clear | (rank <= cut)))
         .to_series()
     )

@@ -1,45 +1,39 @@
-"""Alerts to behaviours, and a behaviour's alerts outside the windows to stretches of time."""
-
-from datetime import timedelta
+"""Alerts to behaviours: one class and one pattern, on one service or sweeping many."""
 
 import polars as pl
 
-from tocsin.alerts.incident_tally import OUTSIDE
+from tocsin.alerts.incident_tally import IS_INSIDE
 
 # This many services are a sweep, and this many actors a crowd.
-_MANY = 10
+MANY = 10
 # In a sweep, a service is an attack of its own with this many times the others' alerts.
 _HEAVY = 5
-_PAUSE_GAPS = 10
-_LEAST_PAUSE, _MOST_PAUSE = timedelta(minutes=2), timedelta(hours=1)
 
 
-def grouped(alerts: pl.DataFrame) -> pl.DataFrame:
-    """Alerts that have a `pattern`, with their `group`: one class, pattern and service or sweep."""
-    service, pattern = pl.col("service"), pl.col("pattern")
-    alerts = alerts.with_columns(swept=_is_swept(alerts, "threat", "target"))
-    is_crowd = pl.col("actor").n_unique().over("threat", "target", "aim") >= _MANY
+def grouped(alerts: pl.DataFrame, *, has_classes: bool) -> pl.DataFrame:
+    """Alerts that have a `pattern`, with their `group` in its place.
+
+    Args:
+        has_classes: The model tells several kinds of attack apart.
+    """
+    # An alert's aim is its service, or null in a sweep.
+    alerts = alerts.with_columns(
+        aim=pl.when(~_is_swept(alerts, "threat", "target")).then("service")
+    )
     # An attack's first records, before its context has built up, look unlike the later ones.
-    # So a strand takes its commonest pattern. Where no service is named, time parts strands.
-    strand = pl.struct(
-        "threat",
-        "target",
-        "aim",
-        actor=pl.when(~is_crowd).then("actor"),
-        minute=pl.when(service.is_null()).then(pl.col("time").dt.truncate("1m")),
-        alone=pl.when(pl.col("actor").is_null()).then("pattern"),
+    # So a strand takes its commonest pattern, and the patterns that it overruled follow it.
+    alerts = alerts.with_columns(strand=_strands(alerts, has_classes=has_classes))
+    alerts = alerts.with_columns(voted=_commonest(alerts, "pattern", ["strand"]))
+    heirs = _commonest(alerts, "voted", ["threat", "aim", "pattern"], voters=IS_INSIDE)
+    alerts = alerts.with_columns(heir=heirs.fill_null(alerts["pattern"]))
+    alerts = alerts.with_columns(pattern=_commonest(alerts, "heir", ["strand"]))
+    # However unevenly a crowd tries a host's services, it is one crowd.
+    is_crowd = pl.min_horizontal(
+        pl.col("actor", "service").n_unique().over("threat", "pattern", "target")
     )
-    votes = pl.col("votes")
-    alerts = (
-        alerts.with_columns(aim=pl.when(~pl.col("swept")).then(service))
-        .with_columns(strand=strand.hash())
-        .with_columns(votes=pl.len().over("strand", "pattern"))
-        .with_columns(pattern=pl.when(votes == votes.max().over("strand")).then(pattern))
-        .with_columns(pattern.min().over("strand"))
-    )
-    aim = pl.when(~_is_swept(alerts, "threat", "pattern", "actor")).then("aim")
-    group = pl.struct("threat", "pattern", aim).hash()
-    return alerts.with_columns(group=group).drop("swept", "aim", "strand", "votes", "pattern")
+    is_swept = (is_crowd >= MANY) | _is_swept(alerts, "threat", "pattern", "actor")
+    group = pl.struct("threat", "pattern", pl.when(~is_swept).then("aim")).hash()
+    return alerts.with_columns(group=group).drop("aim", "strand", "voted", "heir", "pattern")
 
 
 def _is_swept(alerts: pl.DataFrame, *keys: str) -> pl.Series:
@@ -52,39 +46,44 @@ def _is_swept(alerts: pl.DataFrame, *keys: str) -> pl.Series:
             uses=pl.len().over(channel), is_first=pl.struct(channel).hash().is_first_distinct()
         )
         .select(
-            (pl.col("service").n_unique().over(keys) >= _MANY)
-            & (uses < (_HEAVY * typical).clip(_MANY))
+            (pl.col("service").n_unique().over(keys) >= MANY)
+            & (uses < (_HEAVY * typical).clip(MANY))
         )
         .to_series()
     )
 
 
-def stretched(alerts: pl.DataFrame) -> pl.DataFrame:
-    """The alerts outside, each with its `stretch` and that one's `other`, `follows`, `precedes`."""
-    is_inside = pl.col("window") != OUTSIDE
-    gap = pl.col("time").diff()
-    window = pl.when(is_inside).then("window")
-    alerts = (
-        alerts.sort("time", "id", "window")
-        .with_columns(
-            other=~is_inside.any().over("group", "actor"),
-            crowd=pl.col("actor").filter(is_inside).n_unique().over("group") >= _MANY,
-        )
-        # A crowd is the same crowd outside, though its members change.
-        .with_columns(other=pl.col("other") & ~pl.col("crowd"))
-        .with_columns(gap=gap.over("group", "other"))
+def _strands(alerts: pl.DataFrame, *, has_classes: bool) -> pl.Series:
+    """Equal for alerts that are surely one attack, whatever their features."""
+    actor, target = pl.col("actor"), pl.col("target")
+    is_crowd = actor.n_unique().over("threat", "target", "aim") >= MANY
+    channel = pl.struct("threat", "target", "aim", pl.when(~is_crowd).then(actor))
+    # Without a service, all that is left is the busier of the two hosts, and the time.
+    is_actor = pl.len().over("threat", "actor") >= pl.len().over("threat", "target")
+    when = () if has_classes else ("window", pl.col("time").dt.truncate("1m"))
+    hub = pl.struct("threat", pl.when(is_actor).then(actor).otherwise(target), *when)
+    # Without hosts, only a pattern too rare to be worth telling gives way.
+    is_told = pl.len().over("threat", "aim", "pattern") >= MANY
+    anonymous = pl.struct("threat", "aim", pl.when(is_told).then("pattern"))
+    return alerts.select(
+        pl.when(actor.is_null())
+        .then(anonymous.hash())
+        .when(pl.col("service").is_null())
+        .then(hub.hash())
+        .otherwise(channel.hash())
+    ).to_series()
+
+
+def _commonest(
+    alerts: pl.DataFrame, column: str, keys: list[str], voters: pl.Expr | bool = True
+) -> pl.Series:
+    """For each alert, the column's commonest value among the voters with its keys."""
+    winners = (
+        alerts.filter(voters)
+        .group_by(*keys, column)
+        .len()
+        .sort("len", column, descending=[True, False])
+        .unique(keys, keep="first")
     )
-    usual_gap = pl.col("gap").filter(pl.col("gap") > timedelta(0)).median().over("group")
-    pause = (_PAUSE_GAPS * usual_gap).clip(_LEAST_PAUSE, _MOST_PAUSE).fill_null(_LEAST_PAUSE)
-    run = ("group", "other", "run")
-    return (
-        alerts.with_columns(paused=(pl.col("gap") > pause).fill_null(False))
-        .with_columns(run=pl.col("paused").cum_sum().over("group", "other"))
-        .with_columns(
-            stretch=(pl.col("paused") | is_inside).cum_sum().over("group", "other"),
-            follows=window.forward_fill().over(run),
-            precedes=window.backward_fill().over(run),
-        )
-        .filter(~is_inside)
-        .sort(-pl.col("score"), "id")
-    )
+    asked = alerts.select(keys)
+    return asked.join(winners, keys, "left", nulls_equal=True, maintain_order="left")[column]

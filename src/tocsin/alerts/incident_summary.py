@@ -7,8 +7,9 @@ from typing import Any
 import polars as pl
 
 from tocsin.alerts.incident_chance import beyond_chance
-from tocsin.alerts.incident_groups import grouped, stretched
-from tocsin.alerts.incident_tally import ID, OUTSIDE, Tally
+from tocsin.alerts.incident_groups import grouped
+from tocsin.alerts.incident_stretches import is_crowd, stretched
+from tocsin.alerts.incident_tally import ID, IS_INSIDE, OUTSIDE, Tally
 from tocsin.alerts.incident_traits import comparable, find_patterns, match_patterns
 from tocsin.alerts.incidents import Activity, Group, Review, Share, Stretch, WindowReview
 from tocsin.alerts.reasons import explain
@@ -17,7 +18,6 @@ from tocsin.records.evidence import POINTERS_KEPT, Pointer
 
 _SAMPLE = 20_000
 _MOST_EXPLAINED = 200
-_IS_INSIDE = pl.col("window") != OUTSIDE
 
 
 def summarise(tally: Tally, inputs: Iterable[Batch], unscored: int) -> Review:
@@ -26,10 +26,15 @@ def summarise(tally: Tally, inputs: Iterable[Batch], unscored: int) -> Review:
     groups: tuple[Group, ...] = ()
     stray_inside = stray_outside = kept = 0
     if not alerts.is_empty():
-        found = beyond_chance(grouped(_with_patterns(alerts, tally, inputs)), tally)
-        groups = () if found.is_empty() else tuple(_groups(found, tally, inputs))
-        stray = alerts.join(found, "id", "anti").unique("id")
-        stray_inside = len(stray.filter(_IS_INSIDE))
+        has_classes = tally.model.manifest.benign.count(False) > 1
+        alerts = grouped(_with_patterns(alerts, tally, inputs), has_classes=has_classes)
+        found = beyond_chance(alerts, tally)
+        stray = alerts.unique("id")
+        if not found.is_empty():
+            inside, outside = found.filter(IS_INSIDE), stretched(found, tally.windows)
+            groups = tuple(_groups(inside, outside, tally, inputs))
+            stray = stray.join(inside, "id", "anti").join(outside, "id", "anti")
+        stray_inside = len(stray.filter(IS_INSIDE))
         stray_outside, kept = len(stray) - stray_inside, alerts["id"].n_unique()
     places = defaultdict(list)
     for place, group in enumerate(groups):
@@ -63,7 +68,7 @@ def _with_patterns(alerts: pl.DataFrame, tally: Tally, inputs: Iterable[Batch]) 
     model = tally.model
     # Every host and service gets its turn, so that a flood does not fill the sample.
     turn = pl.int_range(pl.len()).over("window", "threat", "actor", "service")
-    sample = alerts.filter(_IS_INSIDE).filter(turn.rank("ordinal") <= _SAMPLE).select(id="id")
+    sample = alerts.filter(IS_INSIDE).filter(turn.rank("ordinal") <= _SAMPLE).select(id="id")
     features = [
         comparable(model, part).with_columns(part[ID]) for part in _picked(inputs, sample["id"])
     ]
@@ -89,16 +94,19 @@ def _picked(inputs: Iterable[Batch], ids: pl.Series) -> Iterator[pl.DataFrame]:
             yield part
 
 
-def _groups(found: pl.DataFrame, tally: Tally, inputs: Iterable[Batch]) -> Iterator[Group]:
-    windows, inside = tally.windows, found.filter(_IS_INSIDE)
+def _groups(
+    inside: pl.DataFrame, outside: pl.DataFrame, tally: Tally, inputs: Iterable[Batch]
+) -> Iterator[Group]:
+    windows = tally.windows
     once = inside.unique("id", keep="first", maintain_order=True)
     ranked = (
         once.group_by("group")
-        # The top record is often an oddity, so a typical one speaks for the group.
         .agg(
             pl.col("threat").first(),
+            # The top record is often an oddity, so a more typical one speaks for the group.
             typical=pl.col("id").get(pl.len() // 4),
             evidence=pl.col("margin").clip(0).round(2).cum_sum().last(),
+            is_crowd=is_crowd(),
         )
         .sort(-pl.col("evidence"), "typical")
     )
@@ -110,20 +118,19 @@ def _groups(found: pl.DataFrame, tally: Tally, inputs: Iterable[Batch]) -> Itera
     by_window, stretches = defaultdict(list), defaultdict(list)
     for (group, window), activity in sorted(_activities(inside, "group", "window").items()):
         by_window[group].append((windows[window], activity))
-    outside = stretched(found)
     parts = _activities(outside, "group", "other", "follows", "precedes", "stretch")
     for (group, other, *edges, _), activity in parts.items():
         follows, precedes = (None if edge is None else windows[edge] for edge in edges)
         stretches[group].append(Stretch(activity, other, follows, precedes))
-    totals, beyond = _activities(once, "group"), _activities(outside, "group", "other")
-    for group, threat, typical, _ in ranked.iter_rows():
+    totals, others = _activities(once, "group"), _activities(outside.filter("other"), "group")
+    for group, threat, typical, _, by_crowd in ranked.iter_rows():
         yield Group(
             threat=threat,
+            is_crowd=by_crowd,
             reasons=reasons.get(typical, ()),
             inside=totals[(group,)],
             windows=tuple(by_window[group]),
-            same_hosts=beyond.get((group, False)),
-            other_hosts=beyond.get((group, True)),
+            other_hosts=others.get((group,)),
             stretches=tuple(sorted(stretches[group], key=lambda each: each.activity.start)),
         )
 

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from tocsin.model.model import Model, Scored
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Pointer
-from tocsin.records.windows import Window, memberships
+from tocsin.records.windows import Window, WindowIndex
 
 # The `window` of a record that is in none. As an index, it is the last of `Tally.records`.
 OUTSIDE = -1
+IS_INSIDE = pl.col("window") != OUTSIDE
 # What some alerts may have in common.
 FACETS = ("actor", "target", "period", "service")
 MOST_ALERTS = 1_000_000
@@ -43,7 +44,7 @@ class Tally:
         self.records = np.zeros(len(windows) + 1, np.int64)
         self.alert_counts = np.zeros(len(windows) + 1, np.int64)
         self.likeliest: dict[int, tuple[float, Pointer]] = {}
-        self._edges_s = np.array([(w.start.timestamp(), w.end.timestamp()) for w in windows])
+        self._index = WindowIndex(windows, ("actor", "target"))
         self._alerts: list[pl.DataFrame] = []
         self._held = 0
         self._volumes = {facet: np.zeros(_VOLUME_SLOTS, np.int64) for facet in FACETS}
@@ -51,14 +52,16 @@ class Tally:
 
     def add(self, batch: Batch, scored: Scored) -> pl.DataFrame:
         """Count records that all have a time. Returns the alerts' inputs, with their `ID`."""
-        about = self._describe(batch, scored)
+        has_score = scored.verdicts["score"].is_not_null()
+        about = self._describe(batch, scored).filter(has_score)
+        about = about.with_columns(id=pl.int_range(pl.len()) + self.scored)
         members = self._members(about)
         placed = about[members["index"]].with_columns(members["window"])
         self.scored += len(about)
         np.add.at(self.records, placed["window"].to_numpy(), 1)
         for facet, volume in self._volumes.items():
             np.add.at(volume, _slots(placed, facet), 1)
-        below = placed.filter(pl.col("window") == OUTSIDE, ~pl.col("alert"))["margin"].to_numpy()
+        below = placed.filter(~IS_INSIDE, ~pl.col("alert"))["margin"].to_numpy()
         np.add.at(self._depths, np.clip(-below / _DEPTH_STEP, 0, _DEPTH_STEPS - 1).astype(int), 1)
         best = placed.filter(pl.col("score") == pl.col("score").max().over("window")).sort("id")
         firsts = best.unique("window", keep="first").select("window", "score", "source", "record")
@@ -67,7 +70,8 @@ class Tally:
                 self.likeliest[window] = score, Pointer(*pointer)
         self._keep(placed.filter("alert").drop("alert"))
         self.alerts_seen += int(about["alert"].sum())
-        return scored.inputs.with_columns(about["id"].alias(ID)).filter(about["alert"])
+        inputs = scored.inputs.filter(has_score).with_columns(about["id"].alias(ID))
+        return inputs.filter(about["alert"])
 
     def alerts(self) -> pl.DataFrame:
         """A row for each alert in each window, or outside, highest score first.
@@ -108,30 +112,31 @@ class Tally:
         def text(source: pl.DataFrame, column: str) -> pl.Series | pl.Expr:
             return source[column].cast(pl.String) if column in source else pl.lit(None, pl.String)
 
-        return table.select(
+        # A model lumps some services together, as "tcp/high", but a responder needs the port.
+        service, exact = pl.col("service"), pl.col("exact")
+        is_lumped = ~service.str.contains(exact, literal=True)
+        about = table.select(
             "source",
             "record",
             "time",
             *scored.verdicts.select("score", "threat", "alert"),
-            id=pl.int_range(pl.len()) + self.scored,
             margin=scored.verdicts["score"].cast(pl.Float64) - (threshold or 0),
             actor=text(table, kind.actor),
             target=text(table, kind.target),
             service=text(kind.candidates(batch), kind.peer_group),
+            exact=text(table, kind.peer_group),
             period=pl.col("time").dt.truncate("10m"),
         )
+        spelled = pl.when(is_lumped).then(service + " (" + exact + ")").otherwise(service)
+        return about.with_columns(spelled).drop("exact")
 
     def _members(self, about: pl.DataFrame) -> pl.DataFrame:
         """`memberships`, with a row for each record outside as well."""
-        seconds = about["time"].dt.epoch("s").to_numpy()
-        starts, ends = self._edges_s.reshape(-1, 2).T
-        near = np.flatnonzero((starts <= seconds.max() + 1) & (ends >= seconds.min()))
-        hosts = ("actor", "target")
-        found = memberships(about.select("time", *hosts), [self.windows[n] for n in near], hosts)
+        found = self._index.memberships(about)
         outside = np.ones(len(about), bool)
         outside[found["index"].to_numpy()] = False
         index = np.concatenate([found["index"].to_numpy(), np.flatnonzero(outside)])
-        window = np.concatenate([near[found["window"].to_numpy()], np.full(outside.sum(), OUTSIDE)])
+        window = np.concatenate([found["window"].to_numpy(), np.full(outside.sum(), OUTSIDE)])
         return pl.DataFrame({"index": index, "window": window})
 
     def _keep(self, alerts: pl.DataFrame) -> None:

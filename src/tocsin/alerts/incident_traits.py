@@ -4,7 +4,7 @@ The highest-scoring alert leads a pattern: the features that raise its score, ea
 Alerts that depart from the usual in the same way join it, and the highest left leads the next.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,15 +21,15 @@ _LEAST_EFFECT = 0.2
 _LEAST_MATCH = 0.6
 
 
-class Trait(NamedTuple):
-    """A test of one feature, and its share of a pattern's weight."""
+class Pattern(NamedTuple):
+    """A test of records. Patterns that fit much the same records share a `number`.
 
-    name: str
-    holds: pl.Expr
-    weight: float
+    Attributes:
+        likeness: The share of its traits, by weight, that a record has.
+    """
 
-
-Pattern = Sequence[Trait]
+    number: int
+    likeness: pl.Expr
 
 
 def comparable(model: Model, inputs: pl.DataFrame) -> pl.DataFrame:
@@ -46,37 +46,48 @@ def comparable(model: Model, inputs: pl.DataFrame) -> pl.DataFrame:
 def find_patterns(model: Model, sample: pl.DataFrame) -> list[Pattern]:
     """The patterns among `comparable` alerts, which come highest score first."""
     patterns: list[Pattern] = []
-    for _ in range(_MOST_PATTERNS):
-        if sample.is_empty():
+    numbers = np.full(len(sample), NO_PATTERN)
+    is_open = np.full(len(sample), sample.width > 0)
+    for number in range(_MOST_PATTERNS):
+        if not is_open.any():
             break
-        leader, sample = sample[0], sample[1:]
-        if pattern := _pattern(model, leader):
-            patterns.append(pattern)
-            sample = sample.filter(~_matches(pattern))
+        leader = int(is_open.argmax())
+        is_open[leader] = False
+        if (likeness := _likeness(model, sample[leader])) is None:
+            continue
+        fitting = sample.select(likeness >= _LEAST_MATCH).to_series().to_numpy()
+        # A straggler's test often fits the bulk that it strayed from, and then it is that bulk's.
+        taken, counts = np.unique(numbers[fitting], return_counts=True)
+        bulk = int(taken[counts.argmax()])
+        is_straggler = any(
+            sample[leader].select(earlier.likeness).item() >= _LEAST_MATCH / 2
+            for earlier in patterns
+            if earlier.number == bulk
+        )
+        patterns.append(Pattern(bulk if is_straggler else number, likeness))
+        numbers[fitting & (numbers == NO_PATTERN)] = patterns[-1].number
+        is_open &= ~fitting
     return patterns
 
 
 def match_patterns(patterns: Iterable[Pattern], alerts: pl.DataFrame) -> pl.Series:
-    """For each `comparable` alert, the first pattern that it fits."""
-    fits = [pl.when(_matches(each)).then(place) for place, each in enumerate(patterns)]
-    return alerts.with_columns(pl.coalesce(*fits, pl.lit(NO_PATTERN)).alias("source"))["source"]
+    """For each `comparable` alert, the number of the first pattern that it fits."""
+    numbers = [pl.when(each.likeness >= _LEAST_MATCH).then(each.number) for each in patterns]
+    return alerts.select(pl.coalesce(*numbers, pl.lit(NO_PATTERN))).to_series()
 
 
-def _matches(pattern: Pattern) -> pl.Expr:
-    weights = (trait.holds.fill_null(False) * trait.weight for trait in pattern)
-    return pl.sum_horizontal(weights) >= _LEAST_MATCH
-
-
-def _pattern(model: Model, leader: pl.DataFrame) -> Pattern:
+def _likeness(model: Model, leader: pl.DataFrame) -> pl.Expr | None:
+    """The share of the leader's traits that a record has. None if no feature raises its score."""
     seen, usual = leader.row(0, named=True), model.manifest.usual
-    effects = _effects(model, leader)
-    strongest = np.argsort(-effects, kind="stable")[:_MOST_TRAITS]
-    kept = [place for place in strongest if effects[place] > max(0, _LEAST_EFFECT * effects.max())]
-    return [
-        Trait(name, _like(name, seen[name], usual[name]), effects[place] / effects[kept].sum())
-        for place in kept
-        for name in [leader.columns[place]]
-    ]
+    effects = dict(zip(leader.columns, _effects(model, leader).tolist(), strict=True))
+    # The service is told apart later, where a sweep over many can count as one.
+    effects.pop(model.kind.peer_group, None)
+    strongest = sorted(effects, key=lambda name: -effects[name])[:_MOST_TRAITS]
+    traits = [n for n in strongest if effects[n] > max(0, _LEAST_EFFECT * effects[strongest[0]])]
+    if not traits:
+        return None
+    held = (_like(n, seen[n], usual[n]).fill_null(False) * effects[n] for n in traits)
+    return pl.sum_horizontal(held) / sum(effects[name] for name in traits)
 
 
 def _effects(model: Model, leader: pl.DataFrame) -> NDArray[np.float64]:
@@ -97,8 +108,8 @@ def _like(name: str, seen: Any, usual: Any) -> pl.Expr:
     """Whether a value is nearer to the leader's than to the usual one, on a log scale."""
     value = pl.col(name)
     if seen is None or isinstance(seen, str):
-        return value.eq_missing(seen)
+        return value.is_null() if seen is None else value == seen
     if usual is None:
         return value.is_not_null()
     halfway = float(np.sinh((np.arcsinh(seen) + np.arcsinh(usual)) / 2))
-    return value >= halfway if seen > usual else value <= halfway
+    return value >= min(halfway, seen) if seen > usual else value <= max(halfway, seen)

@@ -61,20 +61,24 @@ class Group:
 
     Attributes:
         threat: The trained class that the model takes its records for.
+        is_crowd: Many hosts did it, so those that do it outside do not count as others.
         inside: Its alerts in any window, each counted once.
         windows: Its alerts in each window, in the order of the windows.
-        same_hosts: Its alerts outside the windows from the actors of `inside`, or all of them
-            where records name nobody. `other_hosts` has the rest.
-        stretches: Those two again, in order of time.
+        stretches: Its alerts outside the windows, in order of time.
+        other_hosts: Those of them that are by other hosts, together.
     """
 
     threat: str | None
+    is_crowd: bool
     reasons: tuple[str, ...]
     inside: Activity
     windows: tuple[tuple[Window, Activity], ...]
-    same_hosts: Activity | None
-    other_hosts: Activity | None
     stretches: tuple[Stretch, ...]
+    other_hosts: Activity | None
+
+    @property
+    def records_outside(self) -> int:
+        return sum(stretch.activity.records for stretch in self.stretches)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A review of incident windows, for a person to read."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 
 from tocsin.alerts.incidents import Activity, Group, Review, Share, Stretch, WindowReview
@@ -11,10 +11,12 @@ from tocsin.records.windows import Window
 from tocsin.reports.escaping import for_terminal
 from tocsin.reports.text import Line, clock, whereabouts
 
-_GROUPS_IN_FULL, _GROUPS_IN_BRIEF = 4, 6
+_GROUPS_IN_FULL, _GROUPS_IN_BRIEF = 4, 4
 _QUIET_SHOWN, _ROWS_SHOWN, _STRETCHES_SHOWN = 8, 8, 2
 _INDENT, _MARGIN = " " * 4, 17
 _NAME_LENGTH = 60
+_STRAY_EXCESS = 3
+_JUST = timedelta(minutes=15)
 
 
 def review_lines(review: Review) -> Iterator[Line]:
@@ -28,12 +30,11 @@ def _lines(review: Review, noun: str) -> Iterator[Line]:
     brief = review.groups[_GROUPS_IN_FULL:][:_GROUPS_IN_BRIEF]
     for place, group in enumerate(review.groups[:_GROUPS_IN_FULL], start=1):
         yield Line(f"{place:>2}  ", _title(group, noun), "bold", "bold")
-        yield from _details(group, noun)
+        yield from _details(group, review, noun)
         yield Line("", "")
     for place, group in enumerate(brief, start=_GROUPS_IN_FULL + 1):
-        outside = sum(stretch.activity.records for stretch in group.stretches)
-        facts = f"{_rows([w for w, _ in group.windows], 3)}; {f'{outside:,}' if outside else 'none'} outside"
-        yield Line(f"{place:>2}  ", f"{_title(group, noun)} ({facts})", "bold")
+        yield Line(f"{place:>2}  ", _title(group, noun), "bold")
+        yield Line(_INDENT, _in_brief(group), style="dim")
     if rest := review.groups[_GROUPS_IN_FULL + len(brief) :]:
         records = wording.count(sum(group.inside.records for group in rest), noun)
         yield Line(_INDENT, f"and {wording.count(len(rest), 'lesser group')} of {records} in all")
@@ -47,6 +48,8 @@ def _headline(review: Review) -> str:
     total, loud = len(review.windows), len(review.windows) - len(review.quiet)
     if total == 1:
         where = "the window"
+    elif total == 2 and loud != 1:
+        where = "both windows" if loud else "either window"
     else:
         where = f"{f'{loud:,} of the' if 0 < loud < total else 'all' if loud else 'the'} "
         where += f"{total:,} windows"
@@ -81,7 +84,15 @@ def _names(word: str, shares: Sequence[Share], noun: str) -> str:
     return f"{word} {wording.count(len(shares), noun)}"
 
 
-def _details(group: Group, noun: str) -> Iterator[Line]:
+def _in_brief(group: Group) -> str:
+    outside = f"{group.records_outside:,} more outside" if group.stretches else "none outside"
+    if group.other_hosts:
+        outside += f", {group.other_hosts.records:,} of them from other hosts"
+    where = _rows([window for window, _ in group.windows], _ROWS_SHOWN)
+    return f"in {where}; {outside}"
+
+
+def _details(group: Group, review: Review, noun: str) -> Iterator[Line]:
     inside = group.inside
     where = _rows([window for window, _ in group.windows], _ROWS_SHOWN)
     yield _fact("in", f"{where}, {_span(inside.start, inside.end)}")
@@ -90,10 +101,14 @@ def _details(group: Group, noun: str) -> Iterator[Line]:
     yield _fact("see", whereabouts(inside.pointers[:2], 0), "dim")
     if not group.stretches:
         yield _fact("outside", "none like these")
+    elif (
+        2 * group.records_outside * review.records_inside > inside.records * review.records_outside
+    ):
+        yield _fact("outside", "about as common as in the windows, or more so")
     edges = [stretch for stretch in group.stretches if stretch.is_edge]
     apart = [s for s in group.stretches if not (s.is_edge or s.by_other_hosts)]
     if len(edges) > _STRETCHES_SHOWN:
-        yield _fact("at the edges", _many_edges(edges, noun))
+        yield _fact("rough edges", _many_edges(edges, noun))
     else:
         yield from (_edge(stretch, noun) for stretch in edges)
     if apart:
@@ -101,8 +116,9 @@ def _details(group: Group, noun: str) -> Iterator[Line]:
     if group.other_hosts:
         others = [stretch for stretch in group.stretches if stretch.by_other_hosts]
         who = wording.listing([_short(each.name) for each in group.other_hosts.actors], 3)
-        yield _fact("other hosts", f"{who or 'unnamed'}: {_episodes(others, noun)}", "bold")
-    elif group.stretches and inside.actors:
+        who = f"{who or 'unnamed'} {_names('to', group.other_hosts.targets, 'host')}".rstrip()
+        yield _fact("other hosts", f"{who}: {_episodes(others, noun)}", "bold")
+    elif group.stretches and inside.actors and not group.is_crowd:
         yield _fact("other hosts", "none")
 
 
@@ -113,13 +129,15 @@ def _edge(stretch: Stretch, noun: str) -> Line:
         rows = _rows([stretch.follows, stretch.precedes], 2)
         return _fact("in between", f"{records} between {rows}, {_span(seen.start, seen.end)}")
     if window := stretch.precedes:
-        early = wording.span(max(0, (window.start - seen.start).total_seconds()))
-        began = f"began {clock(seen.start, None)}, {early} before row {window.row}"
-        return _fact("just before", f"{began} ({records})")
-    assert stretch.follows
-    late = wording.span(max(0, (seen.end - stretch.follows.end).total_seconds()))
-    ended = f"went on until {clock(seen.end, None)}, {late} after row {stretch.follows.row}"
-    return _fact("just after", f"{ended} ({records})")
+        side, verb, time, beyond = "before", "began", seen.start, window.start - seen.start
+    else:
+        assert stretch.follows
+        window = stretch.follows
+        side, verb, time, beyond = "after", "went on until", seen.end, seen.end - window.end
+    # A host's dealings with a third may be outside a window of some hosts, yet within its times.
+    where = f"{wording.span(beyond.total_seconds())} {side}" if beyond >= timedelta(0) else "during"
+    name = f"{'long' if beyond > max(window.end - window.start, _JUST) else 'just'} {side}"
+    return _fact(name, f"{verb} {clock(time, None)}, {where} row {window.row} ({records})")
 
 
 def _many_edges(edges: Sequence[Stretch], noun: str) -> str:
@@ -145,7 +163,7 @@ def _episodes(stretches: Sequence[Stretch], noun: str) -> str:
 def _quiet(quiet: Sequence[WindowReview], noun: str) -> Iterator[Line]:
     if not quiet:
         return
-    yield Line("", "No more alerts than chance explains:", style="bold")
+    yield Line("", "Nothing stands out from chance in:", style="bold")
     for each in quiet[:_QUIET_SHOWN]:
         window = each.window
         label = f"{_short(window.label)}, " if window.label else ""
@@ -162,9 +180,13 @@ def _account(review: Review, noun: str) -> Iterator[str]:
         return f"{alerts:,} (chance gives about {records * review.false_alarm_rate:,.0f})"
 
     yield (
-        f"Alerts in no group: {stray(review.stray_inside, review.records_inside)} in the windows, "
-        f"{stray(review.stray_outside, review.records_outside)} outside."
+        f"Other alerts, in no group: inside {stray(review.stray_inside, review.records_inside)}, "
+        f"outside {stray(review.stray_outside, review.records_outside)}."
     )
+    if review.stray_outside > _STRAY_EXCESS * (
+        review.records_outside * review.false_alarm_rate + 3
+    ):
+        yield "Those outside are too many for chance; scan with this model to see what they are."
     if review.left_out:
         left_out = wording.count(review.left_out, "more alert")
         yield f"{left_out}, the weakest of the busiest windows, were not grouped, to bound memory."

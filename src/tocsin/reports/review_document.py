@@ -27,6 +27,7 @@ def _group(number: int, group: Group) -> dict[str, Any]:
     return {
         "group": number,
         "threat": group.threat,
+        "is_crowd": group.is_crowd,
         "reasons": list(group.reasons),
         **_activity(group.inside),
         "windows": [{"row": window.row, **_activity(seen)} for window, seen in group.windows],

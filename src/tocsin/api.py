@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +13,7 @@ from tocsin.model.model import Model
 from tocsin.pipeline import scan as scanning
 from tocsin.pipeline import train as training
 from tocsin.pipeline.ahead import ahead
-from tocsin.pipeline.convert import uniform_tables
+from tocsin.pipeline.convert import tables_for, uniform_tables
 from tocsin.pipeline.fitting import TrainOptions
 from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.scan import ScanOptions, ScanResult
@@ -25,9 +26,11 @@ PathLike = str | os.PathLike[str]
 Models = Model | PathLike | Sequence[Model | PathLike] | None
 
 
-def read(inputs: Inputs, *, reading: ReadOptions = ReadOptions()) -> pl.DataFrame:
+def read(
+    inputs: Inputs, *, payload: bool = False, reading: ReadOptions = ReadOptions()
+) -> pl.DataFrame:
     """The records as one table. A file of which nothing can be read raises `InputError`."""
-    intake = Intake(inputs, reading)
+    intake = _intake(inputs, reading, payload)
     table = pl.concat(uniform_tables(intake))
     intake.refuse_unread()
     _warn(summary.losses(intake.reports))
@@ -35,12 +38,12 @@ def read(inputs: Inputs, *, reading: ReadOptions = ReadOptions()) -> pl.DataFram
 
 
 def convert(
-    inputs: Inputs, out: PathLike, *, reading: ReadOptions = ReadOptions()
+    inputs: Inputs, out: PathLike, *, payload: bool = False, reading: ReadOptions = ReadOptions()
 ) -> tuple[SourceReport, ...]:
     """Write the records as `.parquet` or `.csv`, and return what became of each input."""
-    intake = Intake(inputs, reading)
+    intake = _intake(inputs, reading, payload)
     intake.refuse_overwriting(out)
-    files.write_tables(uniform_tables(intake), out)
+    files.write_tables(tables_for(out, intake), out)
     _warn_of_sources(intake.reports)
     return intake.reports
 
@@ -54,14 +57,18 @@ def train(
     ignore: str | Sequence[str] = (),
     false_alarm_rate: float = TrainOptions.false_alarm_rate,
     method: str = TrainOptions.method,
+    payload: bool = False,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
 ) -> Model:
-    """Learn a model, from the column `label` or from no labels, and save it if `out` is given."""
+    """Learn a model, from the column `label` or from no labels, and save it if `out` is given.
+
+    With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
+    """
     if out is not None:
         check_destination(Path(out))
     options = TrainOptions(label, _many(benign), _many(ignore), false_alarm_rate, method, seed)
-    result = training.train(Intake(inputs, reading), options)
+    result = training.train(_intake(inputs, reading, payload), options)
     _warn(summary.losses(result.sources))
     if out is not None:
         result.model.save(out)
@@ -110,6 +117,10 @@ def score(
         raise InputError(f"{name}: {why}")
     _warn(summary.losses(intake.reports))
     return pl.concat(rows)
+
+
+def _intake(inputs: Inputs, reading: ReadOptions, payload: bool) -> Intake:
+    return Intake(inputs, replace(reading, payload=payload or reading.payload))
 
 
 def _models(given: Models) -> Sequence[Model | PathLike]:

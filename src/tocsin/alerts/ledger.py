@@ -43,8 +43,12 @@ class Ledger:
                 for name, (column, dtype) in (wanted | {"time": ("time", TIME)}).items()
             },
         )
-        self.records += len(table)
-        actors, targets = (_slots(about, side, pl.col("time")) for side in ("actor", "target"))
+        is_scored = scored.verdicts["score"].is_not_null()
+        self.records += int(is_scored.sum())
+        if unscored := scored.verdicts["score"].null_count():
+            self.remarks["flows not scored, as they carried no payload"] += unscored
+        counted = about.filter(is_scored)
+        actors, targets = (_slots(counted, side, pl.col("time")) for side in ("actor", "target"))
         np.add.at(self._volume, actors, 1)
         np.add.at(self._volume, targets[targets != actors], 1)
         flagged = scored.verdicts["alert"]
@@ -66,7 +70,7 @@ class Ledger:
             )
         )
         # Copies, because selected text would keep its whole batch's text alive.
-        self._cells.append(_merge(alerts.with_columns(cs.string() + "")))
+        self._cells.append(_merge(alerts.with_columns(cs.string() + "", cs.binary() + b"")))
         if sum(map(len, self._cells)) > 1.25 * limits.ALERT_CELLS:
             self._cells = [self.cells()]
 

@@ -1,22 +1,30 @@
 """Why a model flagged a record: put features back to usual values and score again."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from tocsin.features.feature import Feature
 from tocsin.model.model import Model
+from tocsin.records.reading import PAYLOAD
+
+Part = TypeVar("Part")
+Effects = np.ndarray[Any, Any]
 
 _MOST_REASONS = 3
 # A group is named only if it matters at least this much, next to the one that matters most.
 _LEAST_EFFECT = 0.2
+_MOST_RANGES, _LEAST_RANGE_BYTES = 14, 8
 
 
 def explain(model: Model, inputs: Mapping[str, Any]) -> tuple[str, ...]:
     """The features behind one record's score, as observed against usual values."""
+    if model.reads_payload:
+        return _byte_ranges(model, inputs[PAYLOAD])
     manifest = model.manifest
     profile = manifest.usual_by_group.get(inputs.get(model.kind.peer_group, ""), manifest.usual)
     features = [model.features[name] for name in inputs]
@@ -30,7 +38,8 @@ def explain(model: Model, inputs: Mapping[str, Any]) -> tuple[str, ...]:
         return ()
     members = list(groups.values())
     singles = [name for names in members for name in names]
-    effects = _effects(model, seen, usual, [*members, *([name] for name in singles)])
+    score = partial(_score_blends, model, seen, usual)
+    effects = _effects(score, set(seen), [*members, *([name] for name in singles)])
     of_group = effects[: len(members)]
     of_single = dict(zip(singles, effects[len(members) :], strict=True))
     reasons: dict[object, str] = {}
@@ -44,30 +53,55 @@ def explain(model: Model, inputs: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(reasons.values())
 
 
+def _byte_ranges(model: Model, payload: bytes) -> tuple[str, ...]:
+    """Where in a payload its score comes from, found by zeroing ranges. Never what they hold."""
+    content = np.frombuffer(payload.rstrip(b"\0") or payload, np.uint8)
+    width = max(-(-len(content) // _MOST_RANGES), _LEAST_RANGE_BYTES)
+    range_of_byte = np.arange(len(content)) // width
+
+    def score(trials: Sequence[set[int]]) -> Effects:
+        masked = [(content * np.isin(range_of_byte, list(kept))).tobytes() for kept in trials]
+        return model.run(pl.DataFrame({PAYLOAD: masked})).score
+
+    ranges = range(range_of_byte[-1] + 1)
+    effects = _effects(score, set(ranges), [[place] for place in ranges])
+    matters = np.pad(effects > max(0, _LEAST_EFFECT * effects.max()), 1)
+    stretches = np.flatnonzero(np.diff(matters)).reshape(-1, 2).tolist()
+    stretches.sort(key=lambda stretch: -effects[slice(*stretch)].sum())
+    return tuple(
+        f"payload bytes {first * width} to {min(end * width, len(content)) - 1} "
+        f"add {effects[first:end].sum():.1f} to the score"
+        for first, end in stretches[:_MOST_REASONS]
+    ) or ("no one part of the payload stands out",)
+
+
 def _effects(
-    model: Model,
-    seen: Mapping[str, Any],
-    usual: Mapping[str, Any],
-    subsets: Sequence[Collection[str]],
-) -> np.ndarray[Any, Any]:
-    """What each subset adds to the score.
+    score: Callable[[Sequence[set[Part]]], Effects],
+    everything: set[Part],
+    subsets: Sequence[Collection[Part]],
+) -> Effects:
+    """What each subset adds to the score, given a way to score records that keep only some parts.
 
     Undoing a subset shows nothing where another would raise the score as well, so its effect
     on an otherwise usual record counts equally.
     """
-    everything = set(seen)
-    observed = [everything, set(), *(everything - set(s) for s in subsets), *map(set, subsets)]
-    trials = pl.DataFrame(
+    scores = score([everything, set(), *(everything - set(s) for s in subsets), *map(set, subsets)])
+    undone, alone = np.split(scores[2:], 2)
+    return np.asarray((scores[0] - undone + alone - scores[1]) / 2)
+
+
+def _score_blends(
+    model: Model, seen: Mapping[str, Any], usual: Mapping[str, Any], trials: Sequence[set[str]]
+) -> Effects:
+    blends = pl.DataFrame(
         pl.Series(
             name,
-            [seen[name] if name in kept else usual[name] for kept in observed],
+            [seen[name] if name in kept else usual[name] for kept in trials],
             pl.String if model.features[name].is_category else pl.Float64,
         )
         for name in seen
     )
-    scores = model.run(trials).score
-    undone, alone = np.split(scores[2:], 2)
-    return np.asarray((scores[0] - undone + alone - scores[1]) / 2)
+    return model.run(blends).score
 
 
 def _plain(feature: Feature, value: Any) -> float | str | None:

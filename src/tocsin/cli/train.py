@@ -30,6 +30,9 @@ def train(
     method: Annotated[
         str, typer.Option(metavar="NAME", help="`default`, or `mlp` for the plain 128-64 net.")
     ] = "default",
+    payload: Annotated[
+        bool, typer.Option("--payload", help="Learn from each flow's first 784 bytes of content.")
+    ] = False,
     seed: options.Seed = 0,
     kind: options.Kind = None,
     timezone: options.Timezone = "UTC",
@@ -44,7 +47,7 @@ def train(
 
     settings = TrainOptions(label, benign or (), ignore or (), false_alarm_rate, method, seed)
     check_destination(out)
-    intake = Intake(inputs, ReadOptions(kind, timezone, day_first))
+    intake = Intake(inputs, ReadOptions(kind, timezone, day_first, payload))
     with console.progress_bar() as progress:
         result = training.train(intake, settings, progress)
     result.model.save(out)

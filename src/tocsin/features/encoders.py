@@ -1,5 +1,10 @@
-"""Every way to turn records into a net's inputs."""
+"""Every way to turn records into a net's inputs.
 
+An encoder has `names`, the columns that it reads; `encode`; and `rows_per_run`, how many rows'
+activations in its net stay in the processor's cache.
+"""
+
+from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.tabular import TableEncoder
 
-Encoder = TableEncoder
+Encoder = TableEncoder | PayloadEncoder

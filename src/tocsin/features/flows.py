@@ -5,12 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from tocsin.features.context import CONTEXT_FEATURES, HostContext
+from tocsin.features.encoders import Encoder
 from tocsin.features.feature import Feature
+from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.records import flows
 from tocsin.records.batch import PROVENANCE, Batch
+from tocsin.records.reading import PAYLOAD
 from tocsin.records.wording import number, size, span
 
 # From here up, ports are handed out by chance and say nothing about a service.
@@ -67,7 +71,7 @@ _FLOW_FEATURES = (
 )
 _KNOWN = {feature.name: feature for feature in (*_FLOW_FEATURES, *CONTEXT_FEATURES)}
 _CONTEXT = frozenset(feature.name for feature in CONTEXT_FEATURES)
-_NEVER = {*PROVENANCE, *flows.IDENTITY, *flows.DETAILS, "icmp_type", "icmp_code"}
+_NEVER = {*PROVENANCE, *flows.IDENTITY, *flows.DETAILS, "icmp_type", "icmp_code", PAYLOAD}
 
 
 class Flows:
@@ -101,8 +105,10 @@ class Flows:
     def names_hosts(self, table: pl.DataFrame) -> bool:
         return {"time", self.actor, self.target} <= set(table.columns)
 
-    def candidates(self, batch: Batch) -> pl.DataFrame:
+    def candidates(self, batch: Batch, *, payload: bool = False) -> pl.DataFrame:
         table = batch.table
+        if payload:
+            return table.select(PAYLOAD) if PAYLOAD in table else pl.DataFrame()
         never = _NEVER | batch.layout.passengers
         columns = [
             pl.col(name)
@@ -130,11 +136,13 @@ class Flows:
             return pl.when(is_answered | (pl.col("protocol") == flows.TCP)).then(is_answered)
         return pl.lit(None, pl.Boolean)
 
-    def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> TableEncoder:
+    def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> Encoder:
+        if PAYLOAD in table:
+            return PayloadEncoder(reads="payload")
         return TableEncoder.fit(table, features)
 
-    def load_encoder(self, stored: Mapping[str, Any]) -> TableEncoder:
-        return TableEncoder.model_validate(stored)
+    def load_encoder(self, stored: Mapping[str, Any]) -> Encoder:
+        return TypeAdapter[Encoder](Encoder).validate_python(stored)
 
 
 def _service_port(table: pl.DataFrame) -> pl.Expr:

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
+from tocsin.features.encoders import Encoder
 from tocsin.features.feature import Feature
-from tocsin.features.tabular import TableEncoder
 from tocsin.records.batch import Batch
 
 Arrays = dict[str, np.ndarray[Any, Any]]
@@ -50,8 +50,8 @@ class Kind(Protocol):
     def names_hosts(self, table: pl.DataFrame) -> bool:
         """Whether records say who did what when, as context and rules need."""
 
-    def candidates(self, batch: Batch) -> pl.DataFrame:
-        """The columns that a model may learn from."""
+    def candidates(self, batch: Batch, *, payload: bool = False) -> pl.DataFrame:
+        """The columns that a model may learn from: with `payload`, that alone, if it is there."""
 
     def feature(self, name: str, *, is_category: bool, is_plain: bool) -> Feature:
         """The grouping and wording of one of those columns."""
@@ -59,6 +59,6 @@ class Kind(Protocol):
     def succeeded(self, table: pl.DataFrame) -> pl.Expr:
         """Whether each record's attempt got through; null where it cannot be told."""
 
-    def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> TableEncoder: ...
+    def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> Encoder: ...
 
-    def load_encoder(self, stored: Mapping[str, Any]) -> TableEncoder: ...
+    def load_encoder(self, stored: Mapping[str, Any]) -> Encoder: ...

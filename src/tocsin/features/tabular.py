@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,8 @@ class TableEncoder(BaseModel):
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    rows_per_run: ClassVar[int] = 1024
 
     numbers: tuple[Column, ...]
     categories: tuple[Column, ...]

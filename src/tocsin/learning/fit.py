@@ -12,11 +12,13 @@ from pydantic import ValidationError
 from torch import nn
 
 from tocsin.features.encoders import Encoder
+from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning import repeats
 from tocsin.learning.architecture import Architecture, Lesson, Usual
 from tocsin.learning.loop import Inputs, Net, Progress, count_rows, repeatable, take, train
 from tocsin.learning.objectives import Classify
+from tocsin.learning.payloads import Payloads
 from tocsin.learning.tables import Tables
 from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import ModelError, TooLittleDataError
@@ -41,6 +43,8 @@ def architecture_for(
     encoder: Encoder, method: str = "default", *, has_labels: bool = True
 ) -> Architecture[Any]:
     """The family of nets that reads this encoder's rows. Coarse labels count as labels."""
+    if isinstance(encoder, PayloadEncoder):
+        return Payloads(method)
     return Tables(encoder, method, has_labels=has_labels)
 
 

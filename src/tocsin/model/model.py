@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from tocsin.features.feature import Feature
 from tocsin.features.kinds import KINDS
+from tocsin.features.payloads import PayloadEncoder
 from tocsin.model import folder
 from tocsin.model.manifest import Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
@@ -19,6 +20,7 @@ from tocsin.records import wording
 from tocsin.records.batch import Batch
 from tocsin.records.columns import find_column
 from tocsin.records.errors import ModelError
+from tocsin.records.reading import NO_PAYLOADS, PAYLOAD
 
 
 class UnfitError(ModelError):
@@ -32,7 +34,7 @@ class Scored:
     Attributes:
         inputs: The features that were used, under the model's names for them.
         verdicts: `score`, `label`, `alert`, `unknown`, and `threat`, the likeliest class that
-            is not benign.
+            is not benign. A flow without payload gets no score from a model of payloads.
         masked: The model's features that this batch could not supply.
     """
 
@@ -58,7 +60,8 @@ class Model:
             )
             for given in manifest.inputs
         }
-        self._scorer = Scorer(graph)
+        self._scorer = Scorer(graph, self.encoder.rows_per_run)
+        self.reads_payload = isinstance(self.encoder, PayloadEncoder)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -78,6 +81,8 @@ class Model:
 
     def score(self, batch: Batch) -> Scored:
         """Score a batch that has its context; `UnfitError` says why if that cannot be done."""
+        if self.reads_payload:
+            return self._score_payloads(batch)
         candidates = self.kind.candidates(batch)
         columns = self._shared_columns(batch, candidates.columns)
         calibration = self._calibration(batch, set(self.features) - set(columns))
@@ -87,6 +92,19 @@ class Model:
             if name not in calibration.without
         )
         return Scored(inputs, self._verdicts(self.run(inputs), calibration), calibration.without)
+
+    def _score_payloads(self, batch: Batch) -> Scored:
+        inputs = self.kind.candidates(batch, payload=True)
+        if not inputs.width:
+            raise UnfitError(
+                f"the model reads payloads, and {NO_PAYLOADS.format(batch.layout.name)}"
+            )
+        is_filled = inputs[PAYLOAD].is_not_null()
+        filled = inputs.filter(is_filled) if is_filled.any() else inputs.head(1)
+        verdicts = self._verdicts(self.run(filled), self._calibration(batch, set()))
+        places = pl.when(is_filled).then(is_filled.cum_sum().cast(pl.Int64) - 1)
+        spread = verdicts.select(pl.all().gather(places))
+        return Scored(inputs, spread.with_columns(pl.col("alert").fill_null(False)), ())
 
     def _shared_columns(self, batch: Batch, columns: list[str]) -> dict[str, str]:
         """For each feature that the batch measures as training did, the batch's column."""

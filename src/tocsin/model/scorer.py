@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 from tocsin.features.kind import Arrays
 from tocsin.records.errors import ModelError
 
-# The net's activations for this many rows stay in the processor's cache.
-_ROWS_PER_RUN = 1024
-
 
 class Outputs(NamedTuple):
     score: NDArray[np.float32]  # [rows]
@@ -20,7 +17,8 @@ class Outputs(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, rows_per_run: int = 1024) -> None:
+        self._rows_per_run = rows_per_run
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
         import onnxruntime
 
@@ -36,13 +34,13 @@ class Scorer:
         self._inputs = [given.name for given in self._session.get_inputs()]
 
     def run(self, arrays: Arrays) -> Outputs:
-        rows = len(arrays[self._inputs[0]])
+        rows, step = len(arrays[self._inputs[0]]), self._rows_per_run
         parts = [
             self._session.run(
                 Outputs._fields,
-                {name: arrays[name][start : start + _ROWS_PER_RUN] for name in self._inputs},
+                {name: arrays[name][start : start + step] for name in self._inputs},
             )
-            for start in range(0, rows, _ROWS_PER_RUN)
+            for start in range(0, rows, step)
         ]
         outputs = Outputs(*(np.concatenate(pieces) for pieces in zip(*parts, strict=True)))
         if not np.isfinite(outputs.score).all():

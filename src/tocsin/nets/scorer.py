@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 ONNX_OPSET = 17
 _ROW_MULTIPLE = 16  # float32 values in the widest vector register
+# Added under each square root, whose slope at zero would magnify rounding errors without limit.
+_LEAST_SQUARED_DISTANCE = 0.01
 
 
 class Scores(NamedTuple):
@@ -26,6 +28,24 @@ class Scores(NamedTuple):
     anomaly: Tensor
     embedding: Tensor
     score: Tensor
+
+
+def root(square: Tensor) -> Tensor:
+    """A distance from its square, never quite zero."""
+    return (square.relu() + _LEAST_SQUARED_DISTANCE).sqrt()
+
+
+def rank_by(
+    logits: Tensor, anomaly: Tensor, benign: Sequence[bool], *, members: int, anomaly_weight: float
+) -> Tensor:
+    """[rows], the score. `anomaly_weight` is what an e-fold of anomaly adds to the log-odds."""
+    if len(benign) < 2 or all(benign):
+        return anomaly.clone()
+    # [classes, rows]: ONNX Runtime is slow to reduce over a short last axis.
+    mean = logits.permute(1, 2, 0).sum(0) / members
+    if not any(benign):
+        return top_log_odds(mean)
+    return threat_log_odds(mean, benign) + anomaly_weight * anomaly.log()
 
 
 def threat_log_odds(logits: Tensor, benign: Sequence[bool]) -> Tensor:

@@ -7,10 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from tocsin.nets.coding import Code, Coding, CodingShape
-from tocsin.nets.scorer import Scores, threat_log_odds, top_log_odds
-
-# Added under each square root, whose slope at zero would magnify rounding errors without limit.
-_LEAST_SQUARED_DISTANCE = 0.01
+from tocsin.nets.scorer import Scores, rank_by, root
 
 
 @dataclass(frozen=True)
@@ -83,9 +80,17 @@ class TableNet(nn.Module):
         embedding, logits = self.layers(code)
         anomaly = self.prototype_distance(code)
         if weight := self.shape.reconstruction_weight:
-            error = _root(self.reconstruction_error(embedding, code) + code.excess)
+            error = root(self.reconstruction_error(embedding, code) + code.excess)
             anomaly = (1 - weight) * anomaly + weight * error
-        return Scores(logits, anomaly, embedding, self._score(logits, anomaly))
+        shape = self.shape
+        score = rank_by(
+            logits,
+            anomaly,
+            shape.benign,
+            members=shape.members,
+            anomaly_weight=shape.anomaly_weight,
+        )
+        return Scores(logits, anomaly, embedding, score)
 
     def layers(self, code: Code) -> Layers:
         embedding = self.members(self.shared(code.signals.T).relu()).relu()
@@ -104,18 +109,4 @@ class TableNet(nn.Module):
         squares = self.prototype_square @ code.known - (2 * self.prototype_mean) @ code.position
         nearest = squares.reshape(self.shape.scales, self.shape.prototypes, -1).amin(1)
         own = (code.position * code.position).sum(0) + code.excess
-        return _root(nearest + own).sum(0) / self.shape.scales
-
-    def _score(self, logits: Tensor, anomaly: Tensor) -> Tensor:
-        benign = self.shape.benign
-        if len(benign) < 2 or all(benign):
-            return anomaly.clone()
-        # [classes, rows]: ONNX Runtime is slow to reduce over a short last axis.
-        mean = logits.permute(1, 2, 0).sum(0) / self.shape.members
-        if not any(benign):
-            return top_log_odds(mean)
-        return threat_log_odds(mean, benign) + self.shape.anomaly_weight * anomaly.log()
-
-
-def _root(square: Tensor) -> Tensor:
-    return (square.relu() + _LEAST_SQUARED_DISTANCE).sqrt()
+        return root(nearest + own).sum(0) / self.shape.scales

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tocsin.model.manifest import Calibration, Input, Profile
 from tocsin.model.model import Model
 from tocsin.model.thresholds import benign_threshold, trimmed_threshold
+from tocsin.records.reading import PAYLOAD
 
 _MOST_HELD_OUT = 50_000
 _MOST_FOR_POORER_LAYOUTS = 10_000
@@ -62,6 +63,8 @@ def _absences(model: Model) -> Iterator[tuple[str, ...]]:
 
 def usual_values(benign: pl.DataFrame, inputs: Sequence[Input]) -> Profile:
     """Each input's median or commonest value; None if it is mostly missing."""
+    if PAYLOAD in benign:  # no payload may be stored
+        return {}
     columns = []
     for given in inputs:
         column = pl.col(given.name)

@@ -1,9 +1,12 @@
 """The records as read, as one table."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.intake import Intake
@@ -24,6 +27,15 @@ def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.D
         first = pl.DataFrame(schema={**PROVENANCE, **flows.IDENTITY, **flows.COMMON})
     yield first
     yield from tables
+
+
+def tables_for(
+    out: str | os.PathLike[str], intake: Intake, progress: Progress = silent
+) -> Iterator[pl.DataFrame]:
+    """The `uniform_tables`, with payloads as hex if `out` is a CSV file."""
+    is_text = Path(out).suffix.lower() == ".csv"
+    for table in uniform_tables(intake, progress):
+        yield table.with_columns(cs.binary().bin.encode("hex")) if is_text else table
 
 
 def _padded(batches: Iterable[Batch], progress: Progress) -> Iterator[pl.DataFrame]:

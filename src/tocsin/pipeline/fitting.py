@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from tocsin.alerts.coverage import covering
+from tocsin.features.encoders import Encoder
 from tocsin.features.feature import Feature
 from tocsin.features.kind import Kind
 from tocsin.features.kinds import KINDS
@@ -69,10 +70,12 @@ def fit_model(
     """
     table, scopes = sample.tables()
     if table.is_empty():
-        raise TooLittleDataError("there are no records to learn from")
+        what = "flows with payload" if sample.payload else "records"
+        raise TooLittleDataError(f"there are no {what} to learn from")
     layout = next(iter(sample.layouts.values()))
     kind = KINDS[layout.kind]
     left_out = Counter({"records not drawn into the sample": sample.spellings.total() - len(table)})
+    left_out["flows left out, as they carried no payload"] = sample.without_payload
     classes = sort_classes(sample.spellings, options.benign) if options.label else None
     sampled = len(table)
     if classes:
@@ -157,6 +160,8 @@ def _without_floods(
     from tocsin.learning.fit import rows_without_floods
 
     encoder = _encoder(table, kind, is_plain)
+    if not isinstance(encoder, TableEncoder):
+        return table
     actors = None
     if kind.actor in scopes.columns:
         actors = scopes[kind.actor].fill_null("").rank("dense").cast(pl.Int64).to_numpy()
@@ -182,7 +187,7 @@ def _class_indices(
     return indices, usual
 
 
-def _encoder(table: pl.DataFrame, kind: Kind, is_plain: bool) -> TableEncoder:
+def _encoder(table: pl.DataFrame, kind: Kind, is_plain: bool) -> Encoder:
     encoder = kind.fit_encoder(table, _features(table, kind, is_plain))
     if not encoder.names:
         raise InputError("the records have no column to learn from")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from tocsin.features.kinds import KINDS
 from tocsin.readers.layouts.plain import field_named
@@ -14,6 +15,7 @@ from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import column_key, find_column
 from tocsin.records.errors import InputError
 from tocsin.records.labels import MOST_CLASSES, label_text, refined
+from tocsin.records.reading import NO_PAYLOADS, PAYLOAD, payload_column
 
 LABEL_BY_FOLDER = "folder"
 # No input column can clash with these: readers strip the spaces around names.
@@ -21,13 +23,27 @@ LABEL, _LOT, _SCOPE = " label", " lot", " scope:"
 
 
 class Sample:
-    """Every record draws a lot, and each class keeps its lowest lots: rare classes stay whole."""
+    """Every record draws a lot, and each class keeps its lowest lots: rare classes stay whole.
 
-    def __init__(self, *, label: str | None, ignore: Sequence[str], seed: int, rows: int) -> None:
+    With `payload` that is the one feature, and flows that carried none are only counted.
+    """
+
+    def __init__(
+        self,
+        *,
+        label: str | None,
+        ignore: Sequence[str],
+        seed: int,
+        rows: int,
+        payload: bool = False,
+    ) -> None:
+        self.payload = payload
+        self.without_payload = 0
         self.layouts: dict[str, Layout] = {}
         self.spellings: Counter[str] = Counter()
         self.unused: dict[str, None] = {}
-        self.unseen_ignores = set(ignore)
+        # Readers leave payloads out unless they are asked for.
+        self.unseen_ignores = set(ignore) - {payload_column(ignore)}
         self._label, self._ignore, self._rows = label, ignore, rows
         self._random = np.random.default_rng(seed)
         self._names: dict[str, str] = {}
@@ -37,6 +53,10 @@ class Sample:
 
     def add(self, batch: Batch) -> None:
         self._admit(batch.layout)
+        if self.payload:
+            batch = self._carrying_payload(batch)
+            if batch.table.is_empty():
+                return
         table, kind = batch.table, KINDS[batch.layout.kind]
         labels, label_column = self._labels(table)
         self.spellings.update(dict(labels.value_counts().sort(LABEL).rows()))
@@ -85,9 +105,17 @@ class Sample:
 
     def _admit(self, layout: Layout) -> None:
         other = next(iter(self.layouts.values()), layout)
-        if (other.kind, other.is_plain) != (layout.kind, layout.is_plain):
+        # Payloads mean the same in every layout.
+        if other.kind != layout.kind or (other.is_plain != layout.is_plain and not self.payload):
             raise InputError(f"one model cannot learn from both {other.name} and {layout.name}")
         self.layouts.setdefault(layout.name, layout)
+
+    def _carrying_payload(self, batch: Batch) -> Batch:
+        if PAYLOAD not in batch.table:
+            why = NO_PAYLOADS.format(batch.layout.name)
+            raise InputError(f"{batch.table['source'][0]}: --payload needs payloads, and {why}")
+        self.without_payload += batch.table[PAYLOAD].null_count()
+        return Batch(batch.layout, batch.table.drop_nulls(PAYLOAD))
 
     def _labels(self, table: pl.DataFrame) -> tuple[pl.Series, str | None]:
         if self._label is None:
@@ -117,14 +145,15 @@ class Sample:
         hidden = {label_column, *found.values()} - {None}
         visible = batch.table.select(name for name in batch.table.columns if name not in hidden)
         features = {}
-        for column in KINDS[batch.layout.kind].candidates(Batch(batch.layout, visible)):
+        kind = KINDS[batch.layout.kind]
+        for column in kind.candidates(Batch(batch.layout, visible), payload=self.payload):
             name = self._names.setdefault(column_key(column.name), column.name)
             name = column.name if name in visible.columns else name
             self._rows_with[name] += len(column)
             if convention := batch.layout.conventions.get(name):
                 self._conventions[name][convention] += len(column)
             features[name] = column.alias(_tagged(name, convention))
-        used = {*features, *PROVENANCE, *KINDS[batch.layout.kind].identity}
+        used = {*features, *PROVENANCE, *kind.identity, *(columns if self.payload else ())}
         self.unused |= dict.fromkeys(name for name in visible.columns if name not in used)
         return list(features.values())
 
@@ -136,7 +165,9 @@ class Sample:
         room, sizes = self._rows, sorted(self.spellings.values())
         while len(sizes) > 1 and sizes[0] * len(sizes) <= room:
             room -= sizes.pop(0)
-        return table.filter(pl.col(_LOT).rank("ordinal").over(LABEL) <= room // len(sizes))
+        kept = table.filter(pl.col(_LOT).rank("ordinal").over(LABEL) <= room // len(sizes))
+        # Copies, because a kept payload would keep its whole batch's payloads alive.
+        return kept.with_columns(cs.binary() + b"")
 
 
 def _tagged(name: str, convention: str | None) -> str:

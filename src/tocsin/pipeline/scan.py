@@ -88,7 +88,9 @@ def open_models(given: Sequence[Model | str | os.PathLike[str]]) -> dict[str, Mo
 
 
 def reading_for(models: Mapping[str, Model], options: ReadOptions) -> ReadOptions:
-    """A model remembers its kind, so a plain table needs no second telling."""
+    """A model remembers its kind and whether it reads payloads, and needs no second telling."""
+    if any(model.reads_payload for model in models.values()):
+        options = replace(options, payload=True)
     kinds = {model.kind.name for model in models.values()}
     return replace(options, kind=options.kind or kinds.pop()) if len(kinds) == 1 else options
 

@@ -13,7 +13,10 @@ from tocsin.pipeline.sample import Sample
 from tocsin.pipeline.watchers import Watchers
 from tocsin.records import limits, wording
 from tocsin.records.errors import InputError
-from tocsin.records.reading import SourceReport
+from tocsin.records.reading import SourceReport, payload_column
+
+# The net draws no more rows than these in its longest training.
+PAYLOAD_RECORDS = 250_000
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,19 @@ class TrainResult:
 
 
 def train(intake: Intake, options: TrainOptions, progress: Progress = silent) -> TrainResult:
+    payload = intake.options.payload
+    if payload:
+        _check_for_payloads(options)
     sample = Sample(
-        label=options.label, ignore=options.ignore, seed=options.seed, rows=limits.TRAINING_RECORDS
+        label=options.label,
+        ignore=options.ignore,
+        seed=options.seed,
+        rows=PAYLOAD_RECORDS if payload else limits.TRAINING_RECORDS,
+        payload=payload,
     )
     watchers = Watchers(())
-    batches = counted(ahead(intake.records_in_context()), "Reading", progress)
+    records = intake.records() if payload else intake.records_in_context()
+    batches = counted(ahead(records), "Reading", progress)
     for batch in batches if options.label else watchers.watching(batches):
         sample.add(batch)
     intake.refuse_unread()
@@ -55,3 +66,10 @@ def train(intake: Intake, options: TrainOptions, progress: Progress = silent) ->
         tuple(sample.unused),
         tuple(sample.partial),
     )
+
+
+def _check_for_payloads(options: TrainOptions) -> None:
+    if options.label is None:
+        raise InputError("--payload trains a classifier, so it needs --label, --windows or --bag")
+    if payload_column([options.label, *options.ignore]):
+        raise InputError("with --payload, the payload can be neither the label nor ignored")

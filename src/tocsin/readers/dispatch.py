@@ -8,7 +8,7 @@ from statistics import median_low
 
 import polars as pl
 
-from tocsin.readers import capture
+from tocsin.readers import capture, payloads
 from tocsin.readers.layouts import pairing, plain
 from tocsin.readers.layouts.detection import LAYOUTS, NotFlowsError, find_layout
 from tocsin.readers.layouts.suricata import OTHER_EVENTS
@@ -37,7 +37,7 @@ def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Ba
             with _reporting(source.report):
                 (captures if capture.is_capture(source.head()) else tables).append(source)
     if captures:
-        yield from capture.read_captures(captures)
+        yield from capture.read_captures(captures, payload=options.payload)
     batches = (
         batch for source in _in_order(tables, options) for batch in _read_source(source, options)
     )
@@ -86,11 +86,12 @@ def _read_source(source: Source, options: ReadOptions) -> Iterator[Batch]:
 
 def _read_table(table: Table, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
     layout = find_layout(table)
+    tidy = payloads.with_payloads if options.payload else payloads.without_payloads
     for batch in (layout.read if layout else plain.read_plain)(table, report, options):
         for rows in batch.table.iter_slices(limits.BATCH_RECORDS):
             report.layout = batch.layout.name
             report.records += rows.height
-            yield Batch(batch.layout, rows)
+            yield tidy(Batch(batch.layout, rows), report)
     if report.records:
         return
     if report.skipped.keys() == {OTHER_EVENTS} and not report.damage:

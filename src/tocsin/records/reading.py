@@ -1,7 +1,22 @@
 """How to read inputs, and the account of what was read."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from tocsin.records.columns import column_key
+
+# A flow's first bytes above its transport header: Binary, and null if it carried none.
+PAYLOAD, PAYLOAD_BYTES = "payload", 784
+NO_PAYLOADS = (
+    "this input ({}) has none. Captures have them, and so have tables with a binary or hex column "
+    "`payload`, as `tocsin convert --payload` writes"
+)
+
+
+def payload_column(columns: Iterable[str]) -> str | None:
+    """A table's own column of payloads, however it is spelled."""
+    return next((name for name in columns if column_key(name) == PAYLOAD), None)
 
 
 @dataclass(frozen=True)
@@ -12,11 +27,13 @@ class ReadOptions:
         kind: The kind of record in a plain table. By default its columns decide.
         timezone: The IANA zone of times that are written without one.
         day_first: Whether 01/02/2024 is in February. By default the file must settle it.
+        payload: Whether flows keep their first bytes, in the column `PAYLOAD`.
     """
 
     kind: str | None = None
     timezone: str = "UTC"
     day_first: bool | None = None
+    payload: bool = False
 
 
 @dataclass

@@ -97,12 +97,14 @@ def fuzz(folder, seed, rounds):
         for source, content in zip(sources, contents, strict=True):
             Path(source.path).write_bytes(content)
         packets, records = 0, Counter()
-        for batch in read_captures(sources):
+        for batch in read_captures(sources, payload=True):
             flows = batch.table
             sizes = flows["src_packets"] + flows["dst_packets"]
             assert sizes.min() > 0 and flows["duration"].min() >= 0
             assert flows["time"].dt.year().is_between(1970, 2200).all()
             assert flows["server_name"].str.contains(r"^[!-~]{1,255}$").all()
+            carried = flows["src_payload_bytes"] + flows["dst_payload_bytes"]
+            assert flows.filter(carried > 0)["payload"].bin.size().is_between(1, 784).all()
             packets += sizes.sum()
             records.update(flows["source"])
         reports = [source.report for source in sources]

@@ -98,6 +98,7 @@ def join_or_hold(fragments: Fragments, packet: Record) -> bool:
     place = (counts.oldest + counts.waiting) % WAITING_ROOM
     keys.copy(fragments.datagram, fragments.early[place].datagram)
     fragments.early[place].arrival = counts.packets
+    packet.payload_start = packet.payload_end = 0  # its chunk may be gone when it is released
     fragments.packets[place] = packet
     counts.waiting += 1
     return False

@@ -121,7 +121,7 @@ def read_transport(frame: Bytes, ip: Datagram, end: int, packet: Record) -> bool
     ports, header_bytes = keys.HAS_NO_PORTS, 0
     flags = code = 0
     if ip.part == LATER_FRAGMENT:
-        captured_end = at
+        pass  # it is all payload
     elif ip.protocol in (TCP, UDP, SCTP):
         if at + 4 > captured_end:
             return False

@@ -11,7 +11,7 @@ from tocsin.compiled import (
     prefetch,
     signed,
 )
-from tocsin.readers.capture import connections, index, keys, names, services, timers
+from tocsin.readers.capture import connections, index, keys, names, openings, services, timers
 from tocsin.readers.capture.index import NO_SLOT
 from tocsin.readers.capture.state import COUNTED_FLAGS, FLOW, State
 from tocsin.records.flows import FIRST_PACKETS
@@ -134,6 +134,8 @@ def _open(state: State, packet: Record) -> int:
     flow.service = services.ARP if packet.key[keys.TAG] & keys.IS_ARP else services.UNKNOWN
     _begin_record(flow, packet)
     index.add(state.lookup, flow.hash, slot)
+    if len(state.openings):
+        openings.clear(state.openings[slot])
     return int(slot)
 
 
@@ -162,9 +164,13 @@ def _add(state: State, slot: int, packet: Record, data: Bytes) -> None:
         if before:
             timers.cancel(state.links, slot)
         timers.schedule(state, slot)
+    if len(state.openings):
+        kept = state.opening_bytes[slot]
+        counters.cut_payloads += openings.extend(state.openings[slot], kept, packet, data)
     if (
         flow.payloads_seen < services.PAYLOADS_INSPECTED
         and packet.payload_start < packet.payload_end
+        and not packet.is_later_fragment
     ):
         name = state.ended_names[counters.ended_flows]  # not in use yet
         size = services.inspect(flow, packet, data[packet.payload_start : packet.payload_end], name)
@@ -200,6 +206,9 @@ def _hand_on(state: State, slot: int) -> None:
     counters = state.counters[0]
     state.ended[counters.ended_flows] = state.flows[slot]
     names.load(state.cells, state.flows[slot].name, state.ended_names[counters.ended_flows])
+    if len(state.openings):
+        ended = state.ended_openings[counters.ended_flows]
+        openings.copy(state.openings[slot], state.opening_bytes[slot], ended)
     counters.ended_flows += 1
 
 

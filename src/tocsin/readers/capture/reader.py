@@ -6,7 +6,16 @@ import numpy as np
 import polars as pl
 
 from tocsin.compiled import Array, Bytes
-from tocsin.readers.capture import columns, container, fragments, frames, headers, meter, packets
+from tocsin.readers.capture import (
+    columns,
+    container,
+    fragments,
+    frames,
+    headers,
+    meter,
+    openings,
+    packets,
+)
 from tocsin.readers.capture.ordering import EDGE_PACKETS, CaptureFile, FileQueue, edge_time
 from tocsin.readers.capture.state import new_state
 from tocsin.readers.sources import Source
@@ -19,14 +28,15 @@ LAYOUT = Layout("capture", conventions={**flows.IP_BYTES, "service": "from the f
 BATCH_FLOWS = limits.BATCH_RECORDS // 4
 
 EVICTED = "flows evicted from a full table"
+CUT_PAYLOADS = "packets whose payload is kept with zeros for what was not captured"
 UNTIMED = "packets without a usable time, given that of a neighbour"
 
 
 class CaptureReader:
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[Source], *, payload: bool) -> None:
         self._sources = sources
         self._names = pl.Series("source", [source.name for source in sources], pl.String)
-        self._state = new_state(limits.OPEN_FLOWS, BATCH_FLOWS)
+        self._state = new_state(limits.OPEN_FLOWS, BATCH_FLOWS, payload=payload)
         self._counters = self._state.counters[0]
         self._fragments = fragments.new_fragments()
         self._packets = np.zeros(container.FRAMES_AT_ONCE + fragments.WAITING_ROOM, headers.PACKET)
@@ -98,13 +108,15 @@ class CaptureReader:
         report = source.report
         counts = dict(zip(packets.SKIP_REASONS, self._skipped.tolist(), strict=True))
         report.skipped.update({reason: count for reason, count in counts.items() if count})
-        if evictions := int(self._counters["evictions"]):
-            report.remarks[EVICTED] += evictions
+        for counter, remark in (("evictions", EVICTED), ("cut_payloads", CUT_PAYLOADS)):
+            if count := int(self._counters[counter]):
+                report.remarks[remark] += count
+            self._counters[counter] = 0
         if report.packets == 0:
             report.error, report.damage = report.error or report.damage, None
         elif report.packets == self._skipped[packets.MALFORMED :].sum():
             report.error = f"it holds only {max(counts, key=counts.__getitem__)}"
-        self._skipped[:] = self._counters["evictions"] = 0
+        self._skipped[:] = 0
 
     def _batch(self) -> Batch:
         count = self._counters["ended_flows"]
@@ -112,6 +124,8 @@ class CaptureReader:
         numbers = ended["source"].copy()
         provenance = [self._names.gather(numbers), pl.Series("record", self._number(numbers))]
         fields = columns.flow_columns(ended, self._state.ended_names)
+        if len(self._state.openings):
+            fields.append(openings.column(self._state.ended_openings[:count]))
         return Batch(LAYOUT, pl.DataFrame(provenance + fields))
 
     def _number(self, sources: Array) -> Array:

@@ -8,11 +8,13 @@ import numpy as np
 from tocsin.compiled import Array, aligned_zeros
 from tocsin.readers.capture import keys
 from tocsin.records.flows import FIRST_PACKETS
+from tocsin.records.reading import PAYLOAD_BYTES
 
 FLOW_BYTES = 256  # a whole number of cache lines
 NAME_BYTES = 255
 NAME_CELL_BYTES = 28
 WHEEL_SECONDS = 1 << 12
+SEQUENCE_RUNS = 4  # stretches of one side's TCP data that are known to have been sent
 
 COUNTED_FLAGS = ("fin", "syn", "rst", "psh", "ack", "urg")  # from TCP's lowest bit up
 
@@ -55,6 +57,10 @@ FLOW = np.dtype([*_FLOW_FIELDS, ("padding", "u1", FLOW_BYTES - np.dtype(_FLOW_FI
 
 _LINK = np.dtype([("next", "i4"), ("previous", "i4")])
 _NAME_CELL = np.dtype([("next", "i4"), ("text", "u1", NAME_CELL_BYTES)])
+_OPENING = np.dtype(
+    [("size", "i4"), ("run_start", "u4", 2 * SEQUENCE_RUNS), ("run_size", "i4", 2 * SEQUENCE_RUNS)]
+)
+_ENDED_OPENING = np.dtype([("size", "i4"), ("content", "u1", PAYLOAD_BYTES)])
 
 _COUNTERS = np.dtype(
     [
@@ -75,6 +81,7 @@ _COUNTERS = np.dtype(
             "packets_behind_clock",
             "tick_earliest",
             "tick_latest",
+            "cut_payloads",
         )
     ]
 )
@@ -92,6 +99,9 @@ class State(NamedTuple):
         counters: One `_COUNTERS`.
         ended: Flows that have ended and wait to become a batch.
         ended_names: Their server names, each ended by a zero.
+        openings: For each slot, how much payload is kept. Empty, like the next two, if none is.
+        opening_bytes: That payload.
+        ended_openings: The same for the flows that have ended.
     """
 
     flows: Array
@@ -101,9 +111,12 @@ class State(NamedTuple):
     counters: Array
     ended: Array
     ended_names: Array
+    openings: Array
+    opening_bytes: Array
+    ended_openings: Array
 
 
-def new_state(open_flows: int, batch_flows: int) -> State:
+def new_state(open_flows: int, batch_flows: int, *, payload: bool) -> State:
     links = np.zeros(open_flows + WHEEL_SECONDS + 1, _LINK)
     links["next"][open_flows:] = links["previous"][open_flows:] = np.arange(open_flows, len(links))
     counters = np.zeros(1, _COUNTERS)
@@ -117,4 +130,7 @@ def new_state(open_flows: int, batch_flows: int) -> State:
         counters=counters,
         ended=aligned_zeros(batch_flows, FLOW),
         ended_names=np.zeros((batch_flows, NAME_BYTES + 1), np.uint8),
+        openings=np.zeros(open_flows * payload, _OPENING),
+        opening_bytes=np.zeros((open_flows * payload, PAYLOAD_BYTES), np.uint8),
+        ended_openings=np.zeros(batch_flows * payload, _ENDED_OPENING),
     )

@@ -18,7 +18,7 @@ from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import CLASH_PREFIX, column_key
 from tocsin.records.errors import InputError
 from tocsin.records.flows import IDENTITY, IP_BYTES, SCHEMA
-from tocsin.records.reading import ReadOptions, SourceReport
+from tocsin.records.reading import ReadOptions, SourceReport, payload_column
 
 NAME = "plain table of flows"
 
@@ -53,7 +53,7 @@ _VOLUMES = {
 # These two are matched against `column_key`.
 _ID = re.compile(
     r"unnamed\d*|(row|flow|record|session|conn|connection|community)?id|u?uid|index|idx|row"
-    r"|rownum(ber)?|no|pkseqid|source|record|(byte|service)convention|unrecordedfields"
+    r"|rownum(ber)?|no|pkseqid|source|record|(byte|service)convention|unrecordedfields|payload"
 )
 _LABEL = re.compile(
     r".*labels?|label.*|class(es|name)?|target|y|(sub)?category|groundtruth|truth|difficulty"
@@ -162,6 +162,8 @@ class _Plan:
         self._to_number = partial(values.to_number, decimal_comma=table.decimal_comma)
         self.mapped: dict[str, _Column] = {}
         self.clock = self._date = ""
+        # Hex can look like a number, so this column is left as it is.
+        self._payload = payload_column(tallies) if options.payload else None
         self._map_time(options)
         self._map_endpoints()
         self._has_addresses = _ADDRESSES.keys() <= self.mapped.keys()
@@ -171,11 +173,13 @@ class _Plan:
         self.columns = {name: self.mapped[name] for name in SCHEMA if name in self.mapped}
         used = {column.origin for column in self.mapped.values()}
         for origin in tallies:
-            if origin not in used:
+            if origin == self._payload:
+                self.columns[origin] = _Column(origin, pl.Series.clone, is_passenger=True)
+            elif origin not in used:
                 self._keep(origin)
 
     def kind(self) -> str:
-        if self._has_addresses and _PORTS.keys() & self.mapped.keys():
+        if self._payload or (self._has_addresses and _PORTS.keys() & self.mapped.keys()):
             return "flows"
         votes = [
             column.is_number
@@ -186,7 +190,7 @@ class _Plan:
         return "flows" if sum(votes) * 2 > len(votes) else "events"
 
     def number_types(self) -> dict[str, pl.DataType]:
-        tallies = self._tallies.items()
+        tallies = ((name, t) for name, t in self._tallies.items() if name != self._payload)
         return {name: t.dtype() for name, t in tallies if 0 < t.filled == t.numbers}
 
     def dated(self, rows: pl.DataFrame) -> pl.Series:

@@ -97,11 +97,10 @@ def test_fifty_weak_alerts_are_not_buried_by_a_thousand_chance_ones():
 
 
 @pytest.mark.parametrize("without", [(), HOSTS])
-def test_chance_alone_leaves_nearly_every_window_quiet(without):
+def test_chance_alone_leaves_every_window_quiet(without):
     windows = [window(row, 2 * row, 2 * row + 1) for row in range(300)]
     result = reviewed([background(200_000)], windows, without=without)
-    assert len(result.quiet) >= 297
-    assert sum(group.records_outside for group in result.groups) == 0
+    assert (result.groups, result.quiet) == ((), result.windows)
 
 
 def test_without_hosts_or_ports_groups_follow_what_sets_records_apart():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
+from textwrap import shorten
 
 from tocsin.alerts.incidents import Activity, Group, Review, Share, Stretch, WindowReview
 from tocsin.features.kinds import KINDS
@@ -12,7 +13,8 @@ from tocsin.reports.escaping import for_terminal
 from tocsin.reports.text import Line, clock, whereabouts
 
 _GROUPS_IN_FULL, _GROUPS_IN_BRIEF = 4, 4
-_QUIET_SHOWN, _ROWS_SHOWN, _STRETCHES_SHOWN = 8, 8, 2
+_QUIET_SHOWN, _STRETCHES_SHOWN = 8, 2
+_ROWS_WIDTH = 28
 _INDENT, _MARGIN = " " * 4, 17
 _NAME_LENGTH = 60
 _STRAY_EXCESS = 3
@@ -88,13 +90,13 @@ def _in_brief(group: Group) -> str:
     outside = f"{group.records_outside:,} more outside" if group.stretches else "none outside"
     if group.other_hosts:
         outside += f", {group.other_hosts.records:,} of them from other hosts"
-    where = _rows([window for window, _ in group.windows], _ROWS_SHOWN)
+    where = _rows([window for window, _ in group.windows])
     return f"in {where}; {outside}"
 
 
 def _details(group: Group, review: Review, noun: str) -> Iterator[Line]:
     inside = group.inside
-    where = _rows([window for window, _ in group.windows], _ROWS_SHOWN)
+    where = _rows([window for window, _ in group.windows])
     yield _fact("in", f"{where}, {_span(inside.start, inside.end)}")
     for place, reason in enumerate(group.reasons):
         yield _fact("" if place else "why", reason)
@@ -126,7 +128,7 @@ def _edge(stretch: Stretch, noun: str) -> Line:
     seen = stretch.activity
     records = wording.count(seen.records, noun)
     if stretch.follows and stretch.precedes:
-        rows = _rows([stretch.follows, stretch.precedes], 2)
+        rows = _rows([stretch.follows, stretch.precedes])
         return _fact("in between", f"{records} between {rows}, {_span(seen.start, seen.end)}")
     if window := stretch.precedes:
         side, verb, time, beyond = "before", "began", seen.start, window.start - seen.start
@@ -143,7 +145,7 @@ def _edge(stretch: Stretch, noun: str) -> Line:
 def _many_edges(edges: Sequence[Stretch], noun: str) -> str:
     windows = {w.row: w for s in edges for w in (s.follows, s.precedes) if w}
     records = wording.count(sum(stretch.activity.records for stretch in edges), noun)
-    rows = _rows([windows[row] for row in sorted(windows)], _ROWS_SHOWN)
+    rows = _rows([windows[row] for row in sorted(windows)])
     span = _span(edges[0].activity.start, edges[-1].activity.end)
     return f"{records} just before or after {rows}, {span}"
 
@@ -171,7 +173,7 @@ def _quiet(quiet: Sequence[WindowReview], noun: str) -> Iterator[Line]:
         held = counts if each.records else f"no {noun}s"
         yield _fact(f"row {window.row}", f"{label}{_span(window.start, window.end)}: {held}")
     if rest := quiet[_QUIET_SHOWN:]:
-        yield _fact("and", _rows([each.window for each in rest], 30))
+        yield _fact("and", _rows([each.window for each in rest], 8 * _ROWS_WIDTH))
     yield Line("", "")
 
 
@@ -199,14 +201,15 @@ def _fact(name: str, text: str, style: str = "") -> Line:
     return Line(f"{_INDENT}{name} ".ljust(_MARGIN), text, "cyan", style)
 
 
-def _rows(windows: Sequence[Window], most: int) -> str:
+def _rows(windows: Sequence[Window], width: int = _ROWS_WIDTH) -> str:
     """Windows by their rows in the file, with runs as ranges: "5 windows (rows 2-5, 9)"."""
     rows = sorted(window.row for window in windows)
     if len(rows) <= 2:
         return f"row{'s' * (len(rows) > 1)} {' and '.join(map(str, rows))}"
     runs = [[row for _, row in run] for _, run in groupby(enumerate(rows), lambda p: p[1] - p[0])]
     ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return f"{len(rows):,} windows (rows {', '.join(ranges[:most])}{', ...' * (len(runs) > most)})"
+    listed = shorten(", ".join(ranges), width, placeholder=" ...", break_on_hyphens=False)
+    return f"{len(rows):,} windows (rows {listed})"
 
 
 def _span(start: datetime, end: datetime) -> str:

@@ -10,6 +10,8 @@ from itertools import islice, pairwise
 from tocsin.readers.tables.table import check_width, distinct_names, unnamed
 from tocsin.records.errors import InputError
 
+SEPARATORS = "\t;|,"
+
 _ROWS_JUDGED = 200
 _NOT_A_TABLE = "it is not a capture, a flow log or a table"
 
@@ -45,7 +47,9 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class _Row:
+class Row:
+    """Cells without padding, from a line that is counted from 0."""
+
     cells: list[str]
     first_line: int
     lines: int
@@ -61,7 +65,7 @@ class _Row:
 
 def find_dialect(text: str) -> Dialect:
     lines = text.split("\n")
-    splits = [_split(lines, separator) for separator in "\t;|,"]
+    splits = [_split(lines, separator) for separator in SEPARATORS]
     separator, rows, width = max(splits, key=_agreement)
     if not width:
         separator, rows, width = _split([line.strip() for line in lines], " ")
@@ -72,7 +76,7 @@ def find_dialect(text: str) -> Dialect:
     full = [row for row in rows if len(row.cells) == width]
     first = _first_row(full)
     body = [row for row in full if row.first_line > first.first_line]
-    header: _Row | None = first
+    header: Row | None = first
     if _is_data(first, body):
         body.insert(0, first)
         above = [row for row in rows if row.first_line < first.first_line]
@@ -97,7 +101,7 @@ def find_dialect(text: str) -> Dialect:
         header_lines=header.lines if header else 0,
         lines_above_rows=last.first_line + last.lines if last else first.first_line,
         has_spare_field=ends_empty and not (header and spellings[-1]),
-        decimal_comma=_has_decimal_comma(body, separator),
+        decimal_comma=has_decimal_comma(body, separator),
     )
 
 
@@ -110,9 +114,9 @@ def _one_column(lines: list[str]) -> Dialect:
     return Dialect(",", distinct_names(cells[:1]), header_lines=1, lines_above_rows=1)
 
 
-def _split(lines: list[str], separator: str) -> tuple[str, list[_Row], int]:
+def _split(lines: list[str], separator: str) -> tuple[str, list[Row], int]:
     """The rows that a separator gives, and the width that most of the text then has, or 0."""
-    rows = [row for row in islice(_rows(lines, separator), _ROWS_JUDGED) if row.filled]
+    rows = [row for row in islice(split_rows(lines, separator), _ROWS_JUDGED) if row.filled]
     weights: Counter[int] = Counter()
     for row in rows:
         # A runaway line must not outweigh the table around it.
@@ -121,7 +125,7 @@ def _split(lines: list[str], separator: str) -> tuple[str, list[_Row], int]:
     return separator, rows, width if width > 1 and weight * 2 >= weights.total() else 0
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
+def split_rows(lines: list[str], separator: str) -> Iterator[Row]:
     start = 0
     while start < len(lines):
         ahead = (f"{line}\n" for line in lines[start : start + _ROWS_JUDGED])
@@ -130,16 +134,16 @@ def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
             cells, length = next(reader), reader.line_num
         except csv.Error:  # a stray quote, or a very long field
             cells, length = [cell.strip(' "') for cell in lines[start].split(separator)], 1
-        yield _Row([cell.strip() for cell in cells], start, length)
+        yield Row([cell.strip() for cell in cells], start, length)
         start += length
 
 
-def _agreement(split: tuple[str, list[_Row], int]) -> int:
+def _agreement(split: tuple[str, list[Row], int]) -> int:
     _, rows, width = split
     return sum(len(row.cells) == width for row in rows)
 
 
-def _first_row(rows: list[_Row]) -> _Row:
+def _first_row(rows: list[Row]) -> Row:
     """Passes over titles and group names, which a spreadsheet pads to the table's width."""
     if rows[0].filled >= len(rows[0].cells) - 1 > 1:
         return rows[0]
@@ -153,7 +157,7 @@ def _first_row(rows: list[_Row]) -> _Row:
     return rows[-1] if len(rows) == 1 else rows[0]
 
 
-def _is_data(row: _Row, body: list[_Row]) -> bool:
+def _is_data(row: Row, body: list[Row]) -> bool:
     """It has numbers wherever the next row does, and they do not just count the columns."""
     places = sorted(row.numbers)
     cells = [row.cells[place] for place in places]
@@ -165,13 +169,13 @@ def _is_data(row: _Row, body: list[_Row]) -> bool:
     return bool(places) and not counts_up and len(named) < len(places) / 2
 
 
-def _is_units(row: _Row, below: _Row) -> bool:
+def _is_units(row: Row, below: Row) -> bool:
     """Words over some of the numbers, and nothing over anything else."""
     filled = {place for place, cell in enumerate(row.cells) if cell}
     return not row.numbers and filled <= below.numbers
 
 
-def _is_phrase(row: _Row, lines: list[str]) -> bool:
+def _is_phrase(row: Row, lines: list[str]) -> bool:
     return len(row.cells) < 4 and ", " in lines[row.first_line]
 
 
@@ -184,7 +188,7 @@ def _fit(names: list[str], width: int, rows_end_empty: bool) -> list[str]:
     return names
 
 
-def _has_decimal_comma(body: list[_Row], separator: str) -> bool:
+def has_decimal_comma(body: list[Row], separator: str) -> bool:
     sure: Counter[str] = Counter()
     unsure: dict[str, str] = {}
     for cell in {cell for row in body for cell in row.cells}:

@@ -21,9 +21,7 @@ def open_table(source: Source) -> Table:
     head = source.head()
     if head.startswith(PARQUET_MAGIC):
         return open_parquet(source)
-    # A crash can leave a log padded with zeros.
-    text = head.rstrip(b"\0").decode(errors="replace")
-    if len(_NOT_TEXT.findall(text)) * 10 > len(text) or (head and not text):
+    if not is_text(head):
         raise InputError("it is not a capture, a Parquet file or text in UTF-8")
     content = Content(source)
     start = _first_lines(content)
@@ -37,6 +35,12 @@ def open_table(source: Source) -> Table:
     if re.match(rb'\s*(\[\s*)?\{\s*"', start):
         raise InputError("its JSON is not one object to a line; `jq -c` rewrites it so")
     return Delimited(content, find_dialect(start.decode()))
+
+
+def is_text(head: bytes) -> bool:
+    # A crash can leave a log padded with zeros.
+    text = head.rstrip(b"\0").decode(errors="replace")
+    return len(_NOT_TEXT.findall(text)) * 10 <= len(text) and bool(text or not head)
 
 
 def _first_lines(content: Content) -> bytes:

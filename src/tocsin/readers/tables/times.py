@@ -33,6 +33,22 @@ _ANY_FORMAT = (
     r"\s*(?<half>[ap]m)?)?"
     r"\s*(?<zone>(?:z|utc|gmt)?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?)$"
 )
+# Other habits, in lower case, and how `_ANY_FORMAT` would have them. The order matters.
+_REWRITES = {
+    r"\s+": " ",
+    r"\b([a-z]{3,5})\.,? ": "${1} ",
+    r"(\d)(?:st|nd|rd|th)\b": "${1}",
+    r" (?:at|of|on|the|-|\u2013) ": " ",
+    r"([ap])\. ?m\b\.?": "${1}m",
+    r"\b(?:12 ?)?noon\b": "12:00",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)([t _-]|$)": "${1}-${2}-${3}${4}",
+    r"^(\d{4}-\d\d-\d\d)[t _-](\d\d)(\d\d)(\d\d)": "${1} ${2}:${3}:${4}",
+    r"^(\d{4}-\d\d-\d\d)[t _-](\d\d)(\d\d)": "${1} ${2}:${3}",
+    r"(^| )(\d\d?)(?:h(\d\d)|\.(\d\d)( ?[ap]m))\b": "${1}${2}:${3}${4}${5}",
+    r"(^| )(\d\d?) ?([ap]m)\b": "${1}${2}:00 ${3}",
+    r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? ([a-z]*\W* ?\d.*\d{4})$": "${2} ${1}",  # the clock first
+    r"^(.*[a-z] \d\d?) (\d\d?:[\d:.]+) (\d{4})$": "${1} ${3} ${2}",  # as C's asctime
+}
 
 
 def check_timezone(name: str) -> None:
@@ -50,6 +66,14 @@ def refuse_day_numbers(cells: pl.Series) -> None:
             f"its {cells.name} column holds numbers like {numbers[0]}, which could be a "
             "spreadsheet's days or seconds; save it as dates, or as epoch seconds named time"
         )
+
+
+def respelled(cells: pl.Series) -> pl.Series:
+    """Times as typed by hand, such as "5th of March 2024 at 2pm", in a more regular form."""
+    cells = cells.str.to_lowercase()
+    for habit, usual in _REWRITES.items():
+        cells = cells.str.replace_all(habit, usual)
+    return cells
 
 
 def has_year_last(cells: pl.Series) -> bool:
@@ -98,6 +122,8 @@ class TimeParser:
         if unreadable(cells, times):
             numbers = to_number(cells, decimal_comma=self.decimal_comma)
             times = times.fill_null(_from_epoch(numbers))
+        if unreadable(cells, times):
+            times = times.fill_null(self._spelled(respelled(only(cells, times.is_null()))))
         return times
 
     def _common(self, cells: pl.Series) -> pl.Series:
@@ -181,12 +207,15 @@ def _iso_text(day_first: bool | None) -> pl.Expr:
     month = pl.when(month_leads).then(a.fill_null(named_month("a")))
     day = pl.when(year_leads).then(c).when(month_leads).then(b).otherwise(a)
     hour, half = _whole("hour").fill_null(0), pl.col("half")
+    on_dial = pl.when((hour <= 12) | ((hour < 24) & (half == "pm"))).then(
+        hour % 12 + 12 * (half == "pm")
+    )
     return pl.format(
         "{}-{}-{} {}:{}:{}.{}",
         year.otherwise(c),
         month.otherwise(b.fill_null(named_month("b"))),
         day,
-        pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm")),
+        pl.when(half.is_null()).then(hour).otherwise(on_dial),
         pl.col("minute").fill_null("00"),
         pl.col("second").fill_null("00"),
         pl.col("fraction").fill_null("0").str.head(6),

@@ -40,11 +40,23 @@ def model():
     )
 
     def run(inputs):
-        score = (inputs["x"] + inputs["load"]).cast(pl.Float32).to_numpy()
-        return Outputs(score, np.zeros_like(score), np.zeros((len(score), 1, 2), np.float32))
+        return _outputs(inputs["x"] + inputs["load"])
 
     stub.run = run
     return stub
+
+
+def payload_model():
+    """Scores a payload by its exclamation marks."""
+    stub = copy.copy(model())
+    stub.reads_payload = True
+    stub.run = lambda inputs: _outputs([payload.count(b"!") for payload in inputs["payload"]])
+    return stub
+
+
+def _outputs(scores):
+    score = np.asarray(scores, np.float32)
+    return Outputs(score, np.zeros_like(score), np.zeros((len(score), 1, 2), np.float32))
 
 
 def flows(minutes, src="10.0.0.66", dst="10.0.0.9", port=22, x=0.5, load=0.0):
@@ -71,8 +83,9 @@ def background(records, minutes=600, seed=0):
     )
 
 
-def reviewed(parts, windows, *, without=(), rows=1 << 16):
+def reviewed(parts, windows, *, without=(), rows=1 << 16, scorer=None):
     table = pl.concat(parts).sort("time", maintain_order=True).drop(without)
     table = table.with_columns(source=pl.lit("day.csv"), record=pl.int_range(pl.len()))
     layout = Layout("table", is_plain=True)
-    return review((Batch(layout, part) for part in table.iter_slices(rows)), model(), windows)
+    batches = (Batch(layout, part) for part in table.iter_slices(rows))
+    return review(batches, scorer or model(), windows)

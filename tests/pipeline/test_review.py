@@ -2,7 +2,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.pipeline.incidents import THRESHOLD, at, background, flows, reviewed, window
+from tests.pipeline.incidents import (
+    THRESHOLD,
+    at,
+    background,
+    flows,
+    payload_model,
+    reviewed,
+    window,
+)
 from tocsin.alerts import incident_tally
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.review import review
@@ -147,3 +155,20 @@ def test_alerts_only_outside_make_no_group():
     result = reviewed([flows(range(30), x=20)], [window(2, 60, 120)])
     assert (result.groups, result.stray_outside, result.windows[0].likeliest) == ((), 30, None)
     assert result.quiet == result.windows
+
+
+def test_a_lone_alert_outside_is_the_same_behaviour_only_if_it_is_strong():
+    parts = [flows(range(60, 90), x=20), flows([300], x=THRESHOLD + 2), flows([500], x=19)]
+    result = reviewed(parts, [window(2, 60, 120)])
+    assert [stretch.activity.start for stretch in result.groups[0].stretches] == [at(500)]
+    assert result.stray_outside == 1
+
+
+def test_a_model_of_payloads_is_reviewed_without_their_bytes():
+    payloads = pl.Series("payload", [b"hunter2." + b"!" * 16] * 3 + [b"hunter2", None])
+    parts = [flows(range(5)).with_columns(payloads)]
+    result = reviewed(parts, [window(2, 0, 9)], scorer=payload_model())
+    (group,) = result.groups
+    assert (group.inside.records, result.records_inside, result.unscored) == (3, 4, 1)
+    assert group.reasons == ("payload bytes 8 to 23 add 16.0 to the score",)
+    assert "hunter2" not in repr(result)

@@ -14,7 +14,8 @@ from tocsin.records.windows import Window
 # usual window, whichever is longer.
 _PAUSE_GAPS, _PAUSE_SHARE = 10, 0.1
 _LEAST_PAUSE, _MOST_PAUSE = timedelta(minutes=2), timedelta(hours=1)
-# A separate episode needs this many alerts, or one as strong as most of those in the windows.
+# A separate episode needs this many alerts, or one half as far past the threshold as most of
+# those in the windows.
 _LEAST_EPISODE, _STRONG_QUANTILE = 5, 0.25
 
 
@@ -35,13 +36,13 @@ def stretched(alerts: pl.DataFrame, windows: Sequence[Window]) -> pl.DataFrame:
     pause = pl.min_horizontal(pl.max_horizontal(_PAUSE_GAPS * usual_gap, least), _MOST_PAUSE)
     side = ("group", "other")
     is_edge = pl.any_horizontal(pl.col("follows", "precedes").is_not_null())
-    is_credible = (pl.len() >= _LEAST_EPISODE) | (pl.col("score") >= pl.col("strong")).any()
+    is_credible = (pl.len() >= _LEAST_EPISODE) | (2 * pl.col("margin") >= pl.col("strong")).any()
     return (
         alerts.sort("time", "id", "window")
         .with_columns(
             # A crowd is the same crowd outside, though its members change.
             other=~IS_INSIDE.any().over("group", "actor") & ~is_crowd().over("group"),
-            strong=pl.col("score").filter(IS_INSIDE).quantile(_STRONG_QUANTILE).over("group"),
+            strong=pl.col("margin").filter(IS_INSIDE).quantile(_STRONG_QUANTILE).over("group"),
         )
         .with_columns(gap=pl.col("time").diff().over(side))
         .with_columns(paused=(gap > pause).fill_null(False))

@@ -66,6 +66,8 @@ def summarise(tally: Tally, inputs: Iterable[Batch], unscored: int) -> Review:
 def _with_patterns(alerts: pl.DataFrame, tally: Tally, inputs: Iterable[Batch]) -> pl.DataFrame:
     """The alerts with their `pattern`, of those that a sample from the windows shows."""
     model = tally.model
+    if model.reads_payload:  # bytes have no usual value to depart from
+        return alerts.with_columns(pattern=0)
     # Every host and service gets its turn, so that a flood does not fill the sample.
     turn = pl.int_range(pl.len()).over("window", "threat", "actor", "service")
     sample = alerts.filter(IS_INSIDE).filter(turn.rank("ordinal") <= _SAMPLE).select(id="id")

@@ -76,14 +76,14 @@ class Tally:
     def alerts(self) -> pl.DataFrame:
         """A row for each alert in each window, or outside, highest score first.
 
-        Past `MOST_ALERTS`, the windows and classes that have the most give up their weakest.
+        Past `MOST_ALERTS`, the busiest periods give up their weakest.
         """
         if not self._alerts:
             return pl.DataFrame()
         order = (-pl.col("score"), "id", "window")
         alerts = pl.concat(self._alerts).sort(order)
         if len(alerts) > MOST_ALERTS:
-            rank = pl.int_range(pl.len()).over("window", "threat")
+            rank = pl.int_range(pl.len()).over("window", "period", "threat")
             alerts = alerts.filter(rank.rank("ordinal") <= MOST_ALERTS)
         return alerts
 

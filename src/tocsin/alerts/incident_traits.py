@@ -33,13 +33,12 @@ class Pattern(NamedTuple):
 
 
 def comparable(model: Model, inputs: pl.DataFrame) -> pl.DataFrame:
-    """Each feature that has a usual value, as text or as a number; null where it is masked."""
+    """Each feature as text or as a number; null where it is masked."""
     columns = []
     for name, feature in model.features.items():
-        if name in model.manifest.usual and inputs.schema.get(name) != pl.Binary:
-            value = pl.col(name) if name in inputs else pl.repeat(None, len(inputs))
-            number = value.cast(pl.Float64, strict=False).fill_nan(None)
-            columns.append((value.cast(pl.String) if feature.is_category else number).alias(name))
+        value = pl.col(name) if name in inputs else pl.repeat(None, len(inputs))
+        number = value.cast(pl.Float64, strict=False).fill_nan(None)
+        columns.append((value.cast(pl.String) if feature.is_category else number).alias(name))
     return inputs.select(columns)
 
 
@@ -47,7 +46,7 @@ def find_patterns(model: Model, sample: pl.DataFrame) -> list[Pattern]:
     """The patterns among `comparable` alerts, which come highest score first."""
     patterns: list[Pattern] = []
     numbers = np.full(len(sample), NO_PATTERN)
-    is_open = np.full(len(sample), sample.width > 0)
+    is_open = np.full(len(sample), True)
     for number in range(_MOST_PATTERNS):
         if not is_open.any():
             break
@@ -86,7 +85,7 @@ def _likeness(model: Model, leader: pl.DataFrame) -> pl.Expr | None:
     traits = [n for n in strongest if effects[n] > max(0, _LEAST_EFFECT * effects[strongest[0]])]
     if not traits:
         return None
-    held = (_like(n, seen[n], usual[n]).fill_null(False) * effects[n] for n in traits)
+    held = (_like(n, seen[n], usual.get(n)).fill_null(False) * effects[n] for n in traits)
     return pl.sum_horizontal(held) / sum(effects[name] for name in traits)
 
 
@@ -95,7 +94,7 @@ def _effects(model: Model, leader: pl.DataFrame) -> NDArray[np.float64]:
     trial = pl.int_range(leader.width + 1)
     trials = leader[[0] * (leader.width + 1)].select(
         pl.when(trial == place)
-        .then(pl.lit(model.manifest.usual[name], dtype))
+        .then(pl.lit(model.manifest.usual.get(name), dtype))
         .otherwise(name)
         .alias(name)
         for place, (name, dtype) in enumerate(leader.schema.items())

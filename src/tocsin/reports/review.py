@@ -63,12 +63,12 @@ def _headline(review: Review) -> str:
 
 def _title(group: Group, noun: str) -> str:
     inside = group.inside
-    parts = (
-        wording.count(inside.records, noun),
-        _names("from", inside.actors, "host"),
-        _names("to", inside.targets, "host"),
-        _names("on", inside.services, "service"),
-    )
+    actors, targets = inside.actors, inside.targets
+    hosts = [_names("from", actors, "host"), _names("to", targets, "host")]
+    if len(actors) > 1 and len(targets) > 1 and actors[0].name == targets[0].name:
+        peers = len({each.name for each in (*actors, *targets)}) - 1
+        hosts = [f"between {_short(actors[0].name)} and {wording.count(peers, 'other host')}"]
+    parts = (wording.count(inside.records, noun), *hosts, _names("on", inside.services, "service"))
     title = " ".join(filter(None, parts))
     is_named = any(window.label for window, _ in group.windows)
     return f"{_short(group.threat)}: {title}" if group.threat and is_named else title
@@ -114,7 +114,7 @@ def _details(group: Group, review: Review, noun: str) -> Iterator[Line]:
     else:
         yield from (_edge(stretch, noun) for stretch in edges)
     if apart:
-        yield _fact("other times", _episodes(apart, noun))
+        yield _fact("other times", _episodes(apart, noun) + _new_targets(apart, inside))
     if group.other_hosts:
         others = [stretch for stretch in group.stretches if stretch.by_other_hosts]
         who = wording.listing([_short(each.name) for each in group.other_hosts.actors], 3)
@@ -162,6 +162,13 @@ def _episodes(stretches: Sequence[Stretch], noun: str) -> str:
     return f"{records} in {len(seen):,} stretches, {span}"
 
 
+def _new_targets(stretches: Sequence[Stretch], inside: Activity) -> str:
+    known = {each.name for each in inside.targets}
+    reached = dict.fromkeys(each.name for s in stretches for each in s.activity.targets)
+    new = [_short(name) for name in reached if name not in known]
+    return f", also to {wording.listing(new, 2)}" if new else ""
+
+
 def _quiet(quiet: Sequence[WindowReview], noun: str) -> Iterator[Line]:
     if not quiet:
         return
@@ -173,7 +180,10 @@ def _quiet(quiet: Sequence[WindowReview], noun: str) -> Iterator[Line]:
         held = counts if each.records else f"no {noun}s"
         yield _fact(f"row {window.row}", f"{label}{_span(window.start, window.end)}: {held}")
     if rest := quiet[_QUIET_SHOWN:]:
-        yield _fact("and", _rows([each.window for each in rest], 8 * _ROWS_WIDTH))
+        labels = list(dict.fromkeys(_short(each.window.label or "") for each in rest))
+        rows = _rows([each.window for each in rest], 8 * _ROWS_WIDTH)
+        named = wording.listing([label for label in labels if label], 3)
+        yield _fact("and", f"{rows}: {named}" if named else rows)
     yield Line("", "")
 
 
@@ -191,7 +201,7 @@ def _account(review: Review, noun: str) -> Iterator[str]:
         yield "Those outside are too many for chance; scan with this model to see what they are."
     if review.left_out:
         left_out = wording.count(review.left_out, "more alert")
-        yield f"{left_out}, the weakest of the busiest windows, were not grouped, to bound memory."
+        yield f"{left_out}, the weakest of the busiest minutes, were not grouped, to bound memory."
     if review.unscored:
         unscored = wording.count(review.unscored, noun)
         yield f"Not reviewed: {unscored} without a time or the model's features."

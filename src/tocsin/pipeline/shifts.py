@@ -2,9 +2,10 @@
 
 A behaviour is a coarse cell in a few features, and counts once in each slice of time that has it.
 An offset scores by how strongly behaviours keep to the shifted windows. A whole hour is advised
-only if it beats the windows as typed by far, and nearly every arbitrary offset too.
+only if it beats the windows as typed by far, and arbitrary offsets seldom do as well.
 """
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -25,16 +26,20 @@ MOST_HOURS = 14
 _HOUR_S = 3600
 _SLICE_WIDTHS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600)  # each divides an hour
 _SLICES_PER_WINDOW = 6
-_MOST_SLICES = 1 << 15
+_MOST_SLICES = 1 << 14
+_MOST_OFFSETS = 4000
+_MOST_GROUPS = 6
 _MOST_ROWS = 400_000
 _SUBSETS, _SUBSET_SIZE, _BEHAVIOURS_PER_SUBSET = 16, 3, 24
 _CODES = 1 << 20
 _BLOCK = 8  # slices
 _LONGEST_SILENCE_S = 1800
 
-_LEAST_SCORE = 10.0
-_LEAST_GAIN = 3.0
-_MOST_CHANCE = 0.03
+_LEAST_SCORE = 2.0  # in nats; less is no sign of anything
+_ABOUT_AS_WELL = 0.9  # so that the highest point of a broad plateau is not taken for a peak
+# Against the windows as typed: how much less likely by chance, and how much higher a score.
+_LEAST_ODDS, _LEAST_GAIN = 20, 1.5
+_MOST_CHANCE, _MOST_CHANCE_IF_EMPTY = 0.05, 0.3
 
 
 @dataclass(frozen=True)
@@ -94,14 +99,15 @@ def find_shift(
     presence = np.concatenate(
         [_presence(codes, slices, timeline) for codes in _behaviours(features, rows, random)]
     )
-    return _verdict(*_scores(presence, timeline), _HOUR_S // timeline.width_s)
+    return _verdict(_scores(presence, timeline), timeline.offsets * timeline.width_s)
 
 
 class _Timeline:
     """Slices of the time within reach of the windows. What lies between reaches is cut out.
 
     Attributes:
-        covered: [slices], whether a window as typed touches each.
+        offsets: The shifts to try, in slices: every whole hour, and many between.
+        covered: [groups, slices], what the windows as typed touch: all, then each group.
         observed: [slices], whether the sensor seems to have been on.
     """
 
@@ -122,10 +128,16 @@ class _Timeline:
         self._sizes = (lengths // self.width_s).astype(np.int64) + 1
         self._places = self._sizes.cumsum() - self._sizes
         self.size = min(int(self._sizes.sum()), _MOST_SLICES + len(lengths))
-        self.reach = min(int(reach_s // self.width_s), self.size - 1)
+        reach = min(int(reach_s // self.width_s), self.size - 1)
+        per_hour = _HOUR_S // self.width_s
+        steps = (n for n in range(1, per_hour + 1) if per_hour % n == 0)
+        step = next(n for n in steps if 2 * reach / n <= _MOST_OFFSETS)
+        self.offsets = np.arange(-(reach // step), reach // step + 1) * step
 
         first, last = self.slices(starts), self.slices(np.maximum(ends - 1e-3, starts))
-        self.covered = self._between(first[last >= 0], last[last >= 0])
+        groups = (group[last[group] >= 0] for group in _groups(starts, ends))
+        covered = [self._between(first[group], last[group]) for group in groups]
+        self.covered = np.array([np.any(covered, axis=0), *covered])
         busy = np.flatnonzero(np.bincount(self.slices(seconds) + 1)[1:])
         is_brief = np.diff(busy) * self.width_s <= _LONGEST_SILENCE_S
         self.observed = self._between(busy[:-1][is_brief], busy[1:][is_brief])
@@ -206,41 +218,68 @@ def _presence(
     return presence[:-1]
 
 
-def _scores(
-    presence: NDArray[np.bool_], timeline: _Timeline
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """For each offset within reach: its score, and the observed slices that it covers."""
-    length = 1 << (timeline.size + timeline.reach).bit_length()
-    covered = np.fft.rfft(timeline.covered.astype(np.float32), length).conj()
-    offsets = np.arange(-timeline.reach, timeline.reach + 1)
+def _scores(presence: NDArray[np.bool_], timeline: _Timeline) -> NDArray[np.float64]:
+    """[groups, offsets]: how strongly behaviours keep to each group of windows at each offset.
+
+    NaN where the group would cover nothing.
+    """
+    length = 1 << int(timeline.size + timeline.offsets[-1]).bit_length()
+    groups = np.fft.rfft(timeline.covered.astype(np.float32), length).conj()
 
     def overlaps(marks: NDArray[np.bool_]) -> NDArray[np.int64]:
-        spectrum = np.fft.rfft(marks.astype(np.float32), length)
-        return np.rint(np.fft.irfft(spectrum * covered, length)[..., offsets]).astype(np.int64)
+        """[marks, groups, offsets]: the marked slices that are covered."""
+        spectra = np.fft.rfft(marks.astype(np.float32), length)[:, None] * groups
+        return np.rint(np.fft.irfft(spectra, length)[..., timeline.offsets]).astype(np.int64)
 
-    total, inside = int(timeline.observed.sum()), overlaps(timeline.observed)
+    total, inside = int(timeline.observed.sum()), overlaps(timeline.observed[None])[0]
     counts = np.arange(total + 1)
     n_log_n = counts * np.log(counts.clip(1))
-    scores = np.zeros(len(offsets))
+    scores = np.zeros(inside.shape)
     for subset in np.split(presence, _SUBSETS):
-        present, kept = subset.sum(axis=1, keepdims=True), overlaps(subset)
+        present, kept = subset.sum(axis=1)[:, None, None], overlaps(subset)
         # The log-likelihood ratio of a two-by-two table: present or not, by inside or not.
         cells = (kept, present - kept, inside - kept, total - present - inside + kept)
         margins = (present, total - present, inside, total - inside)
         ratio = sum(n_log_n[c] for c in cells) - sum(n_log_n[m] for m in margins) + n_log_n[total]
-        share = kept / present.clip(1)
-        scores += (ratio * share * (kept * total > present * inside)).max(axis=0)
-    return scores / _SUBSETS, inside
+        scores += (ratio * kept / present.clip(1) * (kept * total > present * inside)).max(axis=0)
+    return np.where(inside > 0, scores / _SUBSETS, np.nan)
 
 
-def _verdict(scores: NDArray[np.float64], inside: NDArray[np.int64], per_hour: int) -> Shift | None:
-    offsets = np.arange(len(scores)) - len(scores) // 2
-    is_possible = inside > 0
-    candidates = np.flatnonzero(is_possible & (offsets % per_hour == 0) & (offsets != 0))
-    if not len(candidates):
+def _verdict(scores: NDArray[np.float64], offsets_s: NDArray[np.int64]) -> Shift | None:
+    """Takes the windows as one, which pools weak signs, and as groups, which multiplies odds."""
+    typed = len(offsets_s) // 2
+    hours = np.flatnonzero((offsets_s % _HOUR_S == 0) & (offsets_s != 0) & ~np.isnan(scores[0]))
+    if not len(hours):
         return None
-    best = candidates[scores[candidates].argmax()]
-    chance = float((scores[is_possible] >= scores[best]).mean() * len(candidates))
-    if scores[best] < max(_LEAST_SCORE, _LEAST_GAIN * scores[len(scores) // 2]):
-        return None
-    return Shift(int(offsets[best] // per_hour), chance) if chance <= _MOST_CHANCE else None
+    # Windows that cover nothing are refused anyway, so that a weaker hint does no harm.
+    most_chance = _MOST_CHANCE_IF_EMPTY if np.isnan(scores[:, typed]).any() else _MOST_CHANCE
+    found = []
+    for groups in (scores[:1], scores[1:]):
+        chances = _chances(groups, np.r_[typed, hours])
+        best, chance = hours[chances[1:].argmin()], chances[1:].min()
+        before, after = np.nansum(groups[:, [typed, best]], axis=0)
+        is_far_better = chances[0] >= _LEAST_ODDS * chance and after > _LEAST_GAIN * before
+        # Trying many hours multiplies the chance of a fluke.
+        if is_far_better and chance * len(hours) <= most_chance:
+            found.append(Shift(int(offsets_s[best] // _HOUR_S), float(chance * len(hours))))
+    return min(found, key=lambda shift: shift.chance, default=None)
+
+
+def _chances(scores: NDArray[np.float64], places: NDArray[np.int64]) -> NDArray[np.float64]:
+    """How often groups at arbitrary offsets do about as well as at these, by Fisher's method."""
+    fits = np.nan_to_num(scores[:, places])
+    as_good = (scores[:, None] >= _ABOUT_AS_WELL * fits[..., None]).sum(axis=2)
+    shares = (as_good + 1) / ((~np.isnan(scores)).sum(axis=1, keepdims=True) + 1)
+    surprise = np.where(fits >= _LEAST_SCORE, -np.log(shares), 0).sum(axis=0)
+    tail = sum(surprise**n / math.factorial(n) for n in range(len(scores)))
+    return np.asarray(tail * np.exp(-surprise))
+
+
+def _groups(starts: NDArray[np.float64], ends: NDArray[np.float64]) -> list[NDArray[np.int64]]:
+    """Windows in a few groups that lie far enough apart to be separate evidence."""
+    order = np.argsort(starts + ends)
+    gaps, lengths = np.diff((starts + ends)[order] / 2), (ends - starts)[order]
+    apart = np.flatnonzero(gaps > 2 * np.minimum(lengths[:-1], lengths[1:]))
+    if len(apart) >= _MOST_GROUPS:
+        apart = apart[np.arange(1, _MOST_GROUPS) * len(apart) // _MOST_GROUPS]
+    return np.split(order, apart + 1)

@@ -35,7 +35,8 @@ _NAME = r"[a-z]+(?:/[a-z][\w+-]*)+|(?![ap]m\b|noon\b)[a-z]{1,5}"
 _CLOCK_END = r"(?:\d:\d\d(?:[.,]\d+)?|t\d{4,6}|\dh\d\d|\d ?[ap]\.?m\.?|noon)"
 # An offset says it all, so a name beside one is passed over.
 _SUFFIX = re.compile(
-    rf"(?P<time>.*?{_CLOCK_END}) ?(?:\(?(?P<offset>(?:utc|gmt)? ?[-+]\d\d?:?(?:\d\d)?)\)?"
+    rf"(?P<time>.*?{_CLOCK_END}) ?"
+    r"(?:\(?(?P<offset>(?:utc|gmt)? ?[-+]\d\d?:?(?:\d\d)?)\)?"
     rf"(?: ?[(\[]?(?:{_NAME})[)\]]?)?|[(\[]?(?P<name>(?!h\d){_NAME})[)\]]?)(?P<rest>,? .*\d{{4}}.*)?"
     rf"|(?P<date>.*\d{{4}}.*?) [(\[]?(?P<date_zone>{_NAME})[)\]]?",
     re.IGNORECASE,

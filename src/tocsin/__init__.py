@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tocsin.alerts.cases import Case
-    from tocsin.api import convert, load, read, scan, score, train
+    from tocsin.alerts.incidents import Review
+    from tocsin.api import convert, load, read, review, scan, score, train
     from tocsin.model.model import Model
     from tocsin.pipeline.scan import ScanResult
     from tocsin.records.errors import InputError, InputWarning, ModelError, TocsinError
@@ -21,6 +22,7 @@ __all__ = [
     "Model",
     "ModelError",
     "ReadOptions",
+    "Review",
     "ScanResult",
     "Severity",
     "TocsinError",
@@ -28,6 +30,7 @@ __all__ = [
     "load",
     "read",
     "render",
+    "review",
     "scan",
     "score",
     "train",
@@ -36,7 +39,8 @@ __all__ = [
 # Imported on first use, so that importing the package costs nothing.
 _HOMES = {
     "alerts.cases": ("Case",),
-    "api": ("convert", "load", "read", "scan", "score", "train"),
+    "alerts.incidents": ("Review",),
+    "api": ("convert", "load", "read", "review", "scan", "score", "train"),
     "model.model": ("Model",),
     "pipeline.scan": ("ScanResult",),
     "records.errors": ("InputError", "InputWarning", "ModelError", "TocsinError"),

@@ -8,16 +8,19 @@ from pathlib import Path
 
 import polars as pl
 
+from tocsin.alerts.incidents import Review
 from tocsin.model.folder import check_destination
 from tocsin.model.model import Model
 from tocsin.pipeline import scan as scanning
 from tocsin.pipeline import train as training
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.convert import tables_for, uniform_tables
-from tocsin.pipeline.fitting import TrainOptions
 from tocsin.pipeline.intake import Inputs, Intake
+from tocsin.pipeline.review import review_inputs
 from tocsin.pipeline.scan import ScanOptions, ScanResult
 from tocsin.pipeline.scoring import Scoring
+from tocsin.pipeline.train_options import TrainOptions
+from tocsin.readers.windows import WindowsInput, read_windows
 from tocsin.records.errors import InputError, InputWarning
 from tocsin.records.reading import ReadOptions, SourceReport
 from tocsin.reports import files, summary
@@ -53,6 +56,8 @@ def train(
     out: PathLike | None = None,
     *,
     label: str | None = None,
+    windows: WindowsInput | None = None,
+    bag: str | None = None,
     benign: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     false_alarm_rate: float = TrainOptions.false_alarm_rate,
@@ -61,18 +66,39 @@ def train(
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
 ) -> Model:
-    """Learn a model, from the column `label` or from no labels, and save it if `out` is given.
+    """Learn a model, and save it if `out` is given.
 
+    It learns from the column `label`, from incident `windows`, from the labels of the bags that
+    the column `bag` names, or from no labels.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
     """
     if out is not None:
         check_destination(Path(out))
-    options = TrainOptions(label, _many(benign), _many(ignore), false_alarm_rate, method, seed)
+    options = TrainOptions(
+        label, _many(benign), _many(ignore), false_alarm_rate, method, seed, windows, bag
+    )
     result = training.train(_intake(inputs, reading, payload), options)
-    _warn(summary.losses(result.sources))
+    _warn([*summary.losses(result.sources), *summary.doubts(result)])
     if out is not None:
         result.model.save(out)
     return result.model
+
+
+def review(
+    inputs: Inputs,
+    model: Model | PathLike,
+    windows: WindowsInput,
+    *,
+    benign: str | Sequence[str] = (),
+    reading: ReadOptions = ReadOptions(),
+) -> Review:
+    """What the model finds in incident windows, and where else it finds the same."""
+    models = scanning.open_models([model])
+    intake = Intake(inputs, scanning.reading_for(models, reading))
+    typed = read_windows(windows, reading, _many(benign))
+    result = review_inputs(intake, next(iter(models.values())), typed)
+    _warn(summary.losses(intake.reports))
+    return result
 
 
 def load(path: PathLike) -> Model:

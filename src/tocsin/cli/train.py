@@ -1,11 +1,13 @@
 """`tocsin train`."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tocsin.cli import console, options
+from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
 
@@ -15,6 +17,14 @@ def train(
     label: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="The labels' column, or `folder` for each file's."),
+    ] = None,
+    windows: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Incident windows: CSV with start,end[,label,host]."),
+    ] = None,
+    bag: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Labels are of this column's groups, or each `file`."),
     ] = None,
     benign: Annotated[
         list[str] | None,
@@ -28,27 +38,44 @@ def train(
         float, typer.Option(metavar="R", help="The share of benign records that may alert.")
     ] = 0.001,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="`default`, or `mlp` for the plain 128-64 net.")
+        str,
+        typer.Option(
+            metavar="NAME", help="`default`, the plain `mlp`, or `ihep` for windows and bags."
+        ),
     ] = "default",
     payload: Annotated[
         bool, typer.Option("--payload", help="Learn from each flow's first 784 bytes of content.")
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the whole review of the windows, as JSON.")
     ] = False,
     seed: options.Seed = 0,
     kind: options.Kind = None,
     timezone: options.Timezone = "UTC",
     day_first: options.DayFirst = None,
 ) -> None:
-    """Learn a model, with labels or without."""
+    """Learn a model, from incident windows, from labels, or from neither."""
     from tocsin.model.folder import check_destination
     from tocsin.pipeline import train as training
-    from tocsin.pipeline.fitting import TrainOptions
     from tocsin.pipeline.intake import Intake
+    from tocsin.pipeline.train_options import TrainOptions
     from tocsin.reports import summary
+    from tocsin.reports.review import review_lines
+    from tocsin.reports.review_document import training_document
 
-    settings = TrainOptions(label, benign or (), ignore or (), false_alarm_rate, method, seed)
+    settings = TrainOptions(
+        label, benign or (), ignore or (), false_alarm_rate, method, seed, windows, bag
+    )
+    if as_json and windows is None:
+        raise InputError("--json prints the review of windows, so it needs --windows")
     check_destination(out)
     intake = Intake(inputs, ReadOptions(kind, timezone, day_first, payload))
     with console.progress_bar() as progress:
-        result = training.train(intake, settings, progress)
+        result = training.train(intake, settings, progress, reviewed=True)
     result.model.save(out)
+    if as_json:
+        with console.standard_output() as stream:
+            stream.write(f"{json.dumps(training_document(result))}\n".encode())
+    elif result.review:
+        console.show(review_lines(result.review))
     console.say([*summary.training(result), f"Wrote the model to {out}."])

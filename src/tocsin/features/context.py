@@ -51,6 +51,10 @@ CONTEXT_FEATURES: tuple[Feature, ...] = (
     _feature("peer_clients", "peer", "{} hosts using the peer in an hour"),
     _feature("peer_age", "peer", "a peer known for {}", wording.span),
 )
+# These build up over an hour or more.
+SLOW_FEATURES = frozenset(
+    {"failed_targets", "steady_beats", "pair_bytes", "peer_clients", "peer_age"}
+)
 
 _AMOUNTS = ("bytes", "packets", "failed")
 _BYTES, _PACKETS, _FAILED = range(3)

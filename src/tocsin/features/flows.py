@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter
 
-from tocsin.features.context import CONTEXT_FEATURES, HostContext
+from tocsin.features.context import CONTEXT_FEATURES, SLOW_FEATURES, HostContext
 from tocsin.features.encoders import Encoder
 from tocsin.features.feature import Feature
 from tocsin.features.payloads import PayloadEncoder
@@ -91,6 +91,7 @@ class Flows:
     )
     peer_group = "dst_port"
     context_features = _CONTEXT
+    slow_context = SLOW_FEATURES
     optional_blocks: tuple[frozenset[str], ...] = (
         *(
             frozenset(f.name for f in _FLOW_FEATURES if f.group == group)

@@ -32,6 +32,7 @@ class Kind(Protocol):
         scope: The columns by which a finding can pick out its records, `time` among them.
         peer_group: The feature whose value says which records are comparable.
         context_features: The columns that its context adds.
+        slow_context: Those of them that remember for so long that they can tell the time.
         optional_blocks: Sets of features that a layout has or lacks together.
     """
 
@@ -43,6 +44,7 @@ class Kind(Protocol):
     scope: tuple[str, ...]
     peer_group: str
     context_features: frozenset[str]
+    slow_context: frozenset[str]
     optional_blocks: tuple[frozenset[str], ...]
 
     def new_context(self) -> Context: ...

@@ -1,7 +1,7 @@
 """Turns a table into a scorer's inputs."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -89,6 +89,12 @@ class TableEncoder(BaseModel):
                 total = Counter(column.counts) + Counter(by_name.get(column.name, {}))
                 counts.append(dict(sorted(total.items())))
         return self._with_counts(counts)
+
+    def without(self, names: Collection[str]) -> Self:
+        return type(self)(
+            numbers=tuple(column for column in self.numbers if column.name not in names),
+            categories=tuple(column for column in self.categories if column.name not in names),
+        )
 
     def encode(self, table: pl.DataFrame) -> dict[str, NDArray[Any]]:
         """The scorer's inputs. A column that the table lacks is missing in every row.

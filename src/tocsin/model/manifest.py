@@ -6,7 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 # Changes whenever a stored model would be read, or its features computed, differently.
 FORMAT = 1
+# From this p-value up, bags count as not told apart.
+CHANCE = 0.01
 
+Objective = Literal["labels", "windows", "bags", "none"]
 Profile = dict[str, float | str | None]
 
 
@@ -35,13 +38,35 @@ class Calibration(_Stored):
     unknown_threshold: float
 
 
+class Separation(_Stored):
+    """How well held-out attack bags, or slices of windows, were told from benign ones.
+
+    Attributes:
+        p_value: The chance of so high an AUC from bags that do not differ.
+        are_cut: Windows or bags were too few or too long to be held out whole.
+        weights: Each candidate's part in finding the attacks within them.
+    """
+
+    auc: float
+    p_value: float
+    attack_bags: int
+    benign_bags: int
+    are_cut: bool
+    weights: dict[str, float]
+
+    @property
+    def is_chance(self) -> bool:
+        return self.p_value >= CHANCE
+
+
 class Training(_Stored):
-    objective: Literal["labels", "none"]
+    objective: Objective
     method: str
     seed: int
     layouts: tuple[str, ...]
     records: int
     held_out: int
+    separation: Separation | None = None
 
 
 class Manifest(_Stored):

@@ -1,57 +1,27 @@
-"""From a sample of records to a calibrated model."""
+"""From a sample of records, with full labels or none, to a calibrated model."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from tocsin.alerts.coverage import covering
-from tocsin.features.encoders import Encoder
-from tocsin.features.feature import Feature
 from tocsin.features.kind import Kind
-from tocsin.features.kinds import KINDS
 from tocsin.features.tabular import TableEncoder
-from tocsin.model.manifest import Input, Manifest, Training
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
+from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
+from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records import wording
-from tocsin.records.errors import InputError, TooLittleDataError
+from tocsin.records.errors import TooLittleDataError
 from tocsin.records.evidence import Finding
 from tocsin.records.labels import Classes, sort_classes
 
 LEAST_UNLABELLED = 200
 LEAST_BENIGN = 10
-
-
-@dataclass(frozen=True)
-class TrainOptions:
-    """How to learn.
-
-    Attributes:
-        label: The column of labels, "folder" for each file's folder, or None for no labels.
-        benign: Labels that are benign, beside the usual names for that.
-        ignore: Columns not to learn from.
-        false_alarm_rate: The share of benign records that may raise an alert.
-    """
-
-    label: str | None = None
-    benign: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    false_alarm_rate: float = 0.001
-    method: str = "default"
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if not 0 < self.false_alarm_rate < 0.5:
-            raise InputError("the false-alarm rate is a share under 0.5, such as 0.001 for 0.1%")
-        if not 0 <= self.seed < 1 << 32:
-            raise InputError("the seed must be from 0 to 4294967295")
-        if self.benign and self.label is None:
-            raise InputError("--benign names a label, so it needs --label")
 
 
 def fit_model(
@@ -68,14 +38,8 @@ def fit_model(
         suspects: Without labels, the records of these findings are not taken for usual.
         portable: Also calibrate for layouts that lack some of the fields.
     """
-    table, scopes = sample.tables()
-    if table.is_empty():
-        what = "flows with payload" if sample.payload else "records"
-        raise TooLittleDataError(f"there are no {what} to learn from")
-    layout = next(iter(sample.layouts.values()))
-    kind = KINDS[layout.kind]
-    left_out = Counter({"records not drawn into the sample": sample.spellings.total() - len(table)})
-    left_out["flows left out, as they carried no payload"] = sample.without_payload
+    table, scopes, left_out = drawn(sample)
+    kind = sample.kind
     classes = sort_classes(sample.spellings, options.benign) if options.label else None
     sampled = len(table)
     if classes:
@@ -85,13 +49,13 @@ def fit_model(
         table, scopes = _without_suspects(table, scopes, suspects, kind)
         left_out["records of named behaviours kept out of the baseline"] = sampled - len(table)
         unnamed = len(table)
-        table = _without_floods(table, scopes, kind, layout.is_plain, options.seed)
+        table = _without_floods(table, scopes, sample, options.seed)
         left_out["repeats of one dominant behaviour counted once"] = unnamed - len(table)
 
     indices, benign = _class_indices(table, classes)
     held = calibration.hold_out(benign)
     learned = table.filter(~held)
-    encoder = _encoder(learned, kind, layout.is_plain)
+    encoder = fit_encoder(learned, sample)
 
     from tocsin.learning.fit import fit_scorer  # PyTorch takes seconds to import
 
@@ -104,37 +68,11 @@ def fit_model(
         seed=options.seed,
         progress=lambda done, total: progress("Learning", done, total),
     )
-    inputs = tuple(
-        Input(name=f.name, is_category=f.is_category, convention=sample.conventions.get(f.name))
-        for f in _features(learned, kind, layout.is_plain)
-        if f.name in encoder.names
+    training = account(sample, options, "labels" if classes else "none", held)
+    model = assemble(
+        sample, options, training, classes, encoder, fitted, table, benign, held, portable=portable
     )
-    usual = table.filter(benign)
-    manifest = Manifest(
-        kind=kind.name,
-        training=Training(
-            objective="labels" if classes else "none",
-            method=options.method,
-            seed=options.seed,
-            layouts=tuple(sample.layouts),
-            records=len(learned),
-            held_out=int(held.sum()),
-        ),
-        classes=classes.names if classes else (),
-        benign=classes.benign if classes else (),
-        false_alarm_rate=options.false_alarm_rate,
-        is_plain=layout.is_plain,
-        inputs=inputs,
-        calibrations=(),
-        usual=calibration.usual_values(usual, inputs),
-        usual_by_group=calibration.usual_by_group(usual, inputs, kind.peer_group),
-        encoder=encoder.model_dump(mode="json"),
-        net=fitted.net,
-    )
-    draft = Model(manifest, fitted.weights, fitted.onnx)
-    calibrations = calibration.calibrate(draft, table.filter(held), portable=portable)
-    manifest = manifest.model_copy(update={"calibrations": calibrations})
-    return Model(manifest, fitted.weights, fitted.onnx), +left_out
+    return model, +left_out
 
 
 def _without_suspects(
@@ -154,12 +92,12 @@ def _without_suspects(
 
 
 def _without_floods(
-    table: pl.DataFrame, scopes: pl.DataFrame, kind: Kind, is_plain: bool, seed: int
+    table: pl.DataFrame, scopes: pl.DataFrame, sample: Sample, seed: int
 ) -> pl.DataFrame:
     """Or a flood that no rule names would be what is usual, and set the threshold."""
     from tocsin.learning.fit import rows_without_floods
 
-    encoder = _encoder(table, kind, is_plain)
+    kind, encoder = sample.kind, fit_encoder(table, sample)
     if not isinstance(encoder, TableEncoder):
         return table
     actors = None
@@ -177,7 +115,7 @@ def _class_indices(
     everything = np.ones(len(table), bool)
     if classes is None:
         return None, everything
-    indices = table[LABEL].replace_strict(dict(classes.index), return_dtype=pl.Int64).to_numpy()
+    indices = classes.indices(table[LABEL])
     usual = np.array(classes.benign)[indices] if any(classes.benign) else everything
     if usual.sum() < LEAST_BENIGN:
         raise TooLittleDataError(
@@ -185,17 +123,3 @@ def _class_indices(
             f"{' benign ones' if any(classes.benign) else ''}"
         )
     return indices, usual
-
-
-def _encoder(table: pl.DataFrame, kind: Kind, is_plain: bool) -> Encoder:
-    encoder = kind.fit_encoder(table, _features(table, kind, is_plain))
-    if not encoder.names:
-        raise InputError("the records have no column to learn from")
-    return encoder
-
-
-def _features(table: pl.DataFrame, kind: Kind, is_plain: bool) -> list[Feature]:
-    return [
-        kind.feature(name, is_category=not dtype.is_numeric(), is_plain=is_plain)
-        for name, dtype in table.drop(LABEL).schema.items()
-    ]

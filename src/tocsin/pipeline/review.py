@@ -1,15 +1,33 @@
 """Reviewing incident windows, from records to what sets them apart."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tocsin.alerts.incident_summary import summarise
 from tocsin.alerts.incident_tally import Tally
 from tocsin.alerts.incidents import Review
 from tocsin.model.model import Model, UnfitError
+from tocsin.pipeline.ahead import ahead
+from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.spool import Spool
+from tocsin.pipeline.window_checks import WindowTally
+from tocsin.readers.windows import TypedWindows
 from tocsin.records.batch import Batch
 from tocsin.records.windows import Window
+
+
+def review_inputs(intake: Intake, model: Model, typed: TypedWindows) -> Review:
+    """Reads the inputs for a review alone, and holds the windows against them."""
+    tally = WindowTally(typed, (model.kind.actor, model.kind.target))
+
+    def tallied() -> Iterator[Batch]:
+        for batch in ahead(intake.records_in_context()):
+            tally.add(batch.table)
+            yield batch
+        intake.refuse_unread()
+        tally.settle()
+
+    return review(tallied(), model, typed.windows)
 
 
 def review(

@@ -1,13 +1,14 @@
 """A bounded, uniform sample of a stream's features, kept class by class."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from tocsin.features.kind import Kind
 from tocsin.features.kinds import KINDS
 from tocsin.readers.layouts.plain import field_named
 from tocsin.records import limits
@@ -26,6 +27,10 @@ class Sample:
     """Every record draws a lot, and each class keeps its lowest lots: rare classes stay whole.
 
     With `payload` that is the one feature, and flows that carried none are only counted.
+
+    Args:
+        hide: Columns that are no features, and need not be there.
+        marks: Gives columns to keep beside a batch's features. One named `LABEL` is their class.
     """
 
     def __init__(
@@ -36,6 +41,8 @@ class Sample:
         seed: int,
         rows: int,
         payload: bool = False,
+        hide: Sequence[str] = (),
+        marks: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
     ) -> None:
         self.payload = payload
         self.without_payload = 0
@@ -44,7 +51,8 @@ class Sample:
         self.unused: dict[str, None] = {}
         # Readers leave payloads out unless they are asked for.
         self.unseen_ignores = set(ignore) - {payload_column(ignore)}
-        self._label, self._ignore, self._rows = label, ignore, rows
+        self._label, self._ignore, self._rows = label, [*ignore, *hide], rows
+        self._marks = marks
         self._random = np.random.default_rng(seed)
         self._names: dict[str, str] = {}
         self._rows_with: Counter[str] = Counter()
@@ -59,6 +67,13 @@ class Sample:
                 return
         table, kind = batch.table, KINDS[batch.layout.kind]
         labels, label_column = self._labels(table)
+        if self._marks:
+            kept = self._marks(table.with_columns(labels))
+            labels, kept = kept[LABEL], kept.drop(LABEL)
+        elif self._label is None and kind.names_hosts(table):
+            kept = table.select(name for name in kind.scope if name in table.columns)
+        else:
+            kept = pl.DataFrame()
         self.spellings.update(dict(labels.value_counts().sort(LABEL).rows()))
         if len(self.spellings) > MOST_CLASSES:
             raise InputError(
@@ -66,14 +81,13 @@ class Sample:
             )
         features = self._features(batch, label_column)
         extras = [labels, pl.Series(_LOT, self._random.random(len(table)))]
-        if self._label is None and kind.names_hosts(table):
-            extras += [table[c].alias(_SCOPE + c) for c in kind.scope if c in table.columns]
+        extras += [column.alias(_SCOPE + column.name) for column in kept]
         self._parts.append(pl.DataFrame([*features, *extras]))
         if sum(map(len, self._parts)) > 1.25 * self._rows + limits.BATCH_RECORDS:
             self._parts = [self._thinned()]
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The sample in stream order: features and `LABEL`, and the columns for scopes."""
+        """The sample in stream order: features and `LABEL`, and its marks or columns for scopes."""
         if not self._parts:
             return pl.DataFrame(), pl.DataFrame()
         table, conventions, partial = self._thinned(), self.conventions, self.partial
@@ -83,6 +97,14 @@ class Sample:
         return pl.DataFrame([*features, table[LABEL]]), pl.DataFrame(list(scope))
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[next(iter(self.layouts.values())).kind]
+
+    @property
+    def is_plain(self) -> bool:
+        return next(iter(self.layouts.values())).is_plain
+
+    @property
     def conventions(self) -> dict[str, str]:
         """Where tools measure a field differently, the way of most records is learned."""
         return {name: rows.most_common(1)[0][0] for name, rows in self._conventions.items()}
@@ -90,13 +112,12 @@ class Sample:
     @property
     def partial(self) -> list[str]:
         """The columns that a model would need, were it to learn them, but that some input lacks."""
-        layout = next(iter(self.layouts.values()))
-        kind, rows = KINDS[layout.kind], self.spellings.total()
+        rows = self.spellings.total()
         return [
             name
             for name, count in self._rows_with.items()
             if count < rows
-            and not kind.feature(name, is_category=False, is_plain=layout.is_plain).is_optional
+            and not self.kind.feature(name, is_category=False, is_plain=self.is_plain).is_optional
         ]
 
     @property
@@ -137,10 +158,7 @@ class Sample:
 
     def _features(self, batch: Batch, label_column: str | None) -> list[pl.Series]:
         columns = batch.table.columns
-        found = {
-            name: find_column(columns, name) or find_column(columns, field_named(name) or name)
-            for name in self._ignore
-        }
+        found = {name: column_as_read(columns, name) for name in self._ignore}
         self.unseen_ignores -= {name for name, column in found.items() if column}
         hidden = {label_column, *found.values()} - {None}
         visible = batch.table.select(name for name in batch.table.columns if name not in hidden)
@@ -168,6 +186,11 @@ class Sample:
         kept = table.filter(pl.col(_LOT).rank("ordinal").over(LABEL) <= room // len(sizes))
         # Copies, because a kept payload would keep its whole batch's payloads alive.
         return kept.with_columns(cs.binary() + b"")
+
+
+def column_as_read(columns: Sequence[str], name: str) -> str | None:
+    """The column that a user means by `name`, which may be its name in the file."""
+    return find_column(columns, name) or find_column(columns, field_named(name) or name)
 
 
 def _tagged(name: str, convention: str | None) -> str:

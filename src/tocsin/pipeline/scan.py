@@ -11,12 +11,13 @@ from tocsin.alerts.evidence import weigh_alerts
 from tocsin.features.kinds import KINDS
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
-from tocsin.pipeline.fitting import TrainOptions, fit_model
+from tocsin.pipeline.fitting import fit_model
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.sample import Sample
 from tocsin.pipeline.scoring import ScoreSink, Scoring
 from tocsin.pipeline.spool import Spool
+from tocsin.pipeline.train_options import TrainOptions
 from tocsin.pipeline.watchers import Watchers
 from tocsin.records import limits, wording
 from tocsin.records.batch import Batch
@@ -143,9 +144,8 @@ def _learn_then_score(
     )
     with Spool() as spool:
         watched = watchers.watching(ahead(intake.records_in_context()))
-        for batch in counted(watched, "Reading", progress):
+        for batch in counted(spool.keeping(watched), "Reading", progress):
             samples[_family(batch)].add(batch)
-            spool.add(batch)
         findings = watchers.finish()
         suspects = list(chain.from_iterable(findings.values()))
         models, notes = {}, []

@@ -1,7 +1,7 @@
 """Batches set aside on disk, for jobs that must see them all before they can use any."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -21,6 +21,12 @@ class Spool(AbstractContextManager["Spool"]):
         path = Path(self._folder.name, f"{len(self._parts)}.arrow")
         batch.table.write_ipc(path)
         self._parts.append((batch.layout, path))
+
+    def keeping(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The batches, each added as it passes."""
+        for batch in batches:
+            self.add(batch)
+            yield batch
 
     def __iter__(self) -> Iterator[Batch]:
         for layout, path in self._parts:

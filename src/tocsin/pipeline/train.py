@@ -1,17 +1,28 @@
 """Training, from inputs to a model."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain
 
+from tocsin.alerts.incidents import Review
+from tocsin.learning.coarse import methods
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
-from tocsin.pipeline.fitting import TrainOptions, fit_model
+from tocsin.pipeline.bagging import Bagging, ByColumn, ByWindows
+from tocsin.pipeline.coarse_fitting import fit_from_bags
+from tocsin.pipeline.fitting import fit_model
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
+from tocsin.pipeline.review import review
 from tocsin.pipeline.sample import Sample
+from tocsin.pipeline.shifts import Shift
+from tocsin.pipeline.spool import Spool
+from tocsin.pipeline.train_options import TrainOptions
 from tocsin.pipeline.watchers import Watchers
+from tocsin.readers.windows import read_windows
 from tocsin.records import limits, wording
+from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import SourceReport, payload_column
 
@@ -26,6 +37,9 @@ class TrainResult:
     Attributes:
         unused: The columns that are no features, beside identities and those ignored.
         partial: Those left out because only some inputs have them.
+        notes: What was passed over in the windows file, as sentences.
+        shift: The whole hours by which the windows would fit far better.
+        review: What sets the windows apart.
     """
 
     model: Model
@@ -33,23 +47,54 @@ class TrainResult:
     remarks: Counter[str]
     unused: tuple[str, ...]
     partial: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    shift: Shift | None = None
+    review: Review | None = None
 
 
-def train(intake: Intake, options: TrainOptions, progress: Progress = silent) -> TrainResult:
-    payload = intake.options.payload
-    if payload:
+def train(
+    intake: Intake, options: TrainOptions, progress: Progress = silent, *, reviewed: bool = False
+) -> TrainResult:
+    """Learn a model. If `reviewed`, windows are then reviewed with it, on every record."""
+    if intake.options.payload:
         _check_for_payloads(options)
+    if options.windows is None:
+        bagging = ByColumn(options.bag, options.benign) if options.bag else None
+        return _learn(intake, _batches(intake), bagging, options, progress)
+    typed = read_windows(options.windows, intake.options, options.benign)
+    by_windows = ByWindows(typed)
+    with Spool() as spool:
+        batches = spool.keeping(_batches(intake)) if reviewed else _batches(intake)
+        result = _learn(intake, batches, by_windows, options, progress)
+        found = review(spool, result.model, typed.windows, progress) if reviewed else None
+    return replace(result, notes=typed.remarks, shift=by_windows.shift, review=found)
+
+
+def _batches(intake: Intake) -> Iterator[Batch]:
+    return ahead(intake.records() if intake.options.payload else intake.records_in_context())
+
+
+def _learn(
+    intake: Intake,
+    batches: Iterable[Batch],
+    bagging: Bagging | None,
+    options: TrainOptions,
+    progress: Progress,
+) -> TrainResult:
+    if bagging:
+        methods.named(options.method)  # before a long read
     sample = Sample(
         label=options.label,
         ignore=options.ignore,
         seed=options.seed,
-        rows=PAYLOAD_RECORDS if payload else limits.TRAINING_RECORDS,
-        payload=payload,
+        rows=PAYLOAD_RECORDS if intake.options.payload else limits.TRAINING_RECORDS,
+        payload=intake.options.payload,
+        hide=bagging.hidden if bagging else (),
+        marks=bagging.mark if bagging else None,
     )
     watchers = Watchers(())
-    records = intake.records() if payload else intake.records_in_context()
-    batches = counted(ahead(records), "Reading", progress)
-    for batch in batches if options.label else watchers.watching(batches):
+    batches = counted(batches, "Reading", progress)
+    for batch in batches if options.label or bagging else watchers.watching(batches):
         sample.add(batch)
     intake.refuse_unread()
     if sample.layouts and sample.unseen_ignores:
@@ -57,8 +102,11 @@ def train(intake: Intake, options: TrainOptions, progress: Progress = silent) ->
             f"there is no column {', '.join(sorted(sample.unseen_ignores))} to ignore. "
             f"As read, the features are {wording.listing(sample.features, 100)}"
         )
-    suspects = list(chain.from_iterable(watchers.finish().values()))
-    model, left_out = fit_model(sample, suspects, options, progress, portable=True)
+    if bagging:
+        model, left_out = fit_from_bags(sample, bagging, options, progress)
+    else:
+        suspects = list(chain.from_iterable(watchers.finish().values()))
+        model, left_out = fit_model(sample, suspects, options, progress, portable=True)
     return TrainResult(
         model,
         intake.reports,
@@ -69,7 +117,7 @@ def train(intake: Intake, options: TrainOptions, progress: Progress = silent) ->
 
 
 def _check_for_payloads(options: TrainOptions) -> None:
-    if options.label is None:
+    if options.label is None and options.windows is None:
         raise InputError("--payload trains a classifier, so it needs --label, --windows or --bag")
-    if payload_column([options.label, *options.ignore]):
+    if payload_column(filter(None, [options.label, options.bag, *options.ignore])):
         raise InputError("with --payload, the payload can be neither the label nor ignored")

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tocsin.records.columns import column_key
 from tocsin.records.errors import InputError
@@ -32,6 +34,11 @@ class Classes:
     names: tuple[str, ...]
     benign: tuple[bool, ...]
     index: Mapping[str, int]
+
+    def indices(self, labels: pl.Series) -> NDArray[np.int64]:
+        """The class of each label, all of which must be in `index`."""
+        found = labels.replace_strict(dict(self.index), return_dtype=pl.Int64)
+        return found.to_numpy(writable=True)
 
 
 def label_text(column: pl.Series) -> pl.Series:

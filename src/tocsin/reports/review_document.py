@@ -1,11 +1,24 @@
 """A review of incident windows as data. docs/review.md lists the fields."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tocsin.alerts.incidents import Activity, Group, Review, Stretch, WindowReview
 from tocsin.reports.documents import iso
 
+if TYPE_CHECKING:
+    from tocsin.pipeline.train import TrainResult
+
 _FORMAT = 1
+
+
+def training_document(result: "TrainResult") -> dict[str, Any]:
+    """The review of a training from windows, with how far it can be trusted."""
+    assert result.review
+    found = result.model.manifest.training.separation
+    return review_document(result.review) | {
+        "separation": found and found.model_dump() | {"is_chance": found.is_chance},
+        "shift_hours": result.shift and result.shift.hours,
+    }
 
 
 def review_document(review: Review) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from tocsin.model.manifest import Separation, Training
 from tocsin.model.thresholds import is_extrapolated
 from tocsin.records import wording
 from tocsin.records.evidence import Severity
@@ -63,10 +64,12 @@ def scanning(result: "ScanResult") -> Iterator[str]:
 
 def training(result: "TrainResult") -> Iterator[str]:
     yield from reading(result.sources)
+    yield from (f"{note}." for note in result.notes)
     yield from _counts("Also", result.remarks)
     manifest = result.model.manifest
     learned = manifest.training
     features = wording.count(len(manifest.inputs), "feature")
+    features = "their payloads" if result.model.reads_payload else features
     basis = f"from {wording.count(learned.records, 'record')} and {features}"
     if manifest.classes:
         pairs = list(zip(manifest.classes, manifest.benign, strict=True))
@@ -86,6 +89,34 @@ def training(result: "TrainResult") -> Iterator[str]:
     yield f"The threshold is set for {wording.share(rate)} false alarms, on {held_out}."
     if is_extrapolated(learned.held_out, rate):
         yield "That is too few to observe such a rate, so the threshold is extrapolated."
+    if learned.separation and not learned.separation.is_chance:
+        yield f"{_separation(learned, learned.separation)}."
+    yield from doubts(result)
+
+
+def doubts(result: "TrainResult") -> Iterator[str]:
+    """Why a model from windows or bags may have learned nothing, or the wrong thing."""
+    learned = result.model.manifest.training
+    if learned.separation and learned.separation.is_chance:
+        yield (
+            f"{_separation(learned, learned.separation)}, which is no better than chance. "
+            f"No behaviour recurs in the {learned.objective} alone, so the model rests on what "
+            "was rare in them: take its alerts as leads."
+        )
+    if result.shift:
+        yield result.shift.advice
+
+
+def _separation(learned: Training, found: Separation) -> str:
+    is_timed = learned.objective == "windows"
+    held = "window" if is_timed else "attack bag"
+    held = f"slices of the {held}s" if found.are_cut else f"{held}s"
+    others = "stretches outside" if is_timed else "benign bags"
+    chance = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.2g}"
+    return (
+        f"Held-out {held} ({found.attack_bags:,}) are told from {others} "
+        f"({found.benign_bags:,}) with AUC {found.auc:.2f}, {chance}"
+    )
 
 
 def _counts(lead: str, counts: Counter[str]) -> Iterator[str]:

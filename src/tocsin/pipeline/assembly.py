@@ -1,0 +1,104 @@
+"""The steps from a sample to a model that are the same for every sort of label."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.features.encoders import Encoder
+from tocsin.features.feature import Feature
+from tocsin.model.manifest import Input, Manifest, Objective, Separation, Training
+from tocsin.model.model import Model
+from tocsin.pipeline import calibration
+from tocsin.pipeline.sample import LABEL, Sample
+from tocsin.pipeline.train_options import TrainOptions
+from tocsin.records.errors import InputError, TooLittleDataError
+from tocsin.records.labels import Classes
+
+if TYPE_CHECKING:  # PyTorch takes seconds to import
+    from tocsin.learning.fit import FittedScorer
+
+
+def drawn(sample: Sample) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
+    """The sample's tables, and counts of the records that are not in them."""
+    table, beside = sample.tables()
+    if table.is_empty():
+        what = "flows with payload" if sample.payload else "records"
+        raise TooLittleDataError(f"there are no {what} to learn from")
+    left_out = Counter({"records not drawn into the sample": sample.spellings.total() - len(table)})
+    left_out["flows left out, as they carried no payload"] = sample.without_payload
+    return table, beside, left_out
+
+
+def fit_encoder(table: pl.DataFrame, sample: Sample) -> Encoder:
+    encoder = sample.kind.fit_encoder(table, _features(table, sample))
+    if not encoder.names:
+        raise InputError("the records have no column to learn from")
+    return encoder
+
+
+def account(
+    sample: Sample,
+    options: TrainOptions,
+    objective: Objective,
+    held: NDArray[np.bool_],
+    separation: Separation | None = None,
+) -> Training:
+    return Training(
+        objective=objective,
+        method=options.method,
+        seed=options.seed,
+        layouts=tuple(sample.layouts),
+        records=int((~held).sum()),
+        held_out=int(held.sum()),
+        separation=separation,
+    )
+
+
+def assemble(
+    sample: Sample,
+    options: TrainOptions,
+    training: Training,
+    classes: Classes | None,
+    encoder: Encoder,
+    fitted: "FittedScorer",
+    table: pl.DataFrame,
+    is_usual: NDArray[np.bool_],
+    held: NDArray[np.bool_],
+    *,
+    portable: bool,
+) -> Model:
+    """A model of a trained scorer, with thresholds from the `held` rows of the table."""
+    inputs = tuple(
+        Input(name=f.name, is_category=f.is_category, convention=sample.conventions.get(f.name))
+        for f in _features(table, sample)
+        if f.name in encoder.names
+    )
+    usual = table.filter(is_usual)
+    manifest = Manifest(
+        kind=sample.kind.name,
+        training=training,
+        classes=classes.names if classes else (),
+        benign=classes.benign if classes else (),
+        false_alarm_rate=options.false_alarm_rate,
+        is_plain=sample.is_plain,
+        inputs=inputs,
+        calibrations=(),
+        usual=calibration.usual_values(usual, inputs),
+        usual_by_group=calibration.usual_by_group(usual, inputs, sample.kind.peer_group),
+        encoder=encoder.model_dump(mode="json"),
+        net=fitted.net,
+    )
+    draft = Model(manifest, fitted.weights, fitted.onnx)
+    calibrations = calibration.calibrate(draft, table.filter(held), portable=portable)
+    manifest = manifest.model_copy(update={"calibrations": calibrations})
+    return Model(manifest, fitted.weights, fitted.onnx)
+
+
+def _features(table: pl.DataFrame, sample: Sample) -> list[Feature]:
+    return [
+        sample.kind.feature(name, is_category=not dtype.is_numeric(), is_plain=sample.is_plain)
+        for name, dtype in table.drop(LABEL).schema.items()
+    ]

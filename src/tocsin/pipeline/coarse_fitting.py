@@ -1,0 +1,97 @@
+"""From a sample of records in bags to a calibrated model."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tocsin.learning.coarse import methods
+from tocsin.learning.coarse.bags import Bags
+from tocsin.model.manifest import Separation
+from tocsin.model.model import Model
+from tocsin.pipeline import calibration
+from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder
+from tocsin.pipeline.bagging import Bagging
+from tocsin.pipeline.progress import Progress
+from tocsin.pipeline.sample import Sample
+from tocsin.pipeline.train_options import TrainOptions
+from tocsin.records import wording
+from tocsin.records.errors import TooLittleDataError
+
+if TYPE_CHECKING:
+    from tocsin.learning.coarse.search import Search
+
+LEAST_BENIGN = 20
+
+
+def fit_from_bags(
+    sample: Sample, bagging: Bagging, options: TrainOptions, progress: Progress
+) -> tuple[Model, Counter[str]]:
+    """A model, and counts of the records that it did not learn from."""
+    method, kind = methods.named(options.method), sample.kind
+    table, marks, left_out = drawn(sample)
+    bagged = bagging.settle(sample, table, marks)
+    table, bags = table.filter(bagged.is_bagged), bagged.bags
+    where = "outside the windows" if bags.is_rough else "in benign bags"
+    if (benign := int((~bags.marked).sum())) < LEAST_BENIGN:
+        raise TooLittleDataError(
+            f"too little to learn what is usual from: {wording.count(benign, kind.noun)} {where}, "
+            f"and it takes {LEAST_BENIGN}"
+        )
+    encoder = fit_encoder(table, sample)
+    inputs = encoder.encode(table)
+
+    from tocsin.learning.coarse.fit import estimate, teach  # PyTorch takes seconds to import
+
+    targets, found = estimate(
+        encoder,
+        inputs,
+        bags,
+        method=method,
+        # Host context would tell the windows' period apart, so it comes last and only in part.
+        views=(kind.context_features, kind.slow_context),
+        seed=options.seed,
+        progress=lambda done, total: progress("Searching", done, total),
+    )
+    is_usual = ~bags.marked & (targets.labelled > 0)
+    held = calibration.hold_out(is_usual)
+    inputs = {name: array[~held] for name, array in inputs.items()}
+    fitted = teach(
+        encoder,
+        inputs,
+        bags.category[~held],
+        targets.of(~held),
+        benign=bagged.classes.benign,
+        method=method,
+        seed=options.seed,
+        progress=lambda done, total: progress("Learning", done, total),
+    )
+    separation = _separation(found, bags) if found else None
+    training = account(sample, options, bagging.objective, held, separation)
+    model = assemble(
+        sample,
+        options,
+        training,
+        bagged.classes,
+        encoder,
+        fitted,
+        table,
+        is_usual,
+        held,
+        portable=True,
+    )
+    left_out[f"records {where} that are like the attacks, so not learned as benign"] = int(
+        benign - is_usual.sum()
+    )
+    return model, left_out + bagged.remarks
+
+
+def _separation(found: "Search", bags: Bags) -> Separation:
+    return Separation(
+        auc=found.contrast.auc,
+        p_value=found.contrast.p_value,
+        attack_bags=int(bags.is_attack_bag.sum()),
+        benign_bags=int((~bags.is_attack_bag).sum()),
+        are_cut=bags.is_attack_bag.sum() > len(np.unique(bags.incident[bags.marked])),
+        weights=dict(found.weights),
+    )

@@ -1,0 +1,42 @@
+"""What a user asks of a training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tocsin.readers.windows import WindowsInput
+from tocsin.records.errors import InputError
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    """How to learn.
+
+    Attributes:
+        label: The column of labels, "folder" for each file's folder, or None for no labels.
+        benign: Labels that are benign, beside the usual names for that.
+        ignore: Columns not to learn from.
+        false_alarm_rate: The share of benign records that may raise an alert.
+        windows: Incident windows, in place of labels.
+        bag: The column that groups records, or "file". Labels then belong to whole bags.
+    """
+
+    label: str | None = None
+    benign: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    false_alarm_rate: float = 0.001
+    method: str = "default"
+    seed: int = 0
+    windows: WindowsInput | None = None
+    bag: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.false_alarm_rate < 0.5:
+            raise InputError("the false-alarm rate is a share under 0.5, such as 0.001 for 0.1%")
+        if not 0 <= self.seed < 1 << 32:
+            raise InputError("the seed must be from 0 to 4294967295")
+        if self.windows is not None and (self.label or self.bag):
+            raise InputError("--windows takes the place of --label and --bag: leave one out")
+        if self.bag and self.label is None:
+            raise InputError("--bag needs --label, the column that says what each bag holds")
+        if self.benign and self.label is None and self.windows is None:
+            raise InputError("--benign names a label, so it needs --label or --windows")

@@ -123,6 +123,10 @@ def test_an_ambiguous_abbreviation_is_read_only_if_the_option_uses_it():
         ("date,from,to\n5 March 2024,14:00,15:00:00\n", 2),
         ("date,from,to\n2024-03-05 00:00:00,1400,15:00:00\n", 2),
         ("2024-03-05,14:00,15:00:00\n", 1),
+        ('start , end\n "Mar 5, 2024 14.00" , "2024-03-05 14:00:00,0 \u221201" \n', 2),
+        (f"ticket,start,end\n#12,{HOUR}\n# 0,1,2\nTotal,1,\n", 2),
+        (f"note,start,end\nTotal outage,{HOUR}\n", 2),
+        ("start,end\n1.709647200E+09,1.709650800E+09\n", 2),
         ("Start Date,Start Time,End Date,End Time\n2024-03-05,2pm,2024-03-05,15:00:00\n", 2),
         ("START DATE,END DATE\n" + HOUR, 2),
         ("WINDOW START,WINDOW END\n" + HOUR, 2),
@@ -218,6 +222,9 @@ def test_hosts(read, cell, hosts):
         ("start,end\n2024-03-05 14:00 am,15:00", "row 2: its start"),
         ("start,end\n1.71E+09,1.72E+09", "row 2: its start"),
         ("start,end\n2024-03-05 14:00,", "row 2: it has no end"),
+        (f"start,end\n#REF!,15:00\n{HOUR}", "row 2: its start, '#REF!'"),
+        ("start,end\n45356.58,45356.6", "could be a spreadsheet's days or seconds"),
+        ("start,end\n5.3,6 March 2024", "row 2: its start is a bare number"),
         ("start,end\n14:00,15:00", "row 2: its start has no date"),
         ("start,end\n2024-07-01 14:00 CET,15:00", "write CEST, or an offset such as \\+0200"),
         ("start,end\nMar 5, 2024,Mar 6, 2024", "row 2: it has more cells than there are columns"),
@@ -261,3 +268,18 @@ def test_random_times_survive_every_spelling():
         return moment.astimezone(zones[random.integers(3)]).strftime(random.choice(spellings))
 
     assert stretches(read_windows([tuple(map(typed, pair)) for pair in expected])) == expected
+
+
+def test_mangled_files_are_read_or_refused(read):
+    random = np.random.default_rng(0)
+    text = f"date,start,end,host\n5 Mar 2024,2pm CET,24:00,10.0.0.0/8\n,{HOUR},::1\n,0,60,\n"
+    outcomes = set()
+    for _ in range(40):
+        marks = list(text)
+        for place in random.integers(len(text), size=2):
+            marks[place] = random.choice([*'09,;:"/-+ #\n', "", "9" * 30])
+        try:
+            outcomes.add(all(w.start < w.end for w in read("".join(marks)).windows))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}

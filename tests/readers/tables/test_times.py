@@ -69,3 +69,8 @@ def test_a_late_date_settles_the_order(tmp_path, monkeypatch):
 
 def test_spreadsheet_days_are_not_taken_for_seconds(tmp_path):
     assert "spreadsheet" in read(tmp_path, lines("timestamp,a", "45322.628,1")).report.error
+
+
+def test_times_typed_by_hand():
+    cells = pl.Series(["5th of March 2024 at 2 p.m.", "Tue Mar  5 14:00:00 2024", "20240305T1400Z"])
+    assert TimeParser()(cells).to_list() == [datetime(2024, 3, 5, 14, tzinfo=UTC)] * 3

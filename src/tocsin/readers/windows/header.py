@@ -61,7 +61,8 @@ class Header:
 
     def cell(self, row: Row, role: str) -> str:
         places = self.places.get(role, ())
-        return " ".join(row.cells[place] for place in places if place < len(row.cells)).strip()
+        text = " ".join(row.cells[place] for place in places if place < len(row.cells))
+        return " ".join(text.split())
 
 
 POSITIONAL = Header.of(["start", "end", "label", "host"])

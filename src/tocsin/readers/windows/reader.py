@@ -10,8 +10,11 @@ from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
+import polars as pl
+
 from tocsin.readers.tables.dialect import Row
-from tocsin.readers.tables.times import check_timezone
+from tocsin.readers.tables.times import check_timezone, refuse_day_numbers
+from tocsin.readers.tables.values import to_number
 from tocsin.readers.windows.header import Header
 from tocsin.readers.windows.hosts import are_addresses, read_hosts
 from tocsin.readers.windows.sheet import Sheet, read_sheet
@@ -73,7 +76,8 @@ def read_windows(
     try:
         sheet = read_sheet(given)
         labels = _labels([sheet.header.cell(row, "label") for row in sheet.rows], benign)
-    except InputError as error:
+        _refuse_days(sheet)
+    except (InputError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{name}: {error}") from error
     rows = _Rows(sheet, options)
     windows: dict[Window, Window] = {}
@@ -222,6 +226,19 @@ class _Rows:
             )
         if label in self._moments and not self._moments[label].is_epoch:
             raise InputError(f"its label, {label}, is a time; name the columns in a first row")
+
+
+def _refuse_days(sheet: Sheet) -> None:
+    """As seconds, a spreadsheet's day numbers would make every window last but a moment."""
+    starts, ends = (
+        to_number(
+            pl.Series(edge, [sheet.header.cell(row, edge) for row in sheet.rows], pl.String),
+            decimal_comma=sheet.decimal_comma,
+        )
+        for edge in _EDGES
+    )
+    if (ends - starts < 10).all():
+        refuse_day_numbers(starts)
 
 
 def _may_spill(header: Header, last: str, spare: list[str]) -> bool:

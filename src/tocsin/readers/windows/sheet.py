@@ -24,8 +24,9 @@ MOST_BYTES = 8 << 20
 
 _TITLE_ROWS = 50
 _TOO_MANY = f"it has over {MOST_ROWS:,} rows; join windows that touch"
-# Comments, rules, code fences and a spreadsheet's totals.
-_NO_WINDOW = re.compile(r"#|//|```|[-=:+\s]*$|(grand )?totals?\b", re.IGNORECASE)
+_COMMENT = re.compile(r"#|//|```|(grand )?totals?:?$", re.IGNORECASE)
+# These are cells: a ticket's number, or a spreadsheet's #REF! or ####.
+_NO_COMMENT = re.compile(r"#(\d{1,8}|[A-Z/0]+[!?]|N/A|##+)")
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,15 @@ def _lines(source: Source) -> list[str]:
         raise InputError(source.report.damage or f"it has {next(iter(this.skipped))}")
     if text.count(b"\n") > 2 * MOST_ROWS + _TITLE_ROWS:
         raise InputError(_TOO_MANY)
-    return text.decode().split("\n")
+    # The csv module allows padding before a quoted cell, but not after it.
+    return re.sub(rf'" +(?=[{SEPARATORS}\n]|$)', '"', text.decode()).split("\n")
 
 
 def _is_content(row: Row) -> bool:
-    return not _NO_WINDOW.match(" ".join(row.cells).strip())
+    first = next((cell for cell in row.cells if cell), "")
+    is_cell = row.filled > 1 and _NO_COMMENT.fullmatch(first)
+    is_rule = not "".join(row.cells).strip("-=:+")
+    return not is_rule and bool(is_cell or not _COMMENT.match(first))
 
 
 def _layout(lines: list[str]) -> tuple[str, Header, int]:

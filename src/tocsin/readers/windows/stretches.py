@@ -20,7 +20,9 @@ _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _ANY_DAY = "2000-01-01 "
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)?")
 _MIDNIGHT = re.compile(r"(?<![\d:])24:00(:00)?$")
-_NUMBER = re.compile(r"\d+([.,]\d+)?|\d{1,3}([,. ']\d{3})+([.,]\d+)?")
+_NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?|\d{1,3}([,. ']\d{3})+([.,]\d+)?")
+# A signed number, or a spreadsheet's 1.68E+09, which has lost its last digits.
+_NO_TIME = re.compile(r"[-+]|[\d.,]{1,10}e")
 _COMPACT = re.compile(r"(20\d\d[01]\d[0-3]\d)(\d{4}|\d{6})?")
 
 
@@ -63,7 +65,7 @@ class Moment:
 def read_moments(texts: Iterable[str], *, decimal_comma: bool = False) -> dict[str, Moment]:
     """The texts that are times, with their meanings."""
     typed = [text for text in set(texts) if 0 < len(text) <= _LONGEST_TIME]
-    split = [split_zone(" ".join(text.split())) for text in typed]
+    split = [split_zone(" ".join(text.replace("\u2212", "-").split())) for text in typed]
     bare = [" ".join(m.groups("")).strip() if (m := _COMPACT.fullmatch(t)) else t for t, _ in split]
     regular = respelled(pl.Series(bare, dtype=pl.String)).to_list()
     dated = [_ANY_DAY + text if _CLOCK.fullmatch(text) else text for text in regular]
@@ -77,8 +79,7 @@ def read_moments(texts: Iterable[str], *, decimal_comma: bool = False) -> dict[s
         if plain[:3] in _WEEKDAYS:
             both = [t if t and _WEEKDAYS[t.weekday()] == plain[:3] else None for t in both]
         is_epoch, is_midnight = bool(_NUMBER.fullmatch(plain)), bool(_MIDNIGHT.search(plain))
-        # A spreadsheet's 1.68E+09 has lost its last digits.
-        if not any(both) or re.search(r"\de[-+]?\d|^[-+]", plain):
+        if not any(both) or _NO_TIME.match(plain):
             continue
         clock = _CLOCK.search(plain)
         precision = _EXACT if is_epoch or is_midnight else _DAY
@@ -107,6 +108,8 @@ def stretch(
     """
     if start.is_clock:
         raise InputError("its start has no date; add one, or a column named date")
+    if start.is_epoch and not end.is_epoch and start.local(day_first).year == 1970:
+        raise InputError("its start is a bare number, but its end is not; write both in full")
     opening_zone = start.zone or (end.zone if end.is_clock else "") or zones[0]
     closing_zone = end.zone or (opening_zone if end.is_clock else zones[1])
     opening = start.local(day_first)

@@ -37,7 +37,8 @@ _CLOCK_END = r"(?:\d:\d\d(?:[.,]\d+)?|t\d{4,6}|\dh\d\d|\d ?[ap]\.?m\.?|noon)"
 _SUFFIX = re.compile(
     rf"(?P<time>.*?{_CLOCK_END}) ?"
     r"(?:\(?(?P<offset>(?:utc|gmt)? ?[-+]\d\d?:?(?:\d\d)?)\)?"
-    rf"(?: ?[(\[]?(?:{_NAME})[)\]]?)?|[(\[]?(?P<name>(?!h\d){_NAME})[)\]]?)(?P<rest>,? .*\d{{4}}.*)?"
+    rf"(?: ?[(\[]?(?:{_NAME})[)\]]?)?|[(\[]?(?P<name>(?!h\d){_NAME})[)\]]?)"
+    r"(?P<rest>,? .*\d{4}.*)?"
     rf"|(?P<date>.*\d{{4}}.*?) [(\[]?(?P<date_zone>{_NAME})[)\]]?",
     re.IGNORECASE,
 )

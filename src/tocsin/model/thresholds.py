@@ -36,6 +36,14 @@ def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
     return benign_threshold(falling[_count_suspects(falling) :], rate)
 
 
+def short_of_attacks(
+    guess: float, benign: NDArray[np.floating], attacks: NDArray[np.floating]
+) -> float:
+    """An extrapolated threshold, lowered to pass most attacks if few benign scores pass too."""
+    observed = np.sort(benign)[-min(_STEADY_COUNT, len(benign))]
+    return min(guess, float(max(observed, np.quantile(attacks, 0.1))))
+
+
 def _count_suspects(falling: NDArray[np.float64]) -> int:
     """How many top scores lie far beyond an exponential tail fitted below them."""
     start, end = int(len(falling) * _TAIL_SHARE), int(len(falling) * _MOST_SUSPECTS)

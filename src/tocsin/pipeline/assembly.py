@@ -69,6 +69,7 @@ def assemble(
     held: NDArray[np.bool_],
     *,
     portable: bool,
+    is_attack: NDArray[np.bool_] | None = None,
 ) -> Model:
     """A model of a trained scorer, with thresholds from the `held` rows of the table."""
     inputs = tuple(
@@ -92,7 +93,8 @@ def assemble(
         net=fitted.net,
     )
     draft = Model(manifest, fitted.weights, fitted.onnx)
-    calibrations = calibration.calibrate(draft, table.filter(held), portable=portable)
+    attacks = table.clear() if is_attack is None else table.filter(is_attack)
+    calibrations = calibration.calibrate(draft, table.filter(held), attacks, portable=portable)
     manifest = manifest.model_copy(update={"calibrations": calibrations})
     return Model(manifest, fitted.weights, fitted.onnx)
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from tocsin.features.kinds import KINDS
 from tocsin.features.tabular import TableEncoder
-from tocsin.learning.coarse.bags import Bags
+from tocsin.learning.coarse.bags import BENIGN, UNKNOWN, Bags
 from tocsin.model.manifest import Objective
 from tocsin.pipeline.assembly import fit_encoder
 from tocsin.pipeline.sample import LABEL, Sample, column_as_read
@@ -30,6 +31,7 @@ BAG_BY_FILE = "file"
 _INSIDE, _OUTSIDE = "inside", "outside"
 # The chance that what is labelled an attack holds none. People mistake windows more often.
 _WINDOW_DOUBT, _BAG_DOUBT = 0.05, 0.002
+_DAY_US, _LEAST_EARLIER = 86_400_000_000, 200
 _HOST_COLUMNS = tuple(dict.fromkeys(c for k in KINDS.values() for c in (k.actor, k.target)))
 
 
@@ -39,13 +41,15 @@ class Bagged:
 
     Attributes:
         is_bagged: For each row of the sample, whether it is among them.
+        onset: The first window against the time before it, where that is a whole day or more.
         remarks: Counts worth knowing, by a plural phrase.
     """
 
     is_bagged: NDArray[np.bool_]
     bags: Bags
     classes: Classes
-    remarks: Counter[str] = field(default_factory=Counter)
+    remarks: Counter[str]
+    onset: Bags | None = None
 
 
 class Bagging(Protocol):
@@ -90,16 +94,25 @@ class ByWindows:
         labels = pl.Series([*(w.label or UNNAMED_ATTACK for w in windows), "benign"])[window]
         classes = sort_classes(Counter(dict(labels.value_counts().rows())))
         gap = len(windows) + np.searchsorted(np.unique(edges_us(windows)), time, "right")
-        bags = Bags.cut(
-            np.where(window < 0, gap, window),
+        cut = partial(
+            Bags.cut,
+            np.where(window == BENIGN, gap, window),
             (time - time.min()) / 1e6,
             classes.indices(labels),
-            window,
             doubt=max(_WINDOW_DOUBT, 1 - drawn[_INSIDE]),
-            is_rough=True,
         )
+        bags, onset = cut(window, time_odds=_time_odds(windows, time.min(), time.max())), None
+        first = window[np.where(bags.marked, time, time.max() + 1).argmin()]
+        start, end = edges_us([windows[first]])[:, 0]
+        sorts = np.where(window == first, first, np.where(time < start, BENIGN, UNKNOWN))
+        # In less than a day, the office's waking up would pass for something that began.
+        has_past = (
+            start - time.min() >= 0.95 * _DAY_US and (sorts == BENIGN).sum() >= _LEAST_EARLIER
+        )
+        if has_past and (sorts == UNKNOWN).any():
+            onset = cut(sorts, time_odds=_time_odds([windows[first]], time.min(), end))
         untimed = Counter({"records left out, as they have no time": self._tally.untimed})
-        return Bagged(is_timed.to_numpy(), bags, classes, untimed)
+        return Bagged(is_timed.to_numpy(), bags, classes, untimed, onset)
 
     def _find_shift(
         self, sample: Sample, table: pl.DataFrame, marks: pl.DataFrame, drawn: dict[str, float]
@@ -172,9 +185,8 @@ class ByColumn:
             bag,
             np.arange(len(rows), dtype=np.float64),
             rows.select(category.cast(pl.Int64)).to_series().to_numpy(writable=True),
-            np.where(rows["is_attack"], bag, -1),
+            np.where(rows["is_attack"], bag, BENIGN),
             doubt=max(_BAG_DOUBT, 1 - len(table) / sample.spellings.total()),
-            is_rough=False,
         )
         remarks = {
             "records without a bag, or whose bag has no label": len(table) - len(rows),
@@ -183,10 +195,20 @@ class ByColumn:
         return Bagged(is_bagged.to_numpy(), bags, classes, Counter(remarks))
 
 
+def _time_odds(windows: Sequence[Window], first_us: int, last_us: int) -> float:
+    """The time in windows over the time outside; 0 if other hosts' records are all the outside."""
+    edges = edges_us(windows).clip(first_us, last_us)
+    starts, ends = edges[:, edges[0].argsort()]
+    reached = np.maximum.accumulate(np.r_[first_us, ends])
+    inside = int((reached[1:] - np.maximum(starts, reached[:-1])).clip(0).sum())
+    outside = last_us - first_us - inside
+    return inside / outside if outside > 0 else 0
+
+
 def _narrowest(records: pl.DataFrame, windows: Sequence[Window]) -> NDArray[np.int64]:
-    """[records], the place of each one's window, or -1. Of several, the most specific counts."""
+    """[records], the place of each one's window, or `BENIGN`. Of several, the most specific counts."""
     index, window = (column.to_numpy() for column in memberships(records, windows, _HOST_COLUMNS))
     widest_first = np.argsort(-np.bincount(window)[window], kind="stable")
-    places = np.full(len(records), -1)
+    places = np.full(len(records), BENIGN)
     places[index[widest_first]] = window[widest_first]
     return places

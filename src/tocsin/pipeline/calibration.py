@@ -9,11 +9,19 @@ from numpy.typing import NDArray
 
 from tocsin.model.manifest import Calibration, Input, Profile
 from tocsin.model.model import Model
-from tocsin.model.thresholds import benign_threshold, trimmed_threshold
+from tocsin.model.thresholds import (
+    benign_threshold,
+    is_extrapolated,
+    short_of_attacks,
+    trimmed_threshold,
+)
 from tocsin.records.reading import PAYLOAD
 
+# With these objectives, the held-out records may include some attacks.
+_IMPURE = ("none", "windows")
 _MOST_HELD_OUT = 50_000
 _MOST_FOR_POORER_LAYOUTS = 10_000
+_MOST_ATTACKS = 1000
 _STRETCHES_HELD = 20
 _MOST_PEER_GROUPS = 32
 _LEAST_PEER_GROUP = 30
@@ -32,20 +40,30 @@ def hold_out(eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return held
 
 
-def calibrate(model: Model, held: pl.DataFrame, *, portable: bool) -> tuple[Calibration, ...]:
-    """Thresholds for all the features and, if `portable`, for layouts that lack some."""
+def calibrate(
+    model: Model, held: pl.DataFrame, attacks: pl.DataFrame, *, portable: bool
+) -> tuple[Calibration, ...]:
+    """Thresholds for all the features and, if `portable`, for layouts that lack some.
+
+    Args:
+        attacks: Records, if any, that a threshold must not be extrapolated past.
+    """
     manifest = model.manifest
     rate = manifest.false_alarm_rate
-    threshold = benign_threshold if manifest.classes else trimmed_threshold
+    threshold = trimmed_threshold if manifest.training.objective in _IMPURE else benign_threshold
     all_threats = bool(manifest.classes) and not any(manifest.benign)
     fewer = held.gather_every(-(-len(held) // _MOST_FOR_POORER_LAYOUTS))
+    attacks = attacks.gather_every(len(attacks) // _MOST_ATTACKS + 1)
     calibrations = []
     for without in _absences(model) if portable else [()]:
         outputs = model.run(fewer.drop(without) if without else held)
+        limit = threshold(outputs.score, rate)
+        if len(attacks) and is_extrapolated(len(held), rate):
+            limit = short_of_attacks(limit, outputs.score, model.run(attacks.drop(without)).score)
         calibrations.append(
             Calibration(
                 without=without,
-                threshold=None if all_threats else threshold(outputs.score, rate),
+                threshold=None if all_threats else limit,
                 unknown_threshold=threshold(outputs.anomaly, rate),
             )
         )

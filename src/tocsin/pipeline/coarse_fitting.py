@@ -3,8 +3,6 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from tocsin.learning.coarse import methods
 from tocsin.learning.coarse.bags import Bags
 from tocsin.model.manifest import Separation
@@ -33,7 +31,7 @@ def fit_from_bags(
     bagged = bagging.settle(sample, table, marks)
     table, bags = table.filter(bagged.is_bagged), bagged.bags
     where = "outside the windows" if bags.is_rough else "in benign bags"
-    if (benign := int((~bags.marked).sum())) < LEAST_BENIGN:
+    if (benign := int(bags.clear.sum())) < LEAST_BENIGN:
         raise TooLittleDataError(
             f"too little to learn what is usual from: {wording.count(benign, kind.noun)} {where}, "
             f"and it takes {LEAST_BENIGN}"
@@ -47,13 +45,15 @@ def fit_from_bags(
         encoder,
         inputs,
         bags,
+        onset=bagged.onset,
         method=method,
         # Host context would tell the windows' period apart, so it comes last and only in part.
         views=(kind.context_features, kind.slow_context),
         seed=options.seed,
         progress=lambda done, total: progress("Searching", done, total),
     )
-    is_usual = ~bags.marked & (targets.labelled > 0)
+    # The time outside the windows may be short, or all night: their benign rows fill that in.
+    is_usual = (bags.clear & ~targets.is_stray) | (bags.is_rough & (targets.benign > 0.99))
     held = calibration.hold_out(is_usual)
     inputs = {name: array[~held] for name, array in inputs.items()}
     fitted = teach(
@@ -79,9 +79,10 @@ def fit_from_bags(
         is_usual,
         held,
         portable=True,
+        is_attack=targets.attack > 0.5 if found else None,
     )
     left_out[f"records {where} that are like the attacks, so not learned as benign"] = int(
-        benign - is_usual.sum()
+        (targets.is_stray & bags.clear).sum()
     )
     return model, left_out + bagged.remarks
 
@@ -91,7 +92,7 @@ def _separation(found: "Search", bags: Bags) -> Separation:
         auc=found.contrast.auc,
         p_value=found.contrast.p_value,
         attack_bags=int(bags.is_attack_bag.sum()),
-        benign_bags=int((~bags.is_attack_bag).sum()),
-        are_cut=bags.is_attack_bag.sum() > len(np.unique(bags.incident[bags.marked])),
+        benign_bags=int(bags.is_benign_bag.sum()),
+        are_cut=bags.are_cut,
         weights=dict(found.weights),
     )

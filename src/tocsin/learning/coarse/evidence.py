@@ -57,20 +57,20 @@ def contrast(surprises: Floats, bags: Bags) -> Contrast:
     highest = np.full(len(sizes), -np.inf)
     np.maximum.at(highest, bags.bag, surprises)
     pooled = highest - np.log(sizes)
-    attack, benign = pooled[bags.is_attack_bag], pooled[~bags.is_attack_bag]
+    attack, benign = pooled[bags.is_attack_bag], pooled[bags.is_benign_bag]
     test = mannwhitneyu(attack, benign, alternative="greater", method="asymptotic")
     return Contrast(float(test.statistic / len(attack) / len(benign)), float(test.pvalue))
 
 
-def cut_off(scores: Floats, marked: Mask, ratio: float) -> float:
+def cut_off(scores: Floats, bags: Bags, ratio: float) -> float:
     """The score above which rows are `ratio` times as common in attack bags as in benign ones."""
     order = np.argsort(-scores, kind="stable")
     falling = scores[order]
-    gain = np.where(marked[order], 1 / marked.sum(), -ratio / (~marked).sum()).cumsum()
+    gain = (bags.marked - ratio * bags.usual_odds * bags.clear)[order].cumsum()
     gain[:-1][falling[:-1] == falling[1:]] = -np.inf  # a cut cannot part equal scores
     last = int(gain.argmax())
     if gain[last] <= 0:
-        return float(falling[0]) + 1
+        return float(falling[0])
     return float(falling[last : last + 2].mean())
 
 

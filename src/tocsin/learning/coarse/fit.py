@@ -1,12 +1,11 @@
 """From rows in bags to a trained scorer, in two steps: estimate the rows, then teach a net."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -16,9 +15,10 @@ from tocsin.learning.architecture import Architecture, Usual
 from tocsin.learning.coarse import search as searching
 from tocsin.learning.coarse.bags import Bags, Indices, Points
 from tocsin.learning.coarse.methods import BagMethod
-from tocsin.learning.coarse.objective import FromBags, Targets
+from tocsin.learning.coarse.objective import FromBags
 from tocsin.learning.coarse.search import Search
 from tocsin.learning.coarse.subspaces import SUBSPACES, cluster_scores
+from tocsin.learning.coarse.targets import Targets
 from tocsin.learning.fit import FittedScorer, architecture_for, as_tensors, pack
 from tocsin.learning.loop import Inputs, Progress, repeatable, take, train
 
@@ -32,6 +32,7 @@ def estimate(
     inputs: Mapping[str, NDArray[Any]],
     bags: Bags,
     *,
+    onset: Bags | None = None,
     method: BagMethod,
     views: Sequence[Collection[str]] = ((),),
     seed: int,
@@ -40,22 +41,28 @@ def estimate(
     """What each row is to count as; with the search, if that is the method's way to say.
 
     Args:
+        onset: The first window against the time before it, if there was enough of that.
         views: For each of the search's views in turn, the features that it must not see.
     """
+    if method.start == "labels":
+        return Targets.from_scores(1.0, bags), None
     rows, done = as_tensors(inputs), count(1)
-    no_other = np.zeros(len(bags.bag))
+    steps = SUBSPACES if method.start == "clusters" else searching.STEPS * (2 if onset else 1)
+
+    def step_done() -> None:
+        progress(min(next(done), steps), steps)
+
     with repeatable(seed):
-        if method.start == "labels":
-            return Targets(no_other + 1, no_other), None
         if method.start == "clusters":
-            points = _points(encoder, rows, ())
-            scores = cluster_scores(points, bags, seed, lambda: progress(next(done), SUBSPACES))
-            return Targets(np.where(bags.marked, scores, 1), no_other), None
+            scores = cluster_scores(_points(encoder, rows, ()), bags, seed, step_done)
+            return Targets.from_scores(scores, bags), None
         names = set(encoder.names)
         hidden = dict.fromkeys(frozenset(names & {*view}) for view in views if names - {*view})
-        ways: list[Callable[[], Points]] = [partial(_points, encoder, rows, h) for h in hidden]
-        steps = searching.STEPS
-        found = searching.search(ways, bags, seed, lambda: progress(min(next(done), steps), steps))
+        ways = [partial(_points, encoder, rows, names) for names in hidden]
+        found = searching.search(ways, bags, seed, step_done)
+        if onset:
+            began = searching.search(ways[:1], onset, seed, step_done)
+            found = searching.with_onset(found, began, onset)
         return found.targets, found
 
 
@@ -73,20 +80,18 @@ def teach(
     """Trains a scorer on estimated rows. `categories` index `benign`."""
     architecture, rows = _architecture(encoder, method.net), as_tensors(inputs)
     is_benign, classes = torch.tensor(benign), torch.from_numpy(categories)
-    labelled, other = torch.tensor(targets.labelled), torch.tensor(targets.benign)
-    usualness = other + labelled * is_benign[classes]
-    chances = torch.ones_like(labelled)
+    attack, usualness = torch.tensor(targets.attack), torch.tensor(targets.benign)
+    chances, as_benign = torch.ones_like(attack), usualness
     if method.start == "search":
         # As with full labels, each class is drawn by the square root of its size.
-        sizes = classes.bincount(labelled, len(benign)).where(~is_benign, usualness.sum())
-        labelled = labelled / sizes.clamp(min=1).sqrt()[classes]
-        other = other / usualness.sum().sqrt()
-        chances = labelled + other
-        labelled, other = ((part / chances).nan_to_num() for part in (labelled, other))
+        attack = attack / classes.bincount(attack).clamp(min=1).sqrt()[classes]
+        as_benign = usualness / usualness.sum().sqrt()
+        chances = attack + as_benign
+        attack, as_benign = ((part / chances).nan_to_num() for part in (attack, as_benign))
     schedule = architecture.schedule(len(classes))
     draws = schedule.steps * schedule.batch_rows / len(classes)
     rate = min(-math.expm1(-_FADE / draws), _FASTEST_UPDATE) * method.updates
-    objective = FromBags(architecture, is_benign, classes, labelled.float(), other.float(), rate)
+    objective = FromBags(architecture, is_benign, classes, attack.float(), as_benign.float(), rate)
     with repeatable(seed):
         places = (usualness > 0.95).nonzero()[:, 0]
         usual = Usual(take(rows, places), usualness[places])

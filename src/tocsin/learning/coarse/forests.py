@@ -8,6 +8,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from tocsin.learning.coarse.bags import FOLDS, Bags, Floats, Indices, Mask, Points, some
 from tocsin.learning.coarse.evidence import exclusiveness
+from tocsin.learning.coarse.targets import Targets
 
 _TREES = 30
 _ROWS_A_SIDE = 30_000
@@ -19,7 +20,7 @@ _TELLING = 5
 def chosen_splits(points: Points, bags: Bags, random: np.random.Generator) -> dict[str, Floats]:
     """Trees that seek the bags' labels: their vote, and how exclusive their leaves are."""
     votes, exclusive = np.full(len(points), 0.5), np.zeros(len(points))
-    for forest, rows, held in _by_fold(points, bags, bags.marked, random, leaf=3, axes="sqrt"):
+    for forest, rows, held in _by_fold(points, bags, bags.marked, bags.clear, random, leaf=3):
         votes[held] = _vote(forest, points[held])
         learned, judged = forest.apply(points[rows]), forest.apply(points[held])
         exclusive[held] = np.mean(
@@ -35,17 +36,17 @@ def chosen_splits(points: Points, bags: Bags, random: np.random.Generator) -> di
 def random_splits(points: Points, bags: Bags, random: np.random.Generator) -> dict[str, Floats]:
     """Trees that split blindly, and so cannot chase noise in the bags' labels."""
     votes = np.full(len(points), 0.5)
-    for forest, _, held in _by_fold(points, bags, bags.marked, random, leaf=5, axes=1):
+    for forest, _, held in _by_fold(points, bags, bags.marked, bags.clear, random, leaf=5, axes=1):
         votes[held] = _vote(forest, points[held])
     return {"random trees": votes}
 
 
-def refitted(points: Points, bags: Bags, chances: Floats, random: np.random.Generator) -> Floats:
-    """The vote of trees that learn from the likely attacks, against all other rows."""
-    is_attack = chances > 0.05
-    votes = np.zeros(len(points))
-    weights = np.where(is_attack, chances, 1)
-    for forest, _, held in _by_fold(points, bags, is_attack, random, 2, "sqrt", weights):
+def refitted(points: Points, bags: Bags, targets: Targets, random: np.random.Generator) -> Floats:
+    """The vote of trees that learn the likely attacks against the likely benign rows."""
+    is_attack = targets.attack > 0.05
+    is_benign = ~is_attack & (targets.benign > 0.5) & (bags.marked | bags.clear)
+    weights, votes = np.where(is_attack, targets.attack, 1), np.zeros(len(points))
+    for forest, _, held in _by_fold(points, bags, is_attack, is_benign, random, 2, weights=weights):
         votes[held] = _vote(forest, points[held])
     return votes
 
@@ -54,16 +55,16 @@ def _by_fold(
     points: Points,
     bags: Bags,
     wanted: Mask,
+    unwanted: Mask,
     random: np.random.Generator,
     leaf: int,
-    axes: int | str,
+    axes: int | str = "sqrt",
     weights: Floats | None = None,
 ) -> Iterator[tuple[ExtraTreesClassifier, Indices, Mask]]:
     """Each fold's forest, the rows it learned from, and those that it may judge."""
-    folds = bags.fold
     for fold in range(FOLDS):
-        held = folds == fold
-        sides = [some(~held & (wanted == side), _ROWS_A_SIDE, random) for side in (False, True)]
+        held = bags.fold == fold
+        sides = [some(side & ~held, _ROWS_A_SIDE, random) for side in (unwanted, wanted)]
         if held.any() and all(map(len, sides)):
             rows = np.concatenate(sides)
             forest = ExtraTreesClassifier(

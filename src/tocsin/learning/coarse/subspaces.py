@@ -32,7 +32,7 @@ def cluster_scores(points: Points, bags: Bags, seed: int, step_done: Callable[[]
     clusterers = (_k_means, _mean_shift, _dbscan)
     for _ in range(SUBSPACES):
         subspace = points[:, random.permutation(varied)[:count] if len(varied) else [0]]
-        sides = [some(bags.marked == side, _ROWS_A_SIDE, random) for side in (False, True)]
+        sides = [some(side, _ROWS_A_SIDE, random) for side in (bags.clear, bags.marked)]
         sample = subspace[random.permutation(np.concatenate(sides))]
         for clusterer in clusterers:
             cluster = clusterer(sample, subspace, int(random.integers(1 << 31)))

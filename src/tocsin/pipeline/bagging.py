@@ -31,7 +31,7 @@ BAG_BY_FILE = "file"
 _INSIDE, _OUTSIDE = "inside", "outside"
 # The chance that what is labelled an attack holds none. People mistake windows more often.
 _WINDOW_DOUBT, _BAG_DOUBT = 0.05, 0.002
-_DAY_US, _LEAST_EARLIER = 86_400_000_000, 200
+_NEARLY_A_DAY_US, _LEAST_PAST = 23 * 3_600_000_000, 200
 _HOST_COLUMNS = tuple(dict.fromkeys(c for k in KINDS.values() for c in (k.actor, k.target)))
 
 
@@ -106,9 +106,7 @@ class ByWindows:
         start, end = edges_us([windows[first]])[:, 0]
         sorts = np.where(window == first, first, np.where(time < start, BENIGN, UNKNOWN))
         # In less than a day, the office's waking up would pass for something that began.
-        has_past = (
-            start - time.min() >= 0.95 * _DAY_US and (sorts == BENIGN).sum() >= _LEAST_EARLIER
-        )
+        has_past = start - time.min() >= _NEARLY_A_DAY_US and (sorts == BENIGN).sum() >= _LEAST_PAST
         if has_past and (sorts == UNKNOWN).any():
             onset = cut(sorts, time_odds=_time_odds([windows[first]], time.min(), end))
         untimed = Counter({"records left out, as they have no time": self._tally.untimed})
@@ -206,7 +204,7 @@ def _time_odds(windows: Sequence[Window], first_us: int, last_us: int) -> float:
 
 
 def _narrowest(records: pl.DataFrame, windows: Sequence[Window]) -> NDArray[np.int64]:
-    """[records], the place of each one's window, or `BENIGN`. Of several, the most specific counts."""
+    """The place of each record's window, or `BENIGN`. Of several, the most specific counts."""
     index, window = (column.to_numpy() for column in memberships(records, windows, _HOST_COLUMNS))
     widest_first = np.argsort(-np.bincount(window)[window], kind="stable")
     places = np.full(len(records), BENIGN)

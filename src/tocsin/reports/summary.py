@@ -100,8 +100,8 @@ def doubts(result: "TrainResult") -> Iterator[str]:
     if learned.separation and learned.separation.is_chance:
         yield (
             f"{_separation(learned, learned.separation)}, which is no better than chance. "
-            f"No behaviour recurs in the {learned.objective} alone, so the model rests on what "
-            "was rare in them: take its alerts as leads."
+            "Either they share no behaviour of their own, or they are too few to show it. "
+            "The model rests on what was rare in them: take its alerts as leads."
         )
     if result.shift:
         yield result.shift.advice

@@ -62,9 +62,10 @@ class Bags:
         length, is_attack = np.maximum(last - first, 1e-6), incident[opener] >= 0
         inside, outside = length[is_attack], length[incident[opener] == BENIGN]
         # With enough incidents to hold some out whole, only one that dwarfs the rest is cut.
-        longest = inside.sum() / (BLOCKS if len(inside) < FOLDS else FOLDS)
+        parts = BLOCKS if len(inside) < FOLDS else FOLDS
+        longest = inside.sum() / parts
         # Benign bags are about as long as attack bags, so that the two can be compared.
-        alike = min(longest, inside.mean(), outside.sum() / BLOCKS)
+        alike = min(longest, inside.mean(), outside.sum() / parts)
         steps = np.where(is_attack, longest, max(alike, outside.sum() / _MOST_BENIGN_BAGS))
         pieces = np.rint(length / steps).clip(1, _MOST_BENIGN_BAGS)[stretch]
         along = (position - first[stretch]) / length[stretch]

@@ -43,7 +43,9 @@ def by_neighbours(points: Points, bags: Bags, random: np.random.Generator) -> di
             own_lengths = own.square().sum(1, keepdim=True)
             squares = torch.addmm(offsets, own, known.T, alpha=-2)  # less `own_lengths`
             of_benign, of_attack = squares[:, : len(benign)], squares[:, len(benign) :]
-            by_block = torch.stack([p.amin(1) for p in of_benign.split(sizes.tolist(), 1)], 1)
+            by_block = torch.stack(
+                [p.amin(1) for p in torch.split(of_benign, sizes.tolist(), 1)], 1
+            )
             absence[part] = _log_distance(by_block[:, others] + own_lengths)
             (near_benign, in_benign), (near_attack, in_attack) = map(_least, (of_benign, of_attack))
             novelty[part] = _log_distance(near_benign[:, :_NEAREST] + own_lengths)

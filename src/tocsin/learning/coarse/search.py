@@ -103,11 +103,14 @@ def _targets(scores: Floats, bags: Bags) -> Targets:
     attack_cut, benign_cut = (
         evidence.cut_off(scores, bags, ratio) for ratio in (_ATTACK_RATIO, _BENIGN_RATIO)
     )
+    sure = float(np.quantile(scores[bags.clear], 1 - _MOST_DOUBTED))
+    if bags.is_rough and not (scores[bags.marked] > attack_cut).any():
+        # Whatever happened in the windows also happened a good deal outside them.
+        attack_cut = max(benign_cut, sure)
     attack = evidence.given_incidents(evidence.above(scores, attack_cut), bags)
     benign = 1 - np.maximum(attack, evidence.above(scores, benign_cut))
     if not bags.is_rough:
         return Targets(attack, np.where(bags.marked, benign, 1), np.zeros_like(bags.marked))
-    sure = np.quantile(scores[bags.clear], 1 - _MOST_DOUBTED)
     benign[~bags.marked & (scores <= sure)] = 1
     is_stray = ~bags.marked & (scores > max(attack_cut, sure))
     return Targets(attack, benign * ~is_stray, is_stray)

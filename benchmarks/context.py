@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
-from datasets import WESTERMO_CUT
+from datasets import OFFICE_DAY, WESTERMO_CUT
 from figures import average_precision, print_table, recall_at
 
 import tocsin
@@ -39,7 +39,7 @@ def ctu(traffic: Path) -> Split:
 
 def remcos(traffic: Path) -> Split:
     """The first half of a benign day; then its second half and the infected host's log."""
-    day = labelled_log(traffic / "ctu-sme-11/benign-2023-02-20.conn.log.labeled.gz")
+    day = labelled_log(traffic / OFFICE_DAY)
     infected = labelled_log(traffic / "ctu-sme-11/win-remcos.conn.log.labeled.gz")
     half = len(day) // 2
     return day[:half], pl.concat([day[half:], infected], how="diagonal_relaxed")

@@ -1,11 +1,13 @@
 """Five public flow data sets, each split so that the test part is new to the model.
 
 Every table has the features, `attack` (true or false) and `held_back` (true for the test part).
-Addresses and times are left out: in these sets they give the label away.
+Addresses are left out: in these sets they give the label away. So would `time`, in epoch seconds,
+which three sets have for windows to refer to.
 """
 
 import gzip
 import io
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +15,8 @@ import numpy as np
 import pandas as pd
 
 WESTERMO_CUT = 1_678_443_094
+WESTERMO_LOG_AHEAD_S = 3600
+OFFICE_DAY = "ctu-sme-11/benign-2023-02-20.conn.log.labeled.gz"
 
 
 def _split(features: pd.DataFrame, attack, held_back) -> pd.DataFrame:
@@ -45,6 +49,9 @@ def luflow(traffic: Path) -> pd.DataFrame:
     table = pd.concat(days, keys=[False, True])
     table = table[table["label"] != "outlier"]
     features = table.drop(columns=table.filter(regex="_ip$|_port$|^time_|^label$").columns)
+    # Ten digits of seconds, then microseconds without their leading zeros.
+    digits = table["time_start"].astype(str).str
+    features["time"] = (digits[:10] + "." + digits[10:].str.zfill(6)).to_numpy(float)
     return _split(features, table["label"] == "malicious", table.index.get_level_values(0))
 
 
@@ -62,15 +69,33 @@ def ctu(traffic: Path) -> pd.DataFrame:
     table = pd.concat(logs, keys=numbers).sort_values("ts", kind="stable")
     table = table[table["label"] != "Background"]
     features = table.filter(regex="^(proto|service|conn_state|duration)$|_bytes$|_pkts$")
+    features = features.assign(time=table["ts"].to_numpy())
     return _split(features, table["label"] == "Malicious", table.index.get_level_values(0) == "011")
+
+
+def westermo_sensors(traffic: Path) -> list[pd.DataFrame]:
+    paths = [traffic / f"westermo/output_{sensor}.csv.gz" for sensor in ("left", "right", "bottom")]
+    return [pd.read_csv(path, low_memory=False) for path in paths]
+
+
+def westermo_windows(traffic: Path) -> pd.DataFrame:
+    """The attacks that the operators logged before the cut, on the packets' clock."""
+    text = gzip.decompress((traffic / "westermo/events.txt.gz").read_bytes()).decode()
+    edges = re.findall(r"^\[([\d.]+) .*? \[BAD-(MITM|SSH|PORTSCAN)\d?-(?:START|END)]", text, re.M)
+    windows = pd.DataFrame(
+        {"start": float(start), "end": float(end), "label": label}
+        for (start, label), (end, _) in zip(edges[::2], edges[1::2], strict=True)
+    )
+    windows[["start", "end"]] -= WESTERMO_LOG_AHEAD_S
+    return windows[windows["start"] < WESTERMO_CUT]
 
 
 def westermo(traffic: Path) -> pd.DataFrame:
     """Three sensors' first 42 minutes, then the next 30, without the misconfigurations."""
-    paths = [traffic / f"westermo/output_{sensor}.csv.gz" for sensor in ("left", "right", "bottom")]
-    table = pd.concat(pd.read_csv(path, low_memory=False) for path in paths)
+    table = pd.concat(westermo_sensors(traffic))
     table = table[~table["IT_M_Label"].str.contains("MISCONF")].sort_values("start", kind="stable")
     features = table[[*table.loc[:, "duration":"rAckDelayAvg"].columns, "protocol"]]
+    features = features.assign(time=table["start"].to_numpy())
     attack = table["NST_M_Label"].str.startswith("BAD")
     return _split(features, attack, table["start"] >= WESTERMO_CUT)
 
@@ -82,3 +107,15 @@ DATASETS: dict[str, Callable[[Path], pd.DataFrame]] = {
     "CTU": ctu,
     "Westermo": westermo,
 }
+TIMED = ("LUFlow", "CTU", "Westermo")
+
+
+def parts(name: str, traffic: Path, *, timed: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A set's training and test parts: in order of time if `timed`, or else without times."""
+    table = DATASETS[name](traffic)
+    if timed:
+        table = table.sort_values("time", kind="stable")
+    else:
+        table = table.drop(columns="time", errors="ignore")
+    held_back = table.pop("held_back")
+    return table[~held_back], table[held_back]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from datasets import DATASETS
+from baselines import lightgbm_scores, matrices
+from datasets import DATASETS, parts
 from figures import average_precision, print_table
-from lightgbm import LGBMClassifier
 from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
 
@@ -25,15 +25,6 @@ METHODS = {
 }
 
 
-def matrices(train: pd.DataFrame, test: pd.DataFrame) -> list[np.ndarray]:
-    """For the peers: one-hot categories and standardised logarithms."""
-    wide = pd.get_dummies(pd.concat([train, test])).to_numpy(float)
-    wide = np.nan_to_num(wide, nan=-1, posinf=-1, neginf=-1)
-    logs = np.copysign(np.log1p(np.abs(wide)), wide)
-    known = logs[: len(train)]
-    return np.split((logs - known.mean(axis=0)) / known.std(axis=0).clip(0.1), [len(train)])
-
-
 def tocsin_scores(train: pd.DataFrame, test: pd.DataFrame, **options) -> np.ndarray:
     return tocsin.score(test, tocsin.train(train, **options))["score"].to_numpy()
 
@@ -41,9 +32,7 @@ def tocsin_scores(train: pd.DataFrame, test: pd.DataFrame, **options) -> np.ndar
 def labels(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Iterator[np.ndarray]:
     for method in ("default", "mlp"):
         yield tocsin_scores(train, test, label="attack", method=method, seed=seed)
-    known, new = matrices(train.drop(columns="attack"), test)
-    trees = LGBMClassifier(random_state=seed, verbose=-1).fit(known, train["attack"])
-    yield trees.predict(new, raw_score=True)
+    yield lightgbm_scores(train.drop(columns="attack"), train["attack"], test, seed)
 
 
 def unlabelled(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Iterator[np.ndarray]:
@@ -60,10 +49,8 @@ def unlabelled(train: pd.DataFrame, test: pd.DataFrame, seed: int) -> Iterator[n
 def rows(traffic: Path, task: str) -> Iterator[list[object]]:
     run = {"labels": labels, "unlabelled": unlabelled}[task]
     figures = []
-    for name, load in DATASETS.items():
-        table = load(traffic)
-        held_back = table.pop("held_back")
-        train, test = table[~held_back], table[held_back].copy()
+    for name in DATASETS:
+        train, test = parts(name, traffic)
         attack = test.pop("attack").to_numpy()
         by_seed = [[average_precision(attack, s) for s in run(train, test, n)] for n in SEEDS[task]]
         figures.append(np.mean(by_seed, axis=0))

@@ -2,6 +2,7 @@
 
 python benchmarks/peers.py nfstream CAPTURE
 python benchmarks/peers.py zat CONN_LOG
+python benchmarks/peers.py lightgbm BAGS_CSV MODEL
 """
 
 import sys
@@ -31,5 +32,18 @@ def zat(conn_log: str) -> None:
     print(len(IsolationForest(random_state=0).fit(matrix).score_samples(matrix)), "rows")
 
 
+def lightgbm(bags_csv: str, model: str) -> None:
+    """Load in single precision, and fit to the bags' labels copied onto every flow."""
+    import polars as pl
+    from lightgbm import LGBMClassifier
+
+    flows = pl.scan_csv(bags_csv, infer_schema_length=10_000)
+    attack = flows.select(pl.col("label") != "benign").collect(engine="streaming").to_series()
+    features = flows.drop("time", "bag", "label").cast(pl.Float32)
+    trees = LGBMClassifier(random_state=0, verbose=-1)
+    trees.fit(features.collect(engine="streaming").to_numpy(), attack.to_numpy())
+    trees.booster_.save_model(model)
+
+
 if __name__ == "__main__":
-    {"nfstream": nfstream, "zat": zat}[sys.argv[1]](sys.argv[2])
+    {"nfstream": nfstream, "zat": zat, "lightgbm": lightgbm}[sys.argv[1]](*sys.argv[2:])

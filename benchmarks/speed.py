@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
+from datasets import OFFICE_DAY
 from figures import print_table
 
 TOCSIN = Path(sys.executable).with_name("tocsin")
@@ -26,7 +27,6 @@ TILES = (
     *("wikipedia.pcap", "bro.org.pcap", "alexa-app.pcapng", "android.pcap", "iphone.pcap"),
     *("weibo.pcap", "wechat.pcap", "quic.pcap", "http_ipv6.pcap", "webex.pcap"),
 )
-OFFICE_DAY = "traffic/ctu-sme-11/benign-2023-02-20.conn.log.labeled.gz"
 MILLION = 1_000_000
 SITES_A_DAY = 140
 
@@ -80,7 +80,9 @@ class Bench:
         path = self.work / f"office{rows}.conn.log"
         if path.exists():
             return path
-        lines = gzip.decompress((self.data / OFFICE_DAY).read_bytes()).decode().splitlines()
+        lines = (
+            gzip.decompress((self.data / "traffic" / OFFICE_DAY).read_bytes()).decode().splitlines()
+        )
         fields = [line.split("\t") for line in lines if not line.startswith("#")]
         day = pl.DataFrame(fields, orient="row")
         start, src, dst, duration = (pl.col(day.columns[n]) for n in (0, 2, 4, 8))
@@ -156,7 +158,10 @@ def start(bench: Bench) -> Iterator[Row]:
 
 
 def learning(bench: Bench) -> Iterator[Row]:
-    for name, path in (("7,124", bench.data / OFFICE_DAY), ("1M", bench.conn_log(MILLION))):
+    for name, path in (
+        ("7,124", bench.data / "traffic" / OFFICE_DAY),
+        ("1M", bench.conn_log(MILLION)),
+    ):
         yield f"`scan` without a model, {name} rows", bench.cost(TOCSIN, "scan", path), "", None
         train = bench.cost(TOCSIN, "train", path, "--out", bench.work / "model")
         yield f"`train`, {name} rows", train, "", None

@@ -36,12 +36,15 @@ def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
     return benign_threshold(falling[_count_suspects(falling) :], rate)
 
 
-def short_of_attacks(
-    guess: float, benign: NDArray[np.floating], attacks: NDArray[np.floating]
+def threshold_for_attacks(
+    attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
 ) -> float:
-    """An extrapolated threshold, lowered to pass most attacks if few benign scores pass too."""
-    observed = np.sort(benign)[-min(_STEADY_COUNT, len(benign))]
-    return min(guess, float(max(observed, np.quantile(attacks, 0.1))))
+    """The score that nine in ten attacks exceed, or more if benign records are seen to need it.
+
+    It caps a threshold that rests on records which may be attacks, or on extrapolation.
+    """
+    observable = max(rate, _STEADY_COUNT / len(benign))
+    return max(float(np.quantile(attacks, 0.1)), trimmed_threshold(benign, min(observable, 0.5)))
 
 
 def _count_suspects(falling: NDArray[np.float64]) -> int:

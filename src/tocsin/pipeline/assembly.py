@@ -65,19 +65,17 @@ def assemble(
     encoder: Encoder,
     fitted: "FittedScorer",
     table: pl.DataFrame,
-    is_usual: NDArray[np.bool_],
-    held: NDArray[np.bool_],
+    roles: calibration.Roles,
     *,
     portable: bool,
-    is_attack: NDArray[np.bool_] | None = None,
 ) -> Model:
-    """A model of a trained scorer, with thresholds from the `held` rows of the table."""
+    """A model of a trained scorer, with thresholds from the table's held-out rows."""
     inputs = tuple(
         Input(name=f.name, is_category=f.is_category, convention=sample.conventions.get(f.name))
         for f in _features(table, sample)
         if f.name in encoder.names
     )
-    usual = table.filter(is_usual)
+    usual = table.filter(roles.is_usual)
     manifest = Manifest(
         kind=sample.kind.name,
         training=training,
@@ -93,8 +91,7 @@ def assemble(
         net=fitted.net,
     )
     draft = Model(manifest, fitted.weights, fitted.onnx)
-    attacks = table.clear() if is_attack is None else table.filter(is_attack)
-    calibrations = calibration.calibrate(draft, table.filter(held), attacks, portable=portable)
+    calibrations = calibration.calibrate(draft, table, roles, portable=portable)
     manifest = manifest.model_copy(update={"calibrations": calibrations})
     return Model(manifest, fitted.weights, fitted.onnx)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,12 +10,7 @@ from numpy.typing import NDArray
 
 from tocsin.model.manifest import Calibration, Input, Profile
 from tocsin.model.model import Model
-from tocsin.model.thresholds import (
-    benign_threshold,
-    is_extrapolated,
-    short_of_attacks,
-    trimmed_threshold,
-)
+from tocsin.model.thresholds import benign_threshold, threshold_for_attacks, trimmed_threshold
 from tocsin.records.reading import PAYLOAD
 
 # With these objectives, the held-out records may include some attacks.
@@ -25,6 +21,19 @@ _MOST_ATTACKS = 1000
 _STRETCHES_HELD = 20
 _MOST_PEER_GROUPS = 32
 _LEAST_PEER_GROUP = 30
+
+
+class Roles(NamedTuple):
+    """What the rows of a table are to a calibration. Each is [rows].
+
+    Attributes:
+        is_held: Kept from training. Those that are not usual may be attacks after all.
+        is_attack: Found in bags, and to be kept above the threshold if that can be done.
+    """
+
+    is_usual: NDArray[np.bool_]
+    is_held: NDArray[np.bool_]
+    is_attack: NDArray[np.bool_] | None = None
 
 
 def hold_out(eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -41,25 +50,24 @@ def hold_out(eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def calibrate(
-    model: Model, held: pl.DataFrame, attacks: pl.DataFrame, *, portable: bool
+    model: Model, table: pl.DataFrame, roles: Roles, *, portable: bool
 ) -> tuple[Calibration, ...]:
-    """Thresholds for all the features and, if `portable`, for layouts that lack some.
-
-    Args:
-        attacks: Records, if any, that a threshold must not be extrapolated past.
-    """
+    """Thresholds for all the features and, if `portable`, for layouts that lack some."""
     manifest = model.manifest
     rate = manifest.false_alarm_rate
     threshold = trimmed_threshold if manifest.training.objective in _IMPURE else benign_threshold
     all_threats = bool(manifest.classes) and not any(manifest.benign)
-    fewer = held.gather_every(-(-len(held) // _MOST_FOR_POORER_LAYOUTS))
+    held, is_usual = table.filter(roles.is_held), roles.is_usual[roles.is_held]
+    attacks = table.clear() if roles.is_attack is None else table.filter(roles.is_attack)
     attacks = attacks.gather_every(len(attacks) // _MOST_ATTACKS + 1)
     calibrations = []
     for without in _absences(model) if portable else [()]:
-        outputs = model.run(fewer.drop(without) if without else held)
+        step = -(-len(held) // _MOST_FOR_POORER_LAYOUTS) if without else 1
+        outputs, usual = model.run(held.gather_every(step).drop(without)), is_usual[::step]
         limit = threshold(outputs.score, rate)
-        if len(attacks) and is_extrapolated(len(held), rate):
-            limit = short_of_attacks(limit, outputs.score, model.run(attacks.drop(without)).score)
+        if len(attacks) and usual.any():
+            found = model.run(attacks.drop(without)).score
+            limit = min(limit, threshold_for_attacks(found, outputs.score[usual], rate))
         calibrations.append(
             Calibration(
                 without=without,

@@ -54,7 +54,7 @@ def fit_from_bags(
     )
     # The time outside the windows may be short, or all night: their benign rows fill that in.
     is_usual = (bags.clear & ~targets.is_stray) | (bags.is_rough & (targets.benign > 0.99))
-    held = calibration.hold_out(is_usual)
+    held = calibration.hold_out(is_usual | bags.clear)
     inputs = {name: array[~held] for name, array in inputs.items()}
     fitted = teach(
         encoder,
@@ -68,22 +68,12 @@ def fit_from_bags(
     )
     separation = _separation(found, bags) if found else None
     training = account(sample, options, bagging.objective, held, separation)
+    roles = calibration.Roles(is_usual, held, targets.attack > 0.5 if found else None)
     model = assemble(
-        sample,
-        options,
-        training,
-        bagged.classes,
-        encoder,
-        fitted,
-        table,
-        is_usual,
-        held,
-        portable=True,
-        is_attack=targets.attack > 0.5 if found else None,
+        sample, options, training, bagged.classes, encoder, fitted, table, roles, portable=True
     )
-    left_out[f"records {where} that are like the attacks, so not learned as benign"] = int(
-        (targets.is_stray & bags.clear).sum()
-    )
+    strays = int((targets.is_stray & bags.clear).sum())
+    left_out[f"records {where} that are like the attacks, so not learned as benign"] = strays
     return model, left_out + bagged.remarks
 
 

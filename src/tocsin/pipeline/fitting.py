@@ -69,8 +69,9 @@ def fit_model(
         progress=lambda done, total: progress("Learning", done, total),
     )
     training = account(sample, options, "labels" if classes else "none", held)
+    roles = calibration.Roles(benign, held)
     model = assemble(
-        sample, options, training, classes, encoder, fitted, table, benign, held, portable=portable
+        sample, options, training, classes, encoder, fitted, table, roles, portable=portable
     )
     return model, +left_out
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 # Changes whenever a stored model would be read, or its features computed, differently.
 FORMAT = 1
 # From this p-value up, bags count as not told apart.
-CHANCE = 0.01
+_CHANCE = 0.01
 
 Objective = Literal["labels", "windows", "bags", "none"]
 Profile = dict[str, float | str | None]
@@ -56,7 +56,7 @@ class Separation(_Stored):
 
     @property
     def is_chance(self) -> bool:
-        return self.p_value >= CHANCE
+        return self.p_value >= _CHANCE
 
 
 class Training(_Stored):

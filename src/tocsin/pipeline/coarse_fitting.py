@@ -1,11 +1,8 @@
 """From a sample of records in bags to a calibrated model."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from tocsin.learning.coarse import methods
-from tocsin.learning.coarse.bags import Bags
-from tocsin.model.manifest import Separation
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder
@@ -15,9 +12,6 @@ from tocsin.pipeline.sample import Sample
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records import wording
 from tocsin.records.errors import TooLittleDataError
-
-if TYPE_CHECKING:
-    from tocsin.learning.coarse.search import Search
 
 LEAST_BENIGN = 20
 
@@ -41,7 +35,7 @@ def fit_from_bags(
 
     from tocsin.learning.coarse.fit import estimate, teach  # PyTorch takes seconds to import
 
-    targets, found = estimate(
+    targets, separation = estimate(
         encoder,
         inputs,
         bags,
@@ -66,23 +60,11 @@ def fit_from_bags(
         seed=options.seed,
         progress=lambda done, total: progress("Learning", done, total),
     )
-    separation = _separation(found, bags) if found else None
     training = account(sample, options, bagging.objective, held, separation)
-    roles = calibration.Roles(is_usual, held, targets.attack > 0.5 if found else None)
+    roles = calibration.Roles(is_usual, held, targets.attack > 0.5 if separation else None)
     model = assemble(
         sample, options, training, bagged.classes, encoder, fitted, table, roles, portable=True
     )
     strays = int((targets.is_stray & bags.clear).sum())
     left_out[f"records {where} that are like the attacks, so not learned as benign"] = strays
     return model, left_out + bagged.remarks
-
-
-def _separation(found: "Search", bags: Bags) -> Separation:
-    return Separation(
-        auc=found.contrast.auc,
-        p_value=found.contrast.p_value,
-        attack_bags=int(bags.is_attack_bag.sum()),
-        benign_bags=int(bags.is_benign_bag.sum()),
-        are_cut=bags.are_cut,
-        weights=dict(found.weights),
-    )

@@ -91,6 +91,8 @@ def training(result: "TrainResult") -> Iterator[str]:
         yield "That is too few to observe such a rate, so the threshold is extrapolated."
     if learned.separation and not learned.separation.is_chance:
         yield f"{_separation(learned, learned.separation)}."
+        if learned.separation.are_cut and learned.objective == "windows":
+            yield "A harmless one-off would set a window apart as well: check what stands out."
     yield from doubts(result)
 
 

@@ -102,6 +102,11 @@ class Bags:
         """Whether some incident is spread over several bags."""
         return bool(self.is_attack_bag.sum() > len(np.unique(self.incident[self.marked])))
 
+    @property
+    def shares_periods(self) -> bool:
+        """Whether a held-out bag is a slice of a window whose other slices are learned from."""
+        return self.is_rough and self.are_cut
+
     @cached_property
     def usual_odds(self) -> float:
         """A benign behaviour's rows in attack bags for each one in benign bags, at most.

@@ -51,15 +51,20 @@ def surprise(scores: Floats, reference: Mask) -> Floats:
     return surprises
 
 
-def contrast(surprises: Floats, bags: Bags) -> Contrast:
-    """Judges each bag by its most surprising row, allowing for its size."""
+def contrast(surprises: Floats, bags: Bags, least: float = -np.inf) -> Contrast:
+    """Judges each bag by its most surprising row, allowing for its size.
+
+    Args:
+        least: Bags with no row above this are all alike.
+    """
     sizes = np.bincount(bags.bag)
     highest = np.full(len(sizes), -np.inf)
     np.maximum.at(highest, bags.bag, surprises)
-    pooled = highest - np.log(sizes)
+    pooled = np.where(highest > least, highest - np.log(sizes), -np.inf)
     attack, benign = pooled[bags.is_attack_bag], pooled[bags.is_benign_bag]
     test = mannwhitneyu(attack, benign, alternative="greater", method="asymptotic")
-    return Contrast(float(test.statistic / len(attack) / len(benign)), float(test.pvalue))
+    p_value = np.nan_to_num(test.pvalue, nan=1)  # where all bags are alike
+    return Contrast(float(test.statistic / len(attack) / len(benign)), float(p_value))
 
 
 def cut_off(scores: Floats, bags: Bags, ratio: float) -> float:

@@ -16,11 +16,11 @@ from tocsin.learning.coarse import search as searching
 from tocsin.learning.coarse.bags import Bags, Indices, Points
 from tocsin.learning.coarse.methods import BagMethod
 from tocsin.learning.coarse.objective import FromBags
-from tocsin.learning.coarse.search import Search
 from tocsin.learning.coarse.subspaces import SUBSPACES, cluster_scores
 from tocsin.learning.coarse.targets import Targets
 from tocsin.learning.fit import FittedScorer, architecture_for, as_tensors, pack
 from tocsin.learning.loop import Inputs, Progress, repeatable, take, train
+from tocsin.model.manifest import Separation
 
 # Over a whole training, a row's first score fades by this many e-folds.
 _FADE = 3
@@ -37,8 +37,8 @@ def estimate(
     views: Sequence[Collection[str]] = ((),),
     seed: int,
     progress: Progress,
-) -> tuple[Targets, Search | None]:
-    """What each row is to count as; with the search, if that is the method's way to say.
+) -> tuple[Targets, Separation | None]:
+    """What each row is to count as; and, after a search, how well it told the bags apart.
 
     Args:
         onset: The first window against the time before it, if there was enough of that.
@@ -63,7 +63,7 @@ def estimate(
         if onset:
             began = searching.search(ways[:1], onset, seed, step_done)
             found = searching.with_onset(found, began, onset)
-        return found.targets, found
+        return found.targets, found.separation
 
 
 def teach(

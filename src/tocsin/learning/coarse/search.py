@@ -1,16 +1,15 @@
 """The default method's search for the attacks within attack bags."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tocsin.learning.coarse import evidence, forests
 from tocsin.learning.coarse.bags import UNKNOWN, Bags, Floats, Points
-from tocsin.learning.coarse.evidence import Contrast
 from tocsin.learning.coarse.neighbours import by_neighbours
 from tocsin.learning.coarse.targets import Targets
-from tocsin.model.manifest import CHANCE
+from tocsin.model.manifest import Separation
 
 _CANDIDATES = (forests.chosen_splits, forests.random_splits, by_neighbours)
 STEPS = len(_CANDIDATES) + 1
@@ -26,16 +25,10 @@ _ABSENCE_WEIGHT = 3
 
 @dataclass(frozen=True)
 class Search:
-    """What the search found.
-
-    Attributes:
-        contrast: Of the candidates with equal weights, which no held-out bag has chosen.
-        weights: Each candidate's part in the verdict, summing to 1.
-    """
+    """What the search found, and how far to trust it."""
 
     targets: Targets
-    contrast: Contrast
-    weights: Mapping[str, float]
+    separation: Separation
 
 
 def search(
@@ -44,32 +37,22 @@ def search(
     """Estimates each row's chance of being an attack.
 
     Args:
-        views: Ways to see the rows, each with more than the last. A later one is searched only
-            if those before it cannot tell the bags apart.
+        views: Ways to see the rows, each with more than the last. A later one counts only if it
+            tells the bags apart and those before it do not.
     """
     random = np.random.default_rng(seed)
-    for view in views:
-        points, candidates = view(), {}
-        for propose in _CANDIDATES:
-            for name, scores in propose(points, bags, random).items():
-                candidates[name] = evidence.surprise(scores, bags.clear)
-            step_done()
-        plain = evidence.surprise(np.mean(list(candidates.values()), axis=0), bags.clear)
-        contrast = evidence.contrast(plain, bags)
-        if contrast.p_value < CHANCE:
-            break
-    weights = _weights(candidates, bags)
-    first = np.sum([weight * candidates[name] for name, weight in weights.items()], axis=0)
-    if view is not views[-1]:
-        del points
-        points = views[-1]()
+    first, separation = _first_round(views[0](), bags, random, step_done)
+    for view in views[1:]:
+        if separation.is_chance:
+            scores, better = _first_round(view(), bags, random, step_done)
+            first, separation = (first, separation) if better.is_chance else (scores, better)
     # Now the benign rows of the windows stand against the attacks, so their period is no cue.
-    votes = forests.refitted(points, bags, _targets(first, bags), random)
+    votes = forests.refitted(views[-1](), bags, _targets(first, bags), random)
     step_done()
     # The first round orders the rows that the trees cannot.
     second = (first + evidence.surprise(votes + 1e-4 * first, bags.clear)) / 2
     # A burst within one block has no like in the others, so the trees cannot vouch for it.
-    return Search(_targets(np.maximum(first, second), bags), contrast, weights)
+    return Search(_targets(np.maximum(first, second), bags), separation)
 
 
 def with_onset(found: Search, onset: Search, onset_bags: Bags) -> Search:
@@ -80,18 +63,47 @@ def with_onset(found: Search, onset: Search, onset_bags: Bags) -> Search:
     """
     ours, theirs = found.targets, onset.targets
     later = onset_bags.incident == UNKNOWN
-    if onset.contrast.p_value >= CHANCE or theirs.is_stray[later].mean() > _MOST_DOUBTED:
+    if onset.separation.is_chance or theirs.is_stray[later].mean() > _MOST_DOUBTED:
         return found
     attack = np.maximum(ours.attack, theirs.attack)
     is_stray = ours.is_stray | (theirs.is_stray & later)
     benign = np.minimum(ours.benign, 1 - attack) * ~is_stray
-    return replace(found, targets=Targets(attack, benign, is_stray))
+    separation = onset.separation if found.separation.is_chance else found.separation
+    return Search(Targets(attack, benign, is_stray), separation)
+
+
+def _first_round(
+    points: Points, bags: Bags, random: np.random.Generator, step_done: Callable[[], None]
+) -> tuple[Floats, Separation]:
+    """The candidates' weighted mean for each row."""
+    candidates = {}
+    for propose in _CANDIDATES:
+        for name, scores in propose(points, bags, random).items():
+            candidates[name] = evidence.surprise(scores, bags.clear)
+        step_done()
+    weights = _weights(candidates, bags)
+    verdict = np.average(list(candidates.values()), axis=0, weights=list(weights.values()))
+    if bags.shares_periods:
+        # Any period differs a little from the rest, so only what could be an attack counts.
+        judged = evidence.surprise(verdict, bags.clear)
+        contrast = evidence.contrast(judged, bags, evidence.cut_off(judged, bags, _ATTACK_RATIO))
+    else:
+        # Weights that the held-out bags have chosen would flatter them.
+        plain = np.mean(list(candidates.values()), axis=0)
+        contrast = evidence.contrast(evidence.surprise(plain, bags.clear), bags)
+    return verdict, Separation(
+        auc=contrast.auc,
+        p_value=contrast.p_value,
+        attack_bags=int(bags.is_attack_bag.sum()),
+        benign_bags=int(bags.is_benign_bag.sum()),
+        are_cut=bags.are_cut,
+        weights=weights,
+    )
 
 
 def _weights(candidates: Mapping[str, Floats], bags: Bags) -> dict[str, float]:
     skills = dict.fromkeys(candidates, 1.0)
-    # Slices of one window share its period, so they would choose whatever tells the time.
-    if not (bags.is_rough and bags.are_cut):
+    if not bags.shares_periods:  # or they would choose whatever tells the time
         for name, scores in candidates.items():
             skills[name] = max(evidence.contrast(scores, bags).auc - 0.5, _LEAST_SKILL) ** 2
     if bags.is_rough:

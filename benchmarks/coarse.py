@@ -42,7 +42,7 @@ def on_windows(traffic: Path, data: str, method: str, seed: int) -> Iterator[dic
 
 
 def main() -> None:
-    given = command_line(__doc__, seeds=3).parse_args()
+    given = command_line(__doc__, seeds=2).parse_args()
     traffic, results = given.data / "traffic", Results(given.out / "windows.csv")
     bags = BagRuns(traffic, given.out).grid(DATASETS, RATIOS, METHODS, given.seeds)
     bags = bags.sort_values("ratio", kind="stable")

@@ -68,7 +68,7 @@ EXPERIMENTS = {experiment.__name__: experiment for experiment in (sweep, compari
 
 
 def main() -> None:
-    parser = command_line(__doc__, seeds=3)
+    parser = command_line(__doc__, seeds=2)
     parser.add_argument("experiments", nargs="*", help="all three by default")
     parser.add_argument("--cnn-seeds", type=int, default=1)
     parser.add_argument("--cicandmal2017", type=Path, help="its folder, in place of the other sets")

@@ -78,7 +78,7 @@ def advice(runs: pd.DataFrame) -> list[str]:
 
 
 def main() -> None:
-    given = command_line(__doc__, seeds=4).parse_args()
+    given = command_line(__doc__, seeds=3).parse_args()
     traffic, seeds = given.data / "traffic", range(given.seeds)
     cases = [*product(TIMED, ("nothing", "attacks"))]
     kept = Results(given.out / "trust-windows.csv")

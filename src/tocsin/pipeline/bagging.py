@@ -53,8 +53,10 @@ class Bagged:
 
 
 class Bagging(Protocol):
-    """Attributes:
-    hidden: The columns that it reads, which must not be learned.
+    """One way to put records in bags.
+
+    Attributes:
+        hidden: The columns that it reads, which must not be learned.
     """
 
     objective: Objective
@@ -68,8 +70,10 @@ class Bagging(Protocol):
 
 
 class ByWindows:
-    """Attributes:
-    shift: Once settled, the whole hours by which the windows would fit far better.
+    """Bags are slices of time, inside the windows and between them.
+
+    Attributes:
+        shift: Once settled, the whole hours by which the windows would fit far better.
     """
 
     objective: Objective = "windows"
@@ -130,6 +134,8 @@ class ByWindows:
 
 
 class ByColumn:
+    """Bags are named by a column, and hold whatever threats their records are labelled with."""
+
     objective: Objective = "bags"
 
     def __init__(self, column: str, benign: Sequence[str]) -> None:

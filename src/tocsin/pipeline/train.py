@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from tocsin.alerts.incidents import Review
-from tocsin.learning.coarse import methods
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.bagging import Bagging, ByColumn, ByWindows
@@ -81,8 +80,6 @@ def _learn(
     options: TrainOptions,
     progress: Progress,
 ) -> TrainResult:
-    if bagging:
-        methods.named(options.method)  # before a long read
     sample = Sample(
         label=options.label,
         ignore=options.ignore,

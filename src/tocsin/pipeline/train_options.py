@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tocsin.learning.coarse import methods
 from tocsin.readers.windows import WindowsInput
 from tocsin.records.errors import InputError
 
@@ -38,5 +39,9 @@ class TrainOptions:
             raise InputError("--windows takes the place of --label and --bag: leave one out")
         if self.bag and self.label is None:
             raise InputError("--bag needs --label, the column that says what each bag holds")
+        if self.windows is not None or self.bag:
+            methods.named(self.method)
+        elif self.method in methods.BY_NAME and methods.named(self.method).start != "search":
+            raise InputError(f"the method {self.method} learns from --windows or --bag")
         if self.benign and self.label is None and self.windows is None:
             raise InputError("--benign names a label, so it needs --label or --windows")

@@ -1,12 +1,17 @@
 """The output formats, by name."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from tocsin.alerts.cases import Case
+from tocsin.alerts.incidents import Review
 from tocsin.records.errors import InputError
 from tocsin.reports.documents import as_csv, as_jsonl
 from tocsin.reports.ocsf import as_ocsf
-from tocsin.reports.text import as_table
+from tocsin.reports.review import review_lines
+from tocsin.reports.review_document import review_document
+from tocsin.reports.text import as_table, plain
 
 FORMATS: Mapping[str, Callable[[Sequence[Case]], str]] = {
     "table": as_table,
@@ -14,10 +19,16 @@ FORMATS: Mapping[str, Callable[[Sequence[Case]], str]] = {
     "csv": as_csv,
     "ocsf": as_ocsf,
 }
+_REVIEW_FORMATS: Mapping[str, Callable[[Review], str]] = {
+    "table": lambda review: plain(review_lines(review)),
+    "json": lambda review: json.dumps(review_document(review)) + "\n",
+}
 
 
-def render(cases: Sequence[Case], format: str = "table") -> str:
-    """Cases as text: `table`, `jsonl`, `csv` or `ocsf`."""
-    if format not in FORMATS:
-        raise InputError(f"there is no format {format!r}; there are {', '.join(FORMATS)}")
-    return FORMATS[format](cases)
+def render(cases: Sequence[Case] | Review, format: str = "table") -> str:
+    """Cases as `table`, `jsonl`, `csv` or `ocsf`, or a review as `table` or `json`."""
+    formats: Mapping[str, Callable[[Any], str]]
+    formats = _REVIEW_FORMATS if isinstance(cases, Review) else FORMATS
+    if format not in formats:
+        raise InputError(f"there is no format {format!r}; there are {', '.join(formats)}")
+    return formats[format](cases)

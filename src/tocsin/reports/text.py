@@ -1,6 +1,6 @@
 """Cases for a person to read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
@@ -33,7 +33,11 @@ class Line(NamedTuple):
 
 
 def as_table(cases: Sequence[Case]) -> str:
-    return "".join(f"{line.margin}{line.text}".rstrip() + "\n" for line in table_lines(cases))
+    return plain(table_lines(cases))
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "".join(f"{line.margin}{line.text}".rstrip() + "\n" for line in lines)
 
 
 def table_lines(cases: Sequence[Case]) -> Iterator[Line]:

@@ -112,6 +112,7 @@ def scan(
     *,
     home_net: str | Sequence[str] = (),
     budget: int = ScanOptions.budget,
+    rules: PathLike | Sequence[PathLike] = (),
     scores: PathLike | None = None,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
@@ -120,7 +121,8 @@ def scan(
     models = scanning.open_models(_models(model))
     intake = Intake(inputs, scanning.reading_for(models, reading))
     intake.refuse_overwriting(scores)
-    options = ScanOptions(_many(home_net), budget, seed)
+    paths = [rules] if isinstance(rules, str | os.PathLike) else rules
+    options = ScanOptions(_many(home_net), budget, seed, paths)
     with files.csv_file(scores) as sink:
         result = scanning.scan(intake, models, options, sink=sink)
     _warn_of_sources(result.sources)

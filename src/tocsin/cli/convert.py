@@ -16,6 +16,7 @@ def convert(
         bool, typer.Option("--payload", help="Also write each flow's first 784 bytes of content.")
     ] = False,
     kind: options.Kind = None,
+    entity: options.Entity = None,
     timezone: options.Timezone = "UTC",
     day_first: options.DayFirst = None,
 ) -> None:
@@ -24,7 +25,7 @@ def convert(
     from tocsin.pipeline.intake import Intake
     from tocsin.reports import files, summary
 
-    intake = Intake(inputs, ReadOptions(kind, timezone, day_first, payload))
+    intake = Intake(inputs, ReadOptions(kind, timezone, day_first, payload, entity))
     intake.refuse_overwriting(out)
     with console.progress_bar() as progress:
         files.write_tables(tables_for(out, intake, progress), out)

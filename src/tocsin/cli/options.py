@@ -8,13 +8,16 @@ Inputs = Annotated[
     list[str],
     typer.Argument(
         metavar="INPUT...",
-        help="Captures, flow logs or tables: files, folders, or - for standard input.",
+        help="Captures, logs or tables: files, folders, or - for standard input.",
         show_default=False,
     ),
 ]
 Kind = Annotated[
     str | None,
-    typer.Option("--kind", metavar="flows", help="Take a plain table for this kind of record."),
+    typer.Option("--kind", metavar="flows|events", help="Take a plain table for this kind."),
+]
+Entity = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column that says whose events they are.")
 ]
 Timezone = Annotated[
     str, typer.Option(metavar="ZONE", help="The zone of times that are written without one.")

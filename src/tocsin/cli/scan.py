@@ -41,8 +41,13 @@ def scan(
     budget: Annotated[
         int, typer.Option(metavar="N", help="The most cases a day. High severity is never cut.")
     ] = 10,
+    rules: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Your Sigma rules, a file or folder. May be repeated."),
+    ] = None,
     seed: options.Seed = 0,
     kind: options.Kind = None,
+    entity: options.Entity = None,
     timezone: options.Timezone = "UTC",
     day_first: options.DayFirst = None,
 ) -> None:
@@ -56,9 +61,10 @@ def scan(
     from tocsin.reports import files, formats, summary, text
 
     networks = [part.strip() for given in home_net or () for part in given.split(",")]
-    settings = scanning.ScanOptions([part for part in networks if part], budget, seed)
+    settings = scanning.ScanOptions([part for part in networks if part], budget, seed, rules or ())
     models = scanning.open_models(model or [])
-    intake = Intake(inputs, scanning.reading_for(models, ReadOptions(kind, timezone, day_first)))
+    reading = ReadOptions(kind, timezone, day_first, entity=entity)
+    intake = Intake(inputs, scanning.reading_for(models, reading))
     intake.refuse_overwriting(out)
     intake.refuse_overwriting(scores)
     if out and scores and out.resolve() == scores.resolve():

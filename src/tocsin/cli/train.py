@@ -51,6 +51,7 @@ def train(
     ] = False,
     seed: options.Seed = 0,
     kind: options.Kind = None,
+    entity: options.Entity = None,
     timezone: options.Timezone = "UTC",
     day_first: options.DayFirst = None,
 ) -> None:
@@ -69,7 +70,7 @@ def train(
     if as_json and windows is None:
         raise InputError("--json prints the review of windows, so it needs --windows")
     check_destination(out)
-    intake = Intake(inputs, ReadOptions(kind, timezone, day_first, payload))
+    intake = Intake(inputs, ReadOptions(kind, timezone, day_first, payload, entity))
     with console.progress_bar() as progress:
         result = training.train(intake, settings, progress, reviewed=True)
     result.model.save(out)

@@ -37,11 +37,13 @@ class ScanOptions:
         home_net: The site's own networks. By default they are inferred.
         budget: The most cases for one UTC day. High severity is never cut.
         seed: For learning what is usual, where there is no model.
+        rules: Files and folders of Sigma rules, which run beside the bundled ones.
     """
 
     home_net: Sequence[str] = ()
     budget: int = 10
     seed: int = 0
+    rules: Sequence[str | os.PathLike[str]] = ()
 
     def __post_init__(self) -> None:
         if self.budget < 0:
@@ -105,7 +107,7 @@ def scan(
     progress: Progress = silent,
 ) -> ScanResult:
     """Scan with the named models or, if there are none, against what is usual in the input."""
-    watchers = Watchers(options.home_net)
+    watchers = Watchers(options.home_net, options.rules)
     if models:
         scoring = Scoring(models, sink, names_model=len(models) > 1)
         watched = ahead(watchers.watching(intake.records_in_context()))

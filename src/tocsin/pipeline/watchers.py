@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
 
 from tocsin.features.kinds import KINDS
 from tocsin.records import wording
@@ -14,7 +15,7 @@ _RULES = {"flows": Behaviours}
 
 
 class Watchers:
-    def __init__(self, home_net: Sequence[str]) -> None:
+    def __init__(self, home_net: Sequence[str], rules: Sequence[str | PathLike[str]] = ()) -> None:
         self.home = HomeNet(home_net)
         self._unwatched = 0
         self._gaps: dict[str, None] = {}

@@ -28,12 +28,14 @@ class ReadOptions:
         timezone: The IANA zone of times that are written without one.
         day_first: Whether 01/02/2024 is in February. By default the file must settle it.
         payload: Whether flows keep their first bytes, in the column `PAYLOAD`.
+        entity: The column that says whose events they are.
     """
 
     kind: str | None = None
     timezone: str = "UTC"
     day_first: bool | None = None
     payload: bool = False
+    entity: str | None = None
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Logs of events, a module per format."""

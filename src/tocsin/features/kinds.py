@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
+from tocsin.features.events import Events
 from tocsin.features.flows import Flows
 from tocsin.features.kind import Kind
 
-KINDS: Mapping[str, Kind] = {kind.name: kind for kind in (Flows(),)}
+KINDS: Mapping[str, Kind] = {kind.name: kind for kind in (Flows(), Events())}

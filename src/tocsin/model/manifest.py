@@ -74,6 +74,7 @@ class Manifest(_Stored):
 
     Attributes:
         is_plain: The inputs are a plain table's own columns, whatever their names suggest.
+        entity: The column that `--entity` named in training.
         usual: The typical benign value of each input.
         usual_by_group: The same among comparable records, such as flows to one port.
         net: What, with the encoder, rebuilds the PyTorch net.
@@ -86,6 +87,7 @@ class Manifest(_Stored):
     benign: tuple[bool, ...]
     false_alarm_rate: float = Field(gt=0, lt=1)
     is_plain: bool
+    entity: str | None = None
     inputs: tuple[Input, ...]
     calibrations: tuple[Calibration, ...]
     usual: Profile

@@ -75,6 +75,10 @@ class Model:
         """Write a model folder, replacing an earlier model there but nothing else."""
         folder.write(Path(path), self.manifest, self.weights, self.graph)
 
+    def amended(self, **fields: object) -> Self:
+        """A copy with these fields of the manifest replaced."""
+        return type(self)(self.manifest.model_copy(update=fields), self.weights, self.graph)
+
     def run(self, inputs: pl.DataFrame) -> Outputs:
         """The net's outputs for a table of features. An absent column is masked."""
         return self._scorer.run(self.encoder.encode(inputs))

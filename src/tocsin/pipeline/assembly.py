@@ -91,9 +91,7 @@ def assemble(
         net=fitted.net,
     )
     draft = Model(manifest, fitted.weights, fitted.onnx)
-    calibrations = calibration.calibrate(draft, table, roles, portable=portable)
-    manifest = manifest.model_copy(update={"calibrations": calibrations})
-    return Model(manifest, fitted.weights, fitted.onnx)
+    return draft.amended(calibrations=calibration.calibrate(draft, table, roles, portable=portable))
 
 
 def _features(table: pl.DataFrame, sample: Sample) -> list[Feature]:

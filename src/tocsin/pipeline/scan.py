@@ -91,9 +91,13 @@ def open_models(given: Sequence[Model | str | os.PathLike[str]]) -> dict[str, Mo
 
 
 def reading_for(models: Mapping[str, Model], options: ReadOptions) -> ReadOptions:
-    """A model remembers its kind and whether it reads payloads, and needs no second telling."""
+    """A model remembers its kind, its entity and whether it reads payloads."""
     if any(model.reads_payload for model in models.values()):
         options = replace(options, payload=True)
+    entities = {model.manifest.entity for model in models.values()} - {None}
+    if options.entity is None and len(entities) > 1:
+        raise InputError("the models were trained with different --entity: scan with one at a time")
+    options = replace(options, entity=options.entity or next(iter(entities), None))
     kinds = {model.kind.name for model in models.values()}
     return replace(options, kind=options.kind or kinds.pop()) if len(kinds) == 1 else options
 

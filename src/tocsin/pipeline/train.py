@@ -104,6 +104,8 @@ def _learn(
     else:
         suspects = list(chain.from_iterable(watchers.finish().values()))
         model, left_out = fit_model(sample, suspects, options, progress, portable=True)
+    if intake.options.entity:
+        model = model.amended(entity=intake.options.entity)
     return TrainResult(
         model,
         intake.reports,

@@ -26,10 +26,11 @@ class Severity(IntEnum):
 
 
 class Pointer(NamedTuple):
-    """Where a record can be found."""
+    """Where a record can be found. `record` counts from 0, and `line`, if it has one, from 1."""
 
     source: str
     record: int
+    line: int | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from tocsin.alerts.cases import Case
-from tocsin.records.evidence import Finding
+from tocsin.records.evidence import Finding, Pointer
 from tocsin.reports.escaping import for_spreadsheet
 
 _CSV_COLUMNS = (
@@ -46,11 +46,20 @@ def as_jsonl(cases: Iterable[Case]) -> str:
 def as_csv(cases: Iterable[Case]) -> str:
     rows = []
     for case in cases:
-        first = [f"{f.pointers[0].source}#{f.pointers[0].record}" for f in case.timeline]
+        first = [_place(finding.pointers[0]) for finding in case.timeline]
         document = case_document(case) | {"first_records": first}
         rows.append([_cell(document[column]) for column in _CSV_COLUMNS])
     table = pl.DataFrame(rows, dict.fromkeys(_CSV_COLUMNS, pl.String), orient="row")
     return for_spreadsheet(table).write_csv()
+
+
+def pointer_document(pointer: Pointer) -> dict[str, Any]:
+    return {name: value for name, value in pointer._asdict().items() if value is not None}
+
+
+def _place(pointer: Pointer) -> str:
+    source, record, line = pointer
+    return f"{source}:{line}" if line else f"{source}#{record}"
 
 
 def _cell(value: Any) -> str | None:
@@ -72,7 +81,7 @@ def _finding_document(finding: Finding) -> dict[str, Any]:
         "succeeded": finding.succeeded,
         "reasons": list(finding.reasons),
         "scope": dict(finding.scope),
-        "first_records": [pointer._asdict() for pointer in finding.pointers],
+        "first_records": [pointer_document(pointer) for pointer in finding.pointers],
     }
 
 

@@ -81,12 +81,13 @@ def _evidence(finding: Finding, margin: str) -> Iterator[Line]:
 def whereabouts(pointers: Sequence[Pointer], records: int) -> str:
     """Where the first few of some records can be found."""
     shown = pointers[:_POINTERS_SHOWN]
+    has_lines = all(pointer.line for pointer in shown)
     places = "; ".join(
-        f"{', '.join(str(pointer.record) for pointer in pointers)} of {source}"
+        f"{', '.join(str(p.line if has_lines else p.record) for p in pointers)} of {source}"
         for source, pointers in groupby(shown, key=lambda pointer: pointer.source)
     )
     more = f", and {records - len(shown):,} more" if records > len(shown) else ""
-    return f"record{'s' * (len(shown) > 1)} {places}{more}"
+    return f"{'line' if has_lines else 'record'}{'s' * (len(shown) > 1)} {places}{more}"
 
 
 def _period(start: datetime | None, end: datetime | None) -> str | None:

@@ -91,7 +91,8 @@ def _read_table(table: Table, report: SourceReport, options: ReadOptions) -> Ite
         for rows in batch.table.iter_slices(limits.BATCH_RECORDS):
             report.layout = batch.layout.name
             report.records += rows.height
-            yield tidy(Batch(batch.layout, rows), report)
+            part = Batch(batch.layout, rows)
+            yield tidy(part, report) if part.layout.kind == "flows" else part
     if report.records:
         return
     if report.skipped.keys() == {OTHER_EVENTS} and not report.damage:
@@ -99,7 +100,7 @@ def _read_table(table: Table, report: SourceReport, options: ReadOptions) -> Ite
     if report.skipped or report.damage:
         causes = [f"{what}: {count:,}" for what, count in report.skipped.most_common(3)]
         raise InputError(report.damage or f"none of its rows could be read ({'; '.join(causes)})")
-    report.layout = layout.name if layout else plain.NAME
+    report.layout = layout.name if layout else "plain table"
 
 
 @contextmanager

@@ -60,9 +60,9 @@ def test_a_date_and_a_clock_make_one_time(tmp_path):
 
 def test_mostly_text_is_events_unless_said_otherwise(tmp_path):
     text = lines("time,user,command,status", "1,ann,ls,0")
-    assert "--kind flows" in read(tmp_path, text).report.error
+    assert read(tmp_path, text).layout.kind == "events"
     assert read(tmp_path, text, kind="flows").column("user") == ["ann"]
-    assert "events" in read(tmp_path, lines("a,b", "1,2"), kind="events").report.error
+    assert read(tmp_path, lines("a,b", "1,2"), kind="events").layout.kind == "events"
 
 
 def test_whole_numbers_keep_every_digit(tmp_path):

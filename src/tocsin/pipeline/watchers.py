@@ -3,41 +3,77 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
+from typing import Protocol
 
 from tocsin.features.kinds import KINDS
-from tocsin.records import wording
+from tocsin.records import events, wording
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
 from tocsin.rules.behaviours import Behaviours
 from tocsin.rules.home import HomeNet
+from tocsin.rules.logs.watch import LogRules
 
-_RULES = {"flows": Behaviours}
+
+class Rules(Protocol):
+    """What needs no baseline, for one kind of record."""
+
+    def observe(self, batch: Batch) -> None: ...
+
+    def finish(self) -> list[Finding]:
+        """The findings so far. The stream may go on afterwards."""
+
+    def remarks(self) -> Counter[str]: ...
+
+    def notes(self) -> Iterator[str]:
+        """What was assumed and what could not be sought, as sentences."""
+
+
+class _FlowRules:
+    def __init__(self, home: HomeNet) -> None:
+        self._home = home
+        self._behaviours: Behaviours | None = None
+        self._gaps: dict[str, None] = {}
+        self._unwatched = 0
+
+    def observe(self, batch: Batch) -> None:
+        if not KINDS[batch.layout.kind].names_hosts(batch.table):
+            self._unwatched += len(batch.table)
+            return
+        self._behaviours = self._behaviours or Behaviours(self._home)
+        self._home.observe(batch.table)
+        self._behaviours.observe(batch.table)
+        for gap in Behaviours.blind_spots(batch.table):
+            self._gaps[f"The layout {batch.layout.name!r} has {gap}."] = None
+
+    def finish(self) -> list[Finding]:
+        return self._behaviours.finish() if self._behaviours else []
+
+    def remarks(self) -> Counter[str]:
+        return self._behaviours.remarks() if self._behaviours else Counter()
+
+    def notes(self) -> Iterator[str]:
+        if self._behaviours:
+            yield f"Home network: {self._home.describe()}."
+        yield from self._gaps
+        if self._unwatched:
+            records = wording.count(self._unwatched, "record")
+            yield f"Named behaviours were not sought in {records} without times or addresses."
 
 
 class Watchers:
+    """Reads the user's Sigma `rules` at once, so that a bad one fails before any input is read."""
+
     def __init__(self, home_net: Sequence[str], rules: Sequence[str | PathLike[str]] = ()) -> None:
         self.home = HomeNet(home_net)
-        self._unwatched = 0
-        self._gaps: dict[str, None] = {}
-        self._rules: dict[str, Behaviours] = {}
+        self._rules: dict[str, Rules] = {
+            "flows": _FlowRules(self.home),
+            events.KIND: LogRules(rules),
+        }
 
     def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
-            self._observe(batch)
+            self._rules[batch.layout.kind].observe(batch)
             yield batch
-
-    def _observe(self, batch: Batch) -> None:
-        kind = KINDS[batch.layout.kind]
-        if not kind.names_hosts(batch.table):
-            self._unwatched += len(batch.table)
-            return
-        if kind.name not in self._rules:
-            self._rules[kind.name] = _RULES[kind.name](self.home)
-        self.home.observe(batch.table)
-        rules = self._rules[kind.name]
-        rules.observe(batch.table)
-        for gap in rules.blind_spots(batch.table):
-            self._gaps[f"The layout {batch.layout.name!r} has {gap}."] = None
 
     def finish(self) -> dict[str, list[Finding]]:
         """The findings, by kind of record."""
@@ -47,9 +83,5 @@ class Watchers:
         return sum((rules.remarks() for rules in self._rules.values()), Counter())
 
     def notes(self) -> Iterator[str]:
-        if self._rules:
-            yield f"Home network: {self.home.describe()}."
-        yield from self._gaps
-        if self._unwatched:
-            records = wording.count(self._unwatched, "record")
-            yield f"Named behaviours were not sought in {records} without times or addresses."
+        for rules in self._rules.values():
+            yield from rules.notes()

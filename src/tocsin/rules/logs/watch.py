@@ -6,20 +6,23 @@ from os import PathLike
 
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
+from tocsin.rules.logs.logons.outcomes import LogonOutcomes
 
 
 class LogRules:
     def __init__(self, paths: Sequence[str | PathLike[str]] = ()) -> None:
-        self._paths = paths
+        self._parts = (LogonOutcomes(),)
 
     def observe(self, batch: Batch) -> None:
-        pass
+        for part in self._parts:
+            part.observe(batch)
 
     def finish(self) -> list[Finding]:
-        return []
+        return [finding for part in self._parts for finding in part.finish()]
 
     def remarks(self) -> Counter[str]:
-        return Counter()
+        return sum((part.remarks() for part in self._parts), Counter())
 
     def notes(self) -> Iterator[str]:
-        yield from ()
+        for part in self._parts:
+            yield from part.notes()

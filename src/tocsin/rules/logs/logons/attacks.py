@@ -1,0 +1,174 @@
+"""Which failed logons are attacks, and which of those got in.
+
+Each function gives a row for each attack, with `tries` (its rows in the ledger) and `entries`
+(the successes that it led to).
+"""
+
+import polars as pl
+
+from tocsin.rules.logs.logons.ledger import (
+    DAY,
+    HOUR,
+    LEAST_FAILURES,
+    LEAST_NAMES,
+    MINUTE,
+    SLOT,
+)
+from tocsin.rules.logs.logons.origins import got_in_before
+
+QUIET = 6 * HOUR
+# A stranger's failures are held against it for this long.
+_GRUDGE = 7 * DAY
+# Failures in one slot: more than a person types, and more than a service usually retries.
+BRISK, _FRANTIC = 30, 125
+LEAST_UNREWARDED = 20
+LEAST_ORIGINS = 5
+# A gateway or a terminal server passes on the typing mistakes of many people.
+_GATEWAY_USERS, _GATEWAY_NAMES, _GATEWAY_QUIET = 5, 15, 2 * MINUTE
+
+_ENTRY = ("pair", "account", "user", "origin", "host", "program", "method", "at")
+_POINTER = ("source", "record", "line")
+
+_failures, _start, _end, _at = map(pl.col, ("failures", "start", "end", "at"))
+_TOTALS = (_failures.sum(), _start.min(), _end.max(), pl.col("index").alias("tries"))
+
+
+def runs(tries: pl.DataFrame) -> pl.DataFrame:
+    """One origin failing as one account, until it succeeds or falls silent.
+
+    `is_stale` marks those that look like a program with an old password.
+    """
+    pair, is_success = pl.col("pair"), _failures == 0
+    is_new = (pair != pair.shift()) | is_success.shift() | (_start - _end.shift() > QUIET)
+    lasted, peak = _end - _start, pl.col("peak")
+    is_usual, is_private = got_in_before("pair"), pl.col("is_private")
+    is_slow, is_lasting = peak < BRISK, lasted >= 15 * MINUTE
+    is_stale = (
+        pl.col("user").str.ends_with("$")  # a Windows machine, whose password nobody can guess
+        | is_usual & (is_slow | is_lasting & (peak <= _FRANTIC) | is_private & (lasted >= HOUR))
+        # The log may have begun after the password changed.
+        | is_private & ~got_in_before("account") & is_slow & is_lasting
+    )
+    rows = (
+        tries.filter(_failures.sum().over("pair") >= LEAST_FAILURES)
+        .sort("pair", "start", maintain_order=True)
+        .with_columns(run=is_new.fill_null(True).cum_sum())
+    )
+    entries = (
+        rows.filter(is_success)
+        .with_columns(pl.col("pointers").list.first().struct.unnest())
+        .group_by("run")
+        .agg(entries=pl.struct(*_ENTRY, *_POINTER))
+    )
+    history = pl.col("pair", "user", "origin", "is_private", "origin_users", "^.*_since$")
+    return (
+        rows.filter(~is_success)
+        .with_columns(peak=_failures.sum().over("run", "slot"))
+        .group_by("run", maintain_order=True)
+        .agg(*_TOTALS, history.first(), peak.max())
+        .filter(_failures >= LEAST_FAILURES)
+        .with_columns(peak=pl.when(lasted <= SLOT).then(_failures).otherwise(peak))
+        .with_columns(is_stale=is_stale, is_slow=is_slow & is_lasting, is_usual=is_usual)
+        .join(entries, "run", "left", maintain_order="left")
+    )
+
+
+def sprays(tries: pl.DataFrame, arrivals: pl.DataFrame) -> pl.DataFrame:
+    """One origin failing as accounts that have never logged on from it."""
+    is_refused = pl.col("pair_since").is_null()
+    names = pl.col("account").filter(is_refused).n_unique()
+    users = pl.col("origin_users")
+    is_gateway = (users >= _GATEWAY_USERS) & (4 * users >= names.over("origin"))
+    is_stranger = ~pl.col("is_private") & ~got_in_before("origin")
+    quiet = (
+        pl.when("is_stranger")
+        .then(_GRUDGE)
+        .when("is_gateway")
+        .then(_GATEWAY_QUIET)
+        .otherwise(QUIET)
+    )
+    least = pl.when("is_gateway").then(_GATEWAY_NAMES).otherwise(LEAST_NAMES)
+    is_persistent = pl.col("is_stranger") & (pl.col("refusals") >= BRISK)
+    found = (
+        _unfamiliar(tries)
+        .filter(pl.col("is_private") | (users > 0))  # the rest is the Internet's background
+        .with_columns(is_gateway=is_gateway, is_stranger=is_stranger)
+        .pipe(_in_episodes, "origin", quiet)
+        .group_by("episode", maintain_order=True)
+        .agg(
+            *_TOTALS,
+            pl.col("origin", "is_private", "is_gateway", "is_stranger", "origin_since").first(),
+            names=names,
+            refusals=_failures.filter(is_refused).sum(),
+        )
+        .with_columns(is_wide=pl.col("names") >= least)
+        .filter(pl.col("is_wide") | is_persistent)
+    )
+    grace = pl.when("is_gateway").then(_GATEWAY_QUIET).otherwise(HOUR)
+    is_return = pl.col("is_stranger") & (_at == pl.col("origin_since")) & (_at <= _end + _GRUDGE)
+    is_entry = (_at >= _start) & ((_at <= _end + grace) | is_return)
+    return _with_entries(found, arrivals, "origin", is_entry)
+
+
+def swarms(tries: pl.DataFrame, arrivals: pl.DataFrame) -> pl.DataFrame:
+    """Many origins failing as one account, and then a success from a new one."""
+    origin = pl.col("origin")
+    strange = _unfamiliar(tries).filter(pl.col("account_since").is_not_null())
+    found = (
+        strange.pipe(_in_episodes, "account", pl.lit(HOUR))
+        .with_columns(
+            is_enough=(origin.is_first_distinct().cum_sum().over("episode") >= LEAST_ORIGINS)
+            & (_failures.cum_sum().over("episode") >= LEAST_UNREWARDED)
+        )
+        .group_by("episode", maintain_order=True)
+        .agg(
+            *_TOTALS,
+            pl.col("account", "account_since").first(),
+            enough=_start.filter("is_enough").first(),
+            methods=pl.col("method").drop_nulls().unique(),
+            from_inside=pl.col("is_private").any(),
+        )
+        .drop_nulls("enough")
+    )
+    methods = pl.col("methods")
+    is_entry = (
+        _at.is_between("enough", _end + HOUR)
+        & (_at == pl.col("origin_since"))
+        & (pl.col("from_inside") | ~pl.col("is_private"))
+        # A key is not found by guessing passwords.
+        & (pl.col("method").is_null() | (methods.list.len() == 0) | pl.col("method").is_in(methods))
+    )
+    arrivals = arrivals.drop("account_since")
+    return _with_entries(found, arrivals, "account", is_entry).drop_nulls("entries")
+
+
+def background(tries: pl.DataFrame) -> pl.DataFrame:
+    """The ledger's rows for outside addresses that never got in."""
+    return tries.filter(~pl.col("is_private"), pl.col("origin_users") == 0)
+
+
+def _unfamiliar(tries: pl.DataFrame) -> pl.DataFrame:
+    return tries.filter(_failures > 0, ~got_in_before("pair"))
+
+
+def _in_episodes(rows: pl.DataFrame, key: str, quiet: pl.Expr) -> pl.DataFrame:
+    is_new = _start - _end.cum_max().shift().over(key) > quiet
+    rows = rows.sort(key, "start", maintain_order=True)
+    return rows.with_columns(episode=is_new.fill_null(True).cum_sum())
+
+
+def _with_entries(
+    found: pl.DataFrame, arrivals: pl.DataFrame, key: str, is_entry: pl.Expr
+) -> pl.DataFrame:
+    """Each arrival is set against the last episode that began before it."""
+    episodes = found.drop("tries", *(set(found.columns) & set(arrivals.columns) - {key}))
+    entries = (
+        arrivals.sort("at", maintain_order=True)
+        .join_asof(
+            episodes.sort("start"), left_on="at", right_on="start", by=key, check_sortedness=False
+        )
+        .filter(is_entry)
+        .group_by("episode")
+        .agg(entries=pl.struct(*_ENTRY, *_POINTER))
+    )
+    return found.join(entries, "episode", "left", maintain_order="left")

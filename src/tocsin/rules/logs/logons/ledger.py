@@ -1,0 +1,242 @@
+"""What a stream remembers of logons: who failed from where, and who first got in from where.
+
+Events are taken in blocks of a fixed size, each in time order. So it does not matter how the
+stream was cut, and the files of several machines may follow one another.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from tocsin.records import events
+from tocsin.records.evidence import POINTERS_KEPT
+from tocsin.rules.logs.columns import column, kept, repeats
+
+# The ledger's clock counts microseconds.
+SECOND = 1_000_000
+MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND
+SLOT = 10 * MINUTE
+# Events without a time are set a second apart, long before any date.
+_UNTIMED, EARLIEST_TIME = -(1 << 62), -(1 << 61)
+
+LEAST_FAILURES = 10
+LEAST_NAMES = 8
+AFTERMATH = HOUR
+
+BLOCK_EVENTS = 1 << 18
+MOST_TRIES = 1 << 18
+MOST_ARRIVALS = 1 << 19
+_MOST_DEEDS, _DEEDS_EACH = 1 << 14, 10
+
+_WHO = ("user", "origin", "host", "program", "method")
+_WHERE = ("source", "record", "line")
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """The ledger's tables. `account` is a user however spelled, and `pair` one at one origin.
+
+    Attributes:
+        tries: For each pair, its failures in one `SLOT`; and, with no failures, each success
+            that ended some.
+        arrivals: Each pair's first success, and the time of its last.
+        deeds: What accounts did just after a success that may have been guessed.
+        lost_failures: Those that no longer fitted; likewise `lost_arrivals`.
+    """
+
+    tries: pl.DataFrame
+    arrivals: pl.DataFrame
+    deeds: pl.DataFrame
+    lost_failures: int = 0
+    lost_arrivals: int = 0
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._waiting: list[pl.DataFrame] = []
+        self._waiting_events = self._taken = 0
+        self._settled: Accounts | None = None
+
+    def observe(self, table: pl.DataFrame) -> None:
+        rows = _rows(table, self._taken)
+        if rows.is_empty():
+            return
+        self._taken += len(rows)
+        self._waiting.append(rows)
+        self._waiting_events += len(rows)
+        while self._waiting_events >= BLOCK_EVENTS:
+            waiting = pl.concat(self._waiting)
+            self._settled = _settle(self._settled, waiting[:BLOCK_EVENTS])
+            self._waiting = [waiting[BLOCK_EVENTS:]]
+            self._waiting_events -= BLOCK_EVENTS
+
+    def accounts(self) -> Accounts | None:
+        """Everything so far, if there was anything. The stream may go on afterwards."""
+        if not self._waiting_events:
+            return self._settled
+        return _settle(self._settled, pl.concat(self._waiting))
+
+
+def _rows(table: pl.DataFrame, taken: int) -> pl.DataFrame:
+    """Logons, and the other events in which a user did something to something: `failed` is null."""
+    user, outcome = column(table, "user"), column(table, "outcome")
+    is_logon = ((column(table, "category") == events.LOGON) & outcome.is_not_null()).fill_null(
+        False
+    )
+    thing = pl.coalesce(column(table, "object"), column(table, "target_user"))
+    rows = (
+        table.lazy()
+        .with_columns(
+            *(column(table, name) for name in ("host", "program", "method", *_WHERE)),
+            at=column(table, "time").dt.epoch("us"),
+            user=user.fill_null(""),
+            # A logon from nowhere was made at the machine itself.
+            origin=pl.coalesce(column(table, "origin"), column(table, "host"), pl.lit("")),
+            is_local=column(table, "origin").is_null(),
+            failed=pl.when(is_logon).then(outcome == "failure"),
+            repeats=repeats(table),
+            action=pl.when(~is_logon).then(column(table, "action")),
+            object=pl.when(~is_logon).then(thing),
+        )
+        .filter(pl.col("failed").is_not_null() | (pl.col("user") != "") & thing.is_not_null())
+        .select("at", *_WHO, "is_local", "failed", "repeats", "action", "object", *_WHERE)
+        .with_columns(pl.col("at").fill_null(_UNTIMED + (taken + _position()) * SECOND))
+        .collect(engine="in-memory")
+    )
+    is_sparse = 4 * len(rows) < len(table)
+    return rows.with_columns(pl.col(pl.String) + "") if is_sparse else rows
+
+
+def _position() -> pl.Expr:
+    return pl.int_range(pl.len(), dtype=pl.Int64)
+
+
+def _settle(before: Accounts | None, block: pl.DataFrame) -> Accounts:
+    users = block["user"].unique()
+    accounts = users.str.to_lowercase().str.replace(r"^.*\\", "").hash()
+    block = (
+        block.sort("at", maintain_order=True)
+        .with_columns(account=pl.col("user").replace_strict(users, accounts))
+        .with_columns(pair=pl.col("origin").hash(seed=1) ^ pl.col("account"))
+    )
+    logons = block.drop_nulls("failed")
+    tries, arrivals = _tries(logons, before), _arrivals(logons, before)
+    deeds = _deeds(block.filter(pl.col("failed").is_null()), tries, arrivals)
+    if before:
+        deeds = before.deeds.vstack(deeds)
+    deeds = deeds.unique(
+        ["account", "since", "action", "object"], keep="first", maintain_order=True
+    )
+    deeds = deeds.filter(_position().over("account", "since") < _DEEDS_EACH).tail(_MOST_DEEDS)
+    fewer_tries = _fewer_tries(tries, arrivals)
+    fewer_arrivals = _fewer_arrivals(arrivals, fewer_tries)
+    lost_failures = int(tries["failures"].sum()) - int(fewer_tries["failures"].sum())
+    return Accounts(
+        fewer_tries,
+        fewer_arrivals,
+        deeds,
+        lost_failures + (before.lost_failures if before else 0),
+        len(arrivals) - len(fewer_arrivals) + (before.lost_arrivals if before else 0),
+    )
+
+
+def _tries(logons: pl.DataFrame, before: Accounts | None) -> pl.DataFrame:
+    failed, pair = pl.col("failed"), pl.col("pair")
+    unended = pl.Series([], dtype=pl.UInt64)
+    if before:
+        latest = before.tries.select("pair", "failures").unique("pair", keep="last")
+        unended = latest.filter(pl.col("failures") > 0)["pair"]
+    failing = pl.concat([unended, logons["pair"].filter(logons["failed"])])
+    follows_failure = (
+        pl.when(pair == pair.shift()).then(failed.shift()).otherwise(pair.is_in(unended.implode()))
+    )
+    tries = (
+        logons.filter(pair.is_in(failing.implode()))
+        .sort("pair", maintain_order=True)
+        .filter(failed | follows_failure)
+        .with_columns(stretch=pl.struct(pair, failed).rle_id(), slot=pl.col("at") // SLOT)
+        .group_by("stretch", "slot", "host", maintain_order=True)
+        .agg(
+            pl.col("pair", "account", "user", "origin", "program", "method", "is_local").first(),
+            start=pl.col("at").first(),
+            end=pl.col("at").last(),
+            failures=(pl.col("repeats") * failed).sum(),
+            pointers=pl.struct("at", *_WHERE).head(POINTERS_KEPT),
+        )
+        .drop("stretch")
+        .with_columns(kept(pl.col(_WHO)))
+    )
+    return before.tries.vstack(tries) if before else tries
+
+
+def _arrivals(logons: pl.DataFrame, before: Accounts | None) -> pl.DataFrame:
+    successes = logons.filter(~pl.col("failed"))
+    lasts = successes.select("pair", last="at")
+    firsts = successes.filter(pl.col("pair").is_first_distinct())
+    firsts = firsts.select("pair", "account", "at", *_WHO, "is_local", *_WHERE)
+    if before:
+        lasts = before.arrivals.select("pair", "last").vstack(lasts)
+        known = before.arrivals.select("pair", known="at")
+        firsts = firsts.join(known, "pair", "left", maintain_order="left")
+        firsts = firsts.filter((pl.col("at") < pl.col("known")).fill_null(True)).drop("known")
+    firsts = firsts.with_columns(kept(pl.col(_WHO)))
+    if before:
+        older = before.arrivals.drop("last")
+        firsts = older.filter(~pl.col("pair").is_in(firsts["pair"].implode())).vstack(firsts)
+    return firsts.join(lasts.group_by("pair").max(), "pair", "left", maintain_order="left")
+
+
+def _deeds(others: pl.DataFrame, tries: pl.DataFrame, arrivals: pl.DataFrame) -> pl.DataFrame:
+    """The events that closely follow a success after many failures."""
+    if others.is_empty():
+        tries, arrivals = tries.clear(), arrivals.clear()
+
+    def troubled(key: str, least: int) -> pl.Expr:
+        totals = tries.group_by(key).agg(pl.col("failures").sum())
+        return pl.col(key).is_in(totals.filter(pl.col("failures") >= least)[key].implode())
+
+    endings = tries.filter(pl.col("failures") == 0, troubled("pair", LEAST_FAILURES))
+    entries = arrivals.filter(troubled("origin", LEAST_NAMES) | troubled("account", LEAST_NAMES))
+    since = endings.select("account", since="start").vstack(entries.select("account", since="at"))
+    return (
+        others.select("account", "at", "action", "object", "host")
+        .join_asof(
+            since.sort("since"),
+            left_on="at",
+            right_on="since",
+            by="account",
+            tolerance=AFTERMATH,
+            check_sortedness=False,
+        )
+        .drop_nulls("since")
+        .with_columns(kept(pl.col(pl.String)))
+    )
+
+
+def _fewer_tries(tries: pl.DataFrame, arrivals: pl.DataFrame) -> pl.DataFrame:
+    """What fits: the newest half, then what may tell of a break-in, then the longest attacks."""
+    if len(tries) <= MOST_TRIES:
+        return tries
+    failures = pl.col("failures").sum()
+    is_heavy = (failures.over("pair") >= LEAST_FAILURES) | (
+        pl.col("account").n_unique().over("origin") >= LEAST_NAMES
+    )
+    worth = (
+        _position() >= len(tries) - MOST_TRIES // 2,
+        is_heavy & pl.col("origin").is_in(arrivals["origin"].unique().implode()),
+        failures.over("origin"),
+    )
+    return _best(tries, worth, MOST_TRIES)
+
+
+def _fewer_arrivals(arrivals: pl.DataFrame, tries: pl.DataFrame) -> pl.DataFrame:
+    if len(arrivals) <= MOST_ARRIVALS:
+        return arrivals
+    worth = (pl.col("pair").is_in(tries["pair"].implode()), pl.col("last"))
+    return _best(arrivals, worth, MOST_ARRIVALS)
+
+
+def _best(rows: pl.DataFrame, worth: tuple[pl.Expr, ...], most: int) -> pl.DataFrame:
+    """The rows that are worth most, the later among equals, in their own order."""
+    order = rows.select(pl.arg_sort_by(*worth, _position())).to_series()
+    return rows[order.tail(most).sort()]

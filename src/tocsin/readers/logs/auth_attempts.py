@@ -1,0 +1,97 @@
+"""Which one of the several messages of an attempt to log on stands for it.
+
+A log may have sshd's verdicts, only PAM's lines, or only the traces that a key-only server leaves.
+A message therefore counts unless a better one about the same process or client lies near it.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+import polars as pl
+
+from tocsin.readers.logs.auth_messages import Proof
+from tocsin.records.events import LOGON
+
+NEAR_RECORDS = 1 << 14
+# sshd allows two minutes to log on, and sudo five to type a password.
+NEAR_TIME = timedelta(minutes=10)
+
+_MOST_REPEATS = 2**31 - 1
+
+
+def mark_attempts(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Sets `category`. Records are held back until those near them have come."""
+    held: pl.DataFrame | None = None
+    earlier: pl.DataFrame | None = None
+    count = 0
+    for part in parts:
+        rows = part.with_columns(place=pl.int_range(count, count + pl.len()))
+        count += rows.height
+        clues = _clues(rows)
+        earlier = clues if earlier is None else pl.concat([earlier, clues])
+        held = rows if held is None else pl.concat([held, rows])
+        if held.height > NEAR_RECORDS:
+            yield _marked(held.head(-NEAR_RECORDS), earlier)
+            held = held.tail(NEAR_RECORDS)
+            earlier = earlier.filter(pl.col("place") >= count - 2 * NEAR_RECORDS)
+    if held is not None and earlier is not None:
+        yield _marked(held, earlier)
+
+
+def _clues(rows: pl.DataFrame) -> pl.DataFrame:
+    def key(*who: str | pl.Expr) -> pl.Expr:
+        return pl.struct("host", "program", *who).hash()
+
+    return rows.filter(pl.col("proof").is_not_null()).select(
+        "place",
+        "time",
+        "proof",
+        is_success=pl.col("outcome") == "success",
+        # sudo logs no process number.
+        process=key(pl.coalesce("pid", "user")),
+        connection=key("pid", "user"),
+        # For keyboard-interactive logons, sshd runs PAM in another process.
+        client=pl.when(pl.col("origin").is_not_null()).then(key("origin")),
+    )
+
+
+def _marked(rows: pl.DataFrame, clues: pl.DataFrame) -> pl.DataFrame:
+    outdone = pl.concat([clues["place"].clear(), *_outdone(clues)])
+    counts = pl.col("proof").is_not_null() & ~pl.col("place").is_in(outdone.implode())
+    attempts = pl.col("repeats").cast(pl.Int64) * pl.col("count").fill_null(1).clip(1)
+    # However many keys a connection offers, it is one attempt.
+    attempts = pl.when(pl.col("proof") == Proof.TRACE.value).then(1).otherwise(attempts)
+    repeats = pl.when(counts).then(attempts.clip(None, _MOST_REPEATS)).otherwise("repeats")
+    return rows.with_columns(
+        category=pl.when(counts).then(pl.lit(LOGON)), repeats=repeats.cast(pl.Int32)
+    ).drop("place", "proof", "count", "pid")
+
+
+def _outdone(clues: pl.DataFrame) -> Iterator[pl.Series]:
+    """The places of the messages that another one speaks for."""
+    proof, is_success = pl.col("proof"), pl.col("is_success")
+    for level in clues["proof"].unique():
+        own, better = clues.filter(proof == level), clues.filter(proof > level)
+        if level == Proof.TRACE:
+            yield _near(own, own, "connection", "backward")
+        for way in ("backward", "forward"):
+            yield _near(own.filter(~is_success), better, "process", way)
+            yield _near(own.filter(is_success), better.filter(is_success), "process", way)
+        if level in (Proof.LOCAL_MODULE, Proof.NETWORK_MODULE):
+            yield _near(own, better.filter(proof > Proof.NETWORK_MODULE.value), "client", "forward")
+
+
+def _near(own: pl.DataFrame, others: pl.DataFrame, key: str, way: str) -> pl.Series:
+    if not (own.height and others.height):
+        return own["place"].clear()
+    pairs = own.join_asof(
+        others.select("place", key, other_time="time", is_found=True),
+        on="place",
+        by=key,
+        strategy="forward" if way == "forward" else "backward",
+        tolerance=NEAR_RECORDS,
+        allow_exact_matches=False,
+        check_sortedness=False,
+    )
+    is_soon = ((pl.col("time") - pl.col("other_time")).abs() <= NEAR_TIME).fill_null(True)
+    return pairs.filter(pl.col("is_found") & is_soon)["place"]

@@ -1,0 +1,155 @@
+"""Syslog: RFC 3164, RFC 5424, rsyslog's files and the short forms of `journalctl`."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from tocsin.readers.logs import auth
+from tocsin.readers.logs.text_lines import joined
+from tocsin.readers.logs.text_times import CLOCK, EPOCH, OFFSET, WEEKDAY, Clock
+from tocsin.readers.logs.text_years import MONTH
+from tocsin.readers.tables.table import Pass
+from tocsin.readers.tables.values import only
+
+NOTES = "notes by journalctl"
+
+_NOTE = r"^-- .* --$"
+_PRIORITY = r"(?:(?:[0-9]+ )?<[0-9]{1,3}>)?"
+_DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+_BSD_TIME = rf"{MONTH} +[0-9]{{1,2}} (?:[0-9]{{4}} )?{CLOCK}"
+_ISO_TIME = rf"{_DATE}T{CLOCK}{OFFSET}?"
+_OTHER_TIME = (
+    rf"{WEEKDAY} {_DATE} {CLOCK} (?:[A-Z]{{1,5}}|{OFFSET})|{WEEKDAY} {_BSD_TIME} [0-9]{{4}}"
+    rf"|{_DATE} {CLOCK}{OFFSET}?|{EPOCH}|\[ *[0-9]+\.[0-9]{{6}}\]"
+)
+_TIME = rf"^{_PRIORITY}(?:{_BSD_TIME}|{_ISO_TIME}|{_OTHER_TIME}) +"
+_FACILITY = r"[a-z0-9]+\.(?:debug|info|notice|warn|warning|err|crit|alert|emerg) +"
+_PROCESS = r"[^ \[]+\[[0-9]+\]:"
+
+_VERSION_1 = rf"^{_PRIORITY}1 (?:{_ISO_TIME}|-) "
+_ELEMENT = r'\[(?:[^"\]]|"(?:[^"\\]|\\.)*")*\]'
+_NO_DATA = rf"^(?:-|(?:{_ELEMENT})+)(?: |$)"
+
+# Many programs begin their lines with a time, so the later forms need more to show.
+_PLAINLY_SYSLOG = (
+    rf"{_VERSION_1}(?:[^ ]+ ){{4}}[-\[]"
+    rf"|^{_PRIORITY}(?:{_BSD_TIME}|{_ISO_TIME}) +[^ ,;|\t]+ +(?:[^ ,;|\t]+:(?: |$)|last message )"
+    rf"|{_TIME}(?:[^ ,;|\t]+ )?(?:{_FACILITY})?(?:{_PROCESS}|kernel:|sudo:)"
+)
+_LEVEL_FOR_HOST = rf"{_TIME}(?:\[|(?i:trace|debug|info|notice|warn|warning|error|fatal):? )"
+
+_REPEATED = r"^message repeated ([0-9]{1,9}) times: \[ ?(.*)\]$"
+_AS_BEFORE = r"^(?:--- )?last message repeated ([0-9]{1,9}) times?(?: ---)?$"
+_HOSTS_REMEMBERED = 1 << 14
+
+
+def recognise(lines: pl.Series) -> bool:
+    lines = lines.filter(~lines.str.contains(_NOTE))
+    headed = (lines.str.contains(_TIME) | lines.str.contains(_VERSION_1)).sum()
+    plain = (lines.str.contains(_PLAINLY_SYSLOG) & ~lines.str.contains(_LEVEL_FOR_HOST)).sum()
+    unindented = (~lines.str.contains(r"^\s")).sum()
+    return plain > 0 and plain * 3 >= headed and headed * 3 >= unindented
+
+
+def read(lines: Iterable[pl.DataFrame], clock: Clock, this: Pass) -> Iterator[pl.DataFrame]:
+    records = joined((_headers(part, this) for part in lines), this)
+    timed = (part.with_columns(clock(part["stamp"])).drop("stamp") for part in records)
+    return auth.read_messages(_with_repeats(timed))
+
+
+def _headers(lines: pl.DataFrame, this: Pass) -> pl.DataFrame:
+    is_note = lines["text"].str.contains(_NOTE)
+    this.skip(is_note.sum(), NOTES)
+    lines = lines.filter(~is_note)
+    is_new = lines["text"].str.contains(_VERSION_1)
+    if is_new.all():
+        return _rfc_5424(lines)
+    older = _rfc_3164(lines.filter(~is_new))
+    if not is_new.any():
+        return older
+    places = pl.concat([(~is_new).arg_true(), is_new.arg_true()])
+    return pl.concat([older, _rfc_5424(lines.filter(is_new))])[places.arg_sort()]
+
+
+def _rfc_3164(lines: pl.DataFrame) -> pl.DataFrame:
+    """Split at spaces, which takes a fraction of the time of a pattern with groups."""
+    text = lines["text"]
+    rest = text.str.replace(_TIME, "")
+    stamp = text.str.head(text.str.len_chars() - rest.str.len_chars()).str.strip_chars_end()
+    is_start = stamp != ""
+    host, body = rest.str.splitn(" ", 2).struct.unnest()
+    has_host = ~host.str.contains(rf":$|^---$|^{_FACILITY.removesuffix(' +')}$")
+    body = body.zip_with(has_host, rest).str.strip_chars_start(" ").fill_null("")
+    if body.str.contains(f"^{_FACILITY}").any():
+        body = body.str.replace(f"^{_FACILITY}", "")
+    tag, message = body.str.splitn(" ", 2).struct.unnest()
+    has_tag = tag.str.contains(r":$|\[[0-9]+\]$")
+    program, pid = only(tag, has_tag).str.splitn("[", 2).struct.unnest()
+    return lines.with_columns(
+        is_start=is_start,
+        stamp=_plain_stamp(only(stamp, is_start)),
+        host=only(host, has_host),
+        program=program.str.strip_chars_end(":]"),
+        pid=pid.str.strip_chars_end(":]"),
+        message=message.fill_null("").zip_with(has_tag, body).str.strip_chars_start(" "),
+    )
+
+
+def _plain_stamp(stamps: pl.Series) -> pl.Series:
+    if not stamps.str.contains(rf"^(?:[0-9]+ )?<|^\[|^{WEEKDAY}").any():
+        return stamps
+    stamps = stamps.str.replace(f"^{_PRIORITY}", "")
+    # A zone's abbreviation is ambiguous, and the time since boot is no date.
+    is_named = stamps.str.contains(" [A-Z]+$") & ~stamps.str.contains(" (?:UTC|GMT)$")
+    stamps = stamps.str.replace(" [A-Z]+$", "").zip_with(is_named.fill_null(False), stamps)
+    return only(stamps, ~stamps.str.starts_with("["))
+
+
+def _rfc_5424(lines: pl.DataFrame) -> pl.DataFrame:
+    words = lines["text"].str.replace(f"^{_PRIORITY}1 ", "").str.splitn(" ", 6).struct.unnest()
+    stamp, host, program, pid, _, rest = words
+    message = rest.fill_null("-").str.replace(_NO_DATA, "").str.strip_chars_start(" ")
+    has_only_data = (message == "") & rest.str.starts_with("[").fill_null(False)
+    return lines.with_columns(
+        is_start=pl.lit(True),
+        stamp=stamp.replace("-", None),
+        host=host.replace("-", None),
+        program=program.replace("-", None),
+        pid=pid.replace("-", None),
+        message=rest.zip_with(has_only_data, message),
+    )
+
+
+def _with_repeats(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """A note that a message was repeated becomes that message, at the note's time."""
+    last_of_hosts: pl.DataFrame | None = None
+    for part in parts:
+        # A stray line that joined a record must not hide what the record says.
+        text = part["message"].str.splitn("\n", 2).struct[0]
+        count, inner = text.str.extract_groups(_REPEATED).struct.unnest()
+        inner = inner.str.strip_chars()
+        rows = part.with_columns(
+            message=inner.fill_null(part["message"]),
+            text=inner.fill_null(text),
+            repeats=count.cast(pl.Int32),
+            as_before=text.str.extract(_AS_BEFORE).cast(pl.Int32),
+        )
+        known = rows if last_of_hosts is None else pl.concat([last_of_hosts, rows])
+        if rows["as_before"].count():
+            rows = _as_before(known).tail(rows.height)
+        said = known.filter(pl.col("as_before").is_null())
+        last_of_hosts = said.filter(pl.col("host").is_last_distinct()).tail(_HOSTS_REMEMBERED)
+        yield rows.with_columns(pl.col("repeats").fill_null(1).clip(1)).drop("as_before")
+
+
+def _as_before(rows: pl.DataFrame) -> pl.DataFrame:
+    place = pl.int_range(pl.len())
+    said, is_note = pl.col("said"), pl.col("as_before").is_not_null()
+    rows = rows.with_columns(said=pl.when(~is_note).then(place))
+    # macOS leaves the host out of its notes.
+    before = pl.when(pl.col("host").is_null()).then(said.forward_fill())
+    rows = rows.with_columns(said=before.otherwise(said.forward_fill().over("host")))
+    return rows.with_columns(
+        pl.col("host", "program", "pid", "message", "text").gather(said.fill_null(place)),
+        repeats=pl.when(is_note & said.is_not_null()).then("as_before").otherwise("repeats"),
+    ).drop("said")

@@ -1,0 +1,84 @@
+"""Numbered lines of a text log, and records that run over several."""
+
+from collections.abc import Iterable, Iterator
+
+import polars as pl
+
+from tocsin.readers.tables.content import Content, split_lines
+from tocsin.readers.tables.table import Pass, positions
+
+MESSAGE_LINES = 1000
+BEFORE_FIRST = "lines before the first whole record"
+OVERLONG = f"lines past the first {MESSAGE_LINES:,} of a message"
+
+# A crash leaves zeros between a cut-off line and the first line of the next boot.
+_PADDING = "\0" * 4
+_COLOUR = r"\x1b\[[0-9;]*m"
+_STRAY_START = r"^[\x01-\x08\x0b-\x1f\x7f\ufffd]+"
+
+
+def numbered_lines(content: Content, this: Pass) -> Iterator[pl.DataFrame]:
+    """Each `line` number and its `text`, for the lines that are not blank."""
+    count = 0
+    for block in content.blocks(this):
+        text = split_lines(block)
+        lines = pl.DataFrame({"line": positions(count + 1, len(text)), "text": text})
+        count += len(text)
+        if b"\0" in block:
+            pieces = pl.col("text").str.replace_all(f"{_PADDING}\0*", "\n").str.split("\n")
+            lines = lines.with_columns(pieces).explode("text")
+        lines = lines.with_columns(tidy(lines["text"])).filter(pl.col("text") != "")
+        if lines.height:
+            yield lines
+
+
+def tidy(text: pl.Series) -> pl.Series:
+    """Without zeros, terminal colours, stray bytes at the start or blanks at the end."""
+    if text.str.contains("[\0\x1b]").any():
+        text = text.str.replace_all(f"\0|{_COLOUR}", "")
+    if text.str.contains(_STRAY_START).any():
+        text = text.str.replace(_STRAY_START, "")
+    return text.str.strip_chars_end()
+
+
+def joined(parts: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:
+    """Adds the `text` of each line that is not `is_start` to the `message` of the one before.
+
+    The last record is held back, since the next part may continue it.
+    """
+    held: pl.DataFrame | None = None
+    for part in parts:
+        rows = part if held is None else pl.concat([held, part])
+        starts = rows["is_start"].arg_true()
+        first = starts[0] if len(starts) else rows.height
+        this.skip(first, BEFORE_FIRST)
+        if not len(starts):
+            continue
+        whole, held = rows[first : starts[-1]], _within_limit(rows[starts[-1] :], this)
+        if whole.height:
+            yield _join(_within_limit(whole, this))
+    if held is not None:
+        yield _join(held)
+
+
+def _within_limit(rows: pl.DataFrame, this: Pass) -> pl.DataFrame:
+    place = pl.int_range(pl.len())
+    kept = rows.filter(place - pl.when("is_start").then(place).forward_fill() < MESSAGE_LINES)
+    this.skip(rows.height - kept.height, OVERLONG)
+    return kept
+
+
+def _join(rows: pl.DataFrame) -> pl.DataFrame:
+    if not rows["is_start"].all():
+        rows = rows.with_columns(owner=pl.col("is_start").cum_sum())
+        more = rows.filter(~pl.col("is_start")).group_by("owner").agg(more="text")
+        message = pl.concat_str(
+            "message", pl.col("more").list.join("\n"), separator="\n", ignore_nulls=True
+        )
+        rows = (
+            rows.filter("is_start")
+            .join(more, on="owner", how="left", maintain_order="left")
+            .with_columns(message=message.str.strip_chars_start("\n"))
+            .drop("owner", "more")
+        )
+    return rows.drop("is_start", "text")

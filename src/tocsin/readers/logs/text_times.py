@@ -1,0 +1,70 @@
+"""The times that lines of a log begin with, brought to UTC."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from tocsin.readers.logs.text_years import MONTH, Years
+from tocsin.readers.tables.times import TimeParser
+from tocsin.readers.tables.values import only
+from tocsin.records.reading import ReadOptions
+
+WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+CLOCK = r"[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:[.,][0-9]+)?"
+OFFSET = r"(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)"
+EPOCH = r"1[0-9]{9}(?:\.[0-9]+|[0-9]{3})?"
+
+NO_YEAR = "times whose year was inferred"
+NO_TIME = "records whose time could not be read"
+
+_YEARLESS = rf"^{MONTH} +[0-9]+ {CLOCK}$"
+_ZONED = rf"^{EPOCH}$|:[0-9]{{2}}(?:[.,][0-9]+)? ?(?:{OFFSET}|UTC|GMT)$"
+# Lines can be a little out of order; a longer step back is the clocks' change.
+_STEP_BACK = timedelta(minutes=5)
+
+
+class Clock:
+    """Reads one file's times, in the file's order."""
+
+    def __init__(self, years: Years, options: ReadOptions, remarks: Counter[str]) -> None:
+        self._years = years
+        self._remarks = remarks
+        self._timezone = options.timezone
+        self._as_written = TimeParser(day_first=options.day_first)
+        # The turning points of the last hour that clocks repeated.
+        self._repeated_hour = pl.Series("local", dtype=pl.Datetime("us"))
+
+    def __call__(self, stamps: pl.Series) -> pl.Series:
+        lengths, distinct = stamps.rle().struct.unnest()
+        is_yearless = distinct.str.contains(_YEARLESS)
+        times = self._as_written(only(distinct, ~is_yearless))
+        if is_yearless.any():
+            dated = self._years.complete(only(distinct, is_yearless))
+            times = times.fill_null(dated.dt.replace_time_zone("UTC"))
+            self._remarks[NO_YEAR] += int(lengths.filter(is_yearless).sum())
+        if self._timezone != "UTC":
+            local = only(times, ~distinct.str.contains(_ZONED)).dt.replace_time_zone(None)
+            times = self._in_utc(local).fill_null(times)
+        if unread := int(lengths.filter(times.is_null() & distinct.is_not_null()).sum()):
+            self._remarks[NO_TIME] += unread
+        return times.gather(stamps.rle_id()).alias("time")
+
+    def _in_utc(self, local: pl.Series) -> pl.Series:
+        """An hour that clocks repeat is the first until the log's own times step back."""
+        first = TimeParser(self._timezone)(local)
+        second = local.dt.replace_time_zone(
+            self._timezone, ambiguous="latest", non_existent="null"
+        ).dt.convert_time_zone("UTC")
+        doubtful = (first != second).arg_true()
+        if not len(doubtful):
+            return first
+        time, day = pl.col("local"), pl.col("local").dt.date()
+        seen = pl.concat([self._repeated_hour, local[doubtful].alias("local")]).to_frame()
+        seen = seen.with_columns(is_second=(time.cum_max() - time > _STEP_BACK).cum_max().over(day))
+        last = seen.filter(day == day.last())
+        latest: datetime = last.select(time.max()).item()
+        turn = [latest - 2 * _STEP_BACK] if last["is_second"].any() else []
+        self._repeated_hour = pl.Series("local", [latest, *turn])
+        moved = doubtful.filter(seen["is_second"].tail(len(doubtful)))
+        return first.scatter(moved, second[moved])

@@ -69,8 +69,8 @@ def test_another_zeek_log_is_an_error_when_it_is_named(tmp_path):
     ],
     ids=range(8),
 )
-def test_what_is_no_table_is_an_error(tmp_path, data):
-    result = read(tmp_path, data)
+def test_what_is_no_table_of_flows_is_an_error(tmp_path, data):
+    result = read(tmp_path, data, kind="flows")
     assert result.report.error and not result.batches
 
 

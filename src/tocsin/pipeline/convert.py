@@ -1,5 +1,6 @@
 """The records as read, as one table."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,19 +13,23 @@ from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.spool import Spool
-from tocsin.records import flows
+from tocsin.readers.logs import converted
+from tocsin.records import events, flows
 from tocsin.records.batch import PROVENANCE, Batch
+from tocsin.records.errors import InputError
 
 
 def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.DataFrame]:
     """At least one table, all with the same columns: those of every input together."""
     is_uniform = intake.has_only_captures()
-    batches = map(_with_conventions, counted(ahead(intake.records()), "Reading", progress))
+    batches = map(_with_layout, counted(ahead(intake.records()), "Reading", progress))
     tables = (batch.table for batch in batches) if is_uniform else _padded(batches, progress)
     first = next(tables, None)
     if first is None:
         intake.refuse_unread()
-        first = pl.DataFrame(schema={**PROVENANCE, **flows.IDENTITY, **flows.COMMON})
+        is_events = intake.options.kind == events.KIND
+        schema = events.SCHEMA if is_events else {**flows.IDENTITY, **flows.COMMON}
+        first = pl.DataFrame(schema={**PROVENANCE, **schema})
     yield first
     yield from tables
 
@@ -41,17 +46,23 @@ def tables_for(
 def _padded(batches: Iterable[Batch], progress: Progress) -> Iterator[pl.DataFrame]:
     """The columns are not known until the last batch, so all wait on disk."""
     with Spool() as spool:
-        shapes = []
+        shapes, kinds = [], set()
         for batch in batches:
+            kinds.add(batch.layout.kind)
+            if len(kinds) > 1:
+                raise InputError("one table cannot hold both flows and events; choose with --kind")
             shapes.append(batch.table.clear())
             spool.add(batch)
         shape = _common_shape(shapes)
-        is_mixed = any(_unrecorded(shape, each) for each in shapes)
+        is_events = kinds == {events.KIND}
+        column = converted.LACKING if is_events else flows.UNRECORDED_COLUMN
+        unrecorded = _absent if is_events else _unrecorded
+        is_mixed = any(unrecorded(shape, each) for each in shapes)
         for batch in counted(spool, "Writing", progress):
             table = pl.concat([shape, _cast_like(shape, batch.table)], how="diagonal")
             if is_mixed:
-                lacking = pl.lit(_unrecorded(shape, batch.table) or None, pl.String)
-                table = table.with_columns(lacking.alias(flows.UNRECORDED_COLUMN))
+                lacking = pl.lit(unrecorded(shape, batch.table) or None, pl.String)
+                table = table.with_columns(lacking.alias(column))
             yield table
 
 
@@ -78,6 +89,22 @@ def _cast_like(shape: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
 def _unrecorded(shape: pl.DataFrame, table: pl.DataFrame) -> str:
     fields = (*flows.IDENTITY, *flows.COMMON, *flows.PACKET_STATISTICS)
     return " ".join(name for name in fields if name in shape and name not in table)
+
+
+def _absent(shape: pl.DataFrame, table: pl.DataFrame) -> str:
+    names = [name for name in shape.columns if name not in table]
+    return json.dumps(names) if names else ""
+
+
+def _with_layout(batch: Batch) -> Batch:
+    """Rules and models go by the layout of events, so it must be known when they are read back."""
+    if batch.layout.kind != events.KIND:
+        return _with_conventions(batch)
+    stated = {converted.FORMAT: batch.layout.name}
+    if passengers := sorted(batch.layout.passengers - {"line"}):
+        stated[converted.PASSENGERS] = json.dumps(passengers)
+    table = batch.table.with_columns(pl.lit(text).alias(name) for name, text in stated.items())
+    return Batch(batch.layout, table)
 
 
 def _with_conventions(batch: Batch) -> Batch:

@@ -9,15 +9,17 @@ from statistics import median_low
 import polars as pl
 
 from tocsin.readers import capture, payloads
-from tocsin.readers.layouts import pairing, plain
-from tocsin.readers.layouts.detection import LAYOUTS, NotFlowsError, find_layout
+from tocsin.readers.entities import check_entity, with_entity
+from tocsin.readers.layouts import pairing
+from tocsin.readers.layouts.detection import LAYOUTS, NotWantedError
 from tocsin.readers.layouts.suricata import OTHER_EVENTS
+from tocsin.readers.recognition import EmptyError, Reader, reader_of, table_reader
 from tocsin.readers.sources import Source
-from tocsin.readers.tables.opening import open_table
-from tocsin.readers.tables.table import Table, runs
+from tocsin.readers.tables.table import runs
 from tocsin.readers.tables.times import check_timezone
 from tocsin.readers.tables.typed import open_frame
-from tocsin.records import limits
+from tocsin.readers.timeline import in_time_order
+from tocsin.records import events, limits
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
@@ -28,7 +30,7 @@ _FAULTS = (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicEx
 
 
 def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
-    """Captures first, as one capture; then tables, by the time of their first records."""
+    """Captures first, as one capture; then flow logs, each in turn; then all events, by time."""
     check_timezone(options.timezone)
     captures: list[Source] = []
     tables: list[Source] = []
@@ -38,10 +40,8 @@ def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Ba
                 (captures if capture.is_capture(source.head()) else tables).append(source)
     if captures:
         yield from capture.read_captures(captures, payload=options.payload)
-    batches = (
-        batch for source in _in_order(tables, options) for batch in _read_source(source, options)
-    )
-    yield from _finish(batches, {source.name: source.report for source in tables})
+    batches = _read_each(_in_order(tables, options), options, {"flows"} if captures else set())
+    yield from _finish(batches, {source.name: source.report for source in tables}, options)
 
 
 def read_frame(frame: object, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
@@ -50,9 +50,9 @@ def read_frame(frame: object, report: SourceReport, options: ReadOptions) -> Ite
 
     def batches() -> Iterator[Batch]:
         with _reporting(report):
-            yield from _read_table(open_frame(frame), report, options)
+            yield from _read(table_reader(open_frame(frame), report, options), report, options)
 
-    yield from _finish(batches(), {report.name: report})
+    yield from _finish(batches(), {report.name: report}, options)
 
 
 def _in_order(sources: list[Source], options: ReadOptions) -> list[Source]:
@@ -71,36 +71,61 @@ def _first_time(source: Source, options: ReadOptions) -> datetime | None:
     # Faults are left for the real reading to report.
     copy = Source(source.path)
     with _reporting(copy.report):
-        table = open_table(copy)
-        layout = find_layout(table)
-        times = (layout.first_times if layout else plain.first_times)(table, options)
+        times = reader_of(copy, options).first_times()
         first: list[datetime] = times.drop_nulls().head(_FIRST_RECORDS).to_list()
         return median_low(first) if first else None
     return None
 
 
-def _read_source(source: Source, options: ReadOptions) -> Iterator[Batch]:
-    with _reporting(source.report, in_folder=source.in_folder):
-        yield from _read_table(open_table(source), source.report, options)
+def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> Iterator[Batch]:
+    """Whether a folder's unknown text is a log or a note depends on what lies beside it."""
+
+    def read(source: Source, reader: Reader) -> Iterator[Batch]:
+        for batch in _read(reader, source.report, options):
+            kinds.add(batch.layout.kind)
+            yield batch
+
+    timed: list[tuple[Source, Reader]] = []
+    untimed: list[tuple[Source, Reader]] = []
+    for source in sources:
+        with _reporting(source.report, in_folder=source.in_folder):
+            reader = reader_of(source, options)
+            if reader.is_guess and source.in_folder:
+                (timed if reader.first_times().count() else untimed).append((source, reader))
+            else:
+                yield from read(source, reader)
+    for guesses, others in ((timed, {"flows"}), (untimed, {"flows", events.KIND})):
+        is_note = bool(kinds & others)
+        for source, reader in guesses:
+            with _reporting(source.report, in_folder=True):
+                if is_note:
+                    raise NotWantedError("text in no known format; name it to have it read")
+                yield from read(source, reader)
+    if kinds == {events.KIND}:  # rotation leaves empty logs behind
+        for report in (source.report for source in sources):
+            if report.error == str(EmptyError()):
+                report.error, report.passed_over = None, "it is empty"
 
 
-def _read_table(table: Table, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
-    layout = find_layout(table)
+def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
     tidy = payloads.with_payloads if options.payload else payloads.without_payloads
-    for batch in (layout.read if layout else plain.read_plain)(table, report, options):
+    for batch in reader.batches():
+        is_events = batch.layout.kind == events.KIND
+        if is_events:
+            check_entity(batch, options.entity)
         for rows in batch.table.iter_slices(limits.BATCH_RECORDS):
             report.layout = batch.layout.name
             report.records += rows.height
             part = Batch(batch.layout, rows)
-            yield tidy(part, report) if part.layout.kind == "flows" else part
+            yield part if is_events else tidy(part, report)
     if report.records:
         return
     if report.skipped.keys() == {OTHER_EVENTS} and not report.damage:
-        raise NotFlowsError("a Suricata log without flow events; turn on the `flow` type in EVE")
+        raise NotWantedError("a Suricata log without flow events; turn on the `flow` type in EVE")
     if report.skipped or report.damage:
         causes = [f"{what}: {count:,}" for what, count in report.skipped.most_common(3)]
         raise InputError(report.damage or f"none of its rows could be read ({'; '.join(causes)})")
-    report.layout = layout.name if layout else "plain table"
+    report.layout = reader.name
 
 
 @contextmanager
@@ -113,14 +138,21 @@ def _reporting(report: SourceReport, *, in_folder: bool = False) -> Iterator[Non
             why = f"it is damaged ({why.partition(chr(10))[0]:.200})"
         if report.records:
             report.damage = why
-        elif in_folder and isinstance(fault, NotFlowsError):
+        elif in_folder and isinstance(fault, NotWantedError):
             report.passed_over = why
             report.skipped.clear()
         else:
             report.error, report.damage = report.damage or why, None
 
 
-def _finish(batches: Iterable[Batch], reports: dict[str, SourceReport]) -> Iterator[Batch]:
+def _finish(
+    batches: Iterable[Batch], reports: dict[str, SourceReport], options: ReadOptions
+) -> Iterator[Batch]:
+    for batch in in_time_order(_paired(batches, reports), is_one_input=len(reports) == 1):
+        yield with_entity(batch, options.entity)
+
+
+def _paired(batches: Iterable[Batch], reports: dict[str, SourceReport]) -> Iterator[Batch]:
     """Pairs one-way rows, across the ends of rotated files too."""
     for (layout, _), run in groupby(batches, lambda batch: (batch.layout, batch.table.schema)):
         if layout.name not in _ONE_WAY:

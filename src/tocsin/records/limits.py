@@ -14,6 +14,9 @@ OPEN_FLOWS = 1 << 19
 # The two directions of a flow are joined if at most this many rows apart in a one-way log.
 PAIRING_ROWS = 1 << 15
 
+# Windows SIDs with a name, and handles of AWS role sessions.
+KNOWN_IDENTITIES = 1 << 18
+
 BATCH_RECORDS = 1 << 16
 
 MODEL_FILE_BYTES = 1 << 30

@@ -12,6 +12,7 @@ from tocsin.readers.layouts.nfdump import Nfdump
 from tocsin.readers.layouts.nsl_kdd import NslKdd
 from tocsin.readers.layouts.suricata import SuricataEve
 from tocsin.readers.layouts.zeek import ZeekConn, other_zeek_log
+from tocsin.readers.tables.dialect import NotATableError
 from tocsin.readers.tables.table import Form, Table
 from tocsin.records.errors import InputError
 
@@ -22,8 +23,8 @@ LAYOUTS = (
 )
 
 
-class NotFlowsError(InputError):
-    """A sound log of the sort that lies beside flow logs in a folder."""
+class NotWantedError(InputError):
+    """A sound file of the sort that lies beside the logs in a folder."""
 
 
 def find_layout(table: Table) -> KnownLayout | None:
@@ -36,7 +37,7 @@ def find_layout(table: Table) -> KnownLayout | None:
         if layout.fits(Names(table.sample.columns)) and not isinstance(layout, NslKdd):
             return layout
     if other := other_zeek_log(table):
-        raise NotFlowsError(f"{other}; only the conn log holds flows")
+        raise NotWantedError(f"{other}; only the conn log holds flows")
     if table.form is Form.SPACED:
-        raise InputError("it is not a capture, a flow log or a table")
+        raise NotATableError
     return None

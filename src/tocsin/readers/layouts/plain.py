@@ -45,6 +45,8 @@ def read_plain(table: Table, report: SourceReport, options: ReadOptions) -> Iter
             columns[name] = parsed = column.parse(cells)
             if not column.is_derived:
                 this.skip(values.unreadable(cells, parsed), f"unreadable values of {column.origin}")
+        if layout.kind == events.KIND and chunk.lines is not None:
+            columns["line"] = chunk.lines
         yield Batch(layout, pl.DataFrame(columns))
 
 

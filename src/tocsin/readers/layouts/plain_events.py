@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 
 from tocsin.readers.layouts.known import free_name
 from tocsin.readers.layouts.planning import LABEL, Column, Plan, mostly
 from tocsin.readers.layouts.survey import Tally
+from tocsin.readers.logs.templates import templates_of
 from tocsin.readers.tables import values
 from tocsin.readers.tables.table import Table
 from tocsin.records import events
@@ -35,6 +37,7 @@ _MAYBE_ORIGIN = "src|source|client|from|address"
 _HOST = "host|hostname|computer|computer_name|machine|machine_name|device|device_name|pc|server"
 _LOGON_RESULT = "login_result|logon_result|auth_result|login_status|login_success|login_successful"
 _RESULT = f"{_LOGON_RESULT}|outcome|result|event_outcome|status|success|successful|succeeded"
+_MESSAGE = "message|msg|log_message|event_message|log|raw"
 _ACTION = "action|event|event_type|event_name|event_action|activity|operation|orientation|type"
 
 _SUCCESS = r"succe(ss(ful)?|eded)|ok|accept(ed)?|allow(ed)?|granted|pass(ed)?"
@@ -55,7 +58,9 @@ _DISTINCT_SHARE = 0.9
 class EventPlan(Plan):
     def __init__(self, table: Table, tallies: dict[str, Tally], options: ReadOptions) -> None:
         super().__init__(table, tallies)
-        self._map_time(options, TIME_NAMES)
+        # Without a header, nothing but its cells can show which column is the time.
+        dated = (name for name in tallies if not table.has_header and self._holds_times(name))
+        self._map_time(options, next(dated, TIME_NAMES))
         self.columns = dict(self.mapped)
         self._entity = self._find_entity(options.entity)
         if self._entity:
@@ -66,9 +71,10 @@ class EventPlan(Plan):
             if origin not in used:
                 self._keep(origin)
         self._derive()
+        self._add_templates()
 
     def layout(self) -> Layout:
-        return Layout(NAME, events.KIND, passengers=self.passengers(), is_plain=True)
+        return Layout(NAME, events.KIND, passengers=self.passengers() | {"line"}, is_plain=True)
 
     def _find_entity(self, wanted: str | None) -> str | None:
         if wanted is None:
@@ -89,11 +95,12 @@ class EventPlan(Plan):
     def _keep(self, origin: str) -> None:
         """A column with a name from the schema of events has that type, or else makes way."""
         is_passenger = origin == self._entity or self._is_passenger(origin)
-        name, column = origin, self._kept(origin, is_passenger)
-        if events.SCHEMA.get(origin) == pl.String and origin != "entity":
+        name, column = origin, self.kept(origin, is_passenger)
+        has_schemas_type = events.SCHEMA.get(origin) == pl.String and origin != "entity"
+        if has_schemas_type or origin == self._entity:
             self._verbatim.add(origin)
             column = Column(origin, _as_text, is_passenger=is_passenger)
-        elif origin in PROVENANCE or origin in events.SCHEMA:
+        if not has_schemas_type and (origin in PROVENANCE or origin in events.SCHEMA):
             name = free_name(CLASH_PREFIX + origin, self.columns, self._tallies)
         self.columns[name] = column
 
@@ -127,6 +134,18 @@ class EventPlan(Plan):
         if logons and _to_outcome(sample[logons]).count():
             self._add("outcome", logons, _to_outcome)
         self._add("category", logons, _to_category)
+
+    def _add_templates(self) -> None:
+        """Free text hardly ever repeats, so its template is the feature in its place."""
+        origin = self._filled(_MESSAGE)
+        if not origin or origin == self._entity or self._tallies[origin].dtype() != pl.String:
+            return
+        self._add("message", origin, _as_text)
+        self.columns[origin] = replace(self.columns[origin], is_passenger=True)
+        name = free_name("template" if "action" in self.columns else "action", self.columns)
+        self.columns[name] = Column(
+            origin, lambda cells: templates_of(_as_text(cells)), is_derived=True
+        )
 
     def _tells_only_who_and_whence(self, result: str) -> bool:
         """What else could a user do from an address, with success or failure, but log on?"""

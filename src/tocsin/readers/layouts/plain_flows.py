@@ -145,7 +145,7 @@ class FlowPlan(Plan):
         is_misleading = self._has_addresses and origin in SCHEMA and SCHEMA[origin] != dtype
         if origin in PROVENANCE or origin in IDENTITY or origin in self.columns or is_misleading:
             name = free_name(CLASH_PREFIX + origin, self.columns, self._tallies)
-        self.columns[name] = self._kept(origin, is_passenger)
+        self.columns[name] = self.kept(origin, is_passenger)
 
     def _is_passenger(self, name: str) -> bool:
         key = column_key(name.removeprefix(CLASH_PREFIX))

@@ -112,7 +112,7 @@ class Plan:
                     self._date, self.clock, name = name, clock, clock
             self.mapped["time"] = Column(name, parser)
 
-    def _kept(self, origin: str, is_passenger: bool) -> Column:
+    def kept(self, origin: str, is_passenger: bool) -> Column:
         dtype = self._tallies[origin].dtype(0 if is_passenger else DIRTY_SHARE)
         is_time = origin in self._table.sample and self._table.sample[origin].dtype.is_temporal()
         parse = pl.Series.clone if is_time else self._parser(dtype)

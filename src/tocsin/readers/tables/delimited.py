@@ -26,10 +26,13 @@ class RowParser:
         self._pass = this
         self._has_quotes = has_quotes
         self._count = 0
+        self._line = dialect.lines_above_rows + 1
         self._unclosed = b""
 
     def nothing(self) -> Chunk:
-        return self._chunk(pl.DataFrame(schema=self._text_schema()), positions(0, 0))
+        return self._chunk(
+            pl.DataFrame(schema=self._text_schema()), positions(0, 0), positions(0, 0)
+        )
 
     def parse(self, block: bytes) -> Iterator[Chunk]:
         """An empty block is the end, where a quote that is still open was never a quote."""
@@ -39,10 +42,16 @@ class RowParser:
             return
         is_quoted = self._has_quotes and b'"' in block
         if not (is_quoted or is_end) and (rows := self._read_if_tidy(block)) is not None:
-            yield self._chunk(rows, self._number(rows.height))
+            self._line += rows.height
+            starts = positions(self._line - rows.height, rows.height)
+            yield self._chunk(rows, self._number(rows.height), starts)
             return
         lines = self._split_quoted(block, is_end) if is_quoted else split_lines(block)
-        lines = lines.filter(~self._is_no_record(lines))
+        lengths = lines.str.count_matches("\n", literal=True).cast(pl.Int64) + 1
+        starts = lengths.cum_sum() - lengths + self._line
+        self._line += int(lengths.sum())
+        is_record = ~self._is_no_record(lines)
+        lines, starts = lines.filter(is_record), starts.filter(is_record)
         numbers = self._number(len(lines))
         if is_quoted:
             lines = self._requote(lines)
@@ -56,14 +65,14 @@ class RowParser:
         self._pass.skip((is_whole & ~is_short).sum(), TOO_LONG)
         if (is_kept := is_whole & is_short).any():
             rows = self._read(join_lines(lines.filter(is_kept)), is_quoted)
-            yield self._chunk(rows, numbers.filter(is_kept))
+            yield self._chunk(rows, numbers.filter(is_kept), starts.filter(is_kept))
 
     def _number(self, count: int) -> pl.Series:
         self._count += count
         return positions(self._count - count, count)
 
-    def _chunk(self, rows: pl.DataFrame, numbers: pl.Series) -> Chunk:
-        return Chunk(rows[:, :-1] if self.dialect.has_spare_field else rows, numbers)
+    def _chunk(self, rows: pl.DataFrame, numbers: pl.Series, lines: pl.Series) -> Chunk:
+        return Chunk(rows[:, :-1] if self.dialect.has_spare_field else rows, numbers, lines)
 
     def _text_schema(self) -> dict[str, pl.DataType]:
         return dict.fromkeys(self.dialect.names, pl.String())

@@ -13,7 +13,6 @@ from tocsin.records.errors import InputError
 SEPARATORS = "\t;|,"
 
 _ROWS_JUDGED = 200
-_NOT_A_TABLE = "it is not a capture, a flow log or a table"
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _SENTENCE = re.compile(r"[.!?;]$|(\S+ ){5}")
@@ -23,6 +22,11 @@ _WITH_MARK = {
     ".": re.compile(r"-?(\d+|\d{1,3}([,\s]\d{3})+)\.\d+"),
 }
 _EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class NotATableError(InputError):
+    def __init__(self) -> None:
+        super().__init__("it is not a capture, a flow log or a table")
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ def find_dialect(text: str) -> Dialect:
         is_header = above and above[-1].filled * 2 > width and not above[-1].numbers
         header = above[-1] if is_header else None
     if not body and (any(map(_SENTENCE.search, first.cells)) or _is_phrase(first, lines)):
-        raise InputError(_NOT_A_TABLE)
+        raise NotATableError
 
     last = header
     if header and len(body) > 1 and _is_units(body[0], body[1]):
@@ -110,7 +114,7 @@ def _one_column(lines: list[str]) -> Dialect:
     cells = [line.strip(' "') for line in lines[:_ROWS_JUDGED]]
     are_numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
     if len(are_numbers) < 2 or not cells[0] or are_numbers[0] or not all(are_numbers[1:]):
-        raise InputError(_NOT_A_TABLE)
+        raise NotATableError
     return Dialect(",", distinct_names(cells[:1]), header_lines=1, lines_above_rows=1)
 
 

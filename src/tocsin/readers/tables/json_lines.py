@@ -41,17 +41,26 @@ class JsonLines(Table):
     def chunks(self, this: Pass) -> Generator[Chunk]:
         parser, count = _Parser(this), 0
         yield Chunk(pl.DataFrame(), positions(0, 0))
-        for block in self._content.blocks(this):
-            text = split_lines(block).str.strip_chars()
-            text = text.filter(text != "")
-            lines = pl.DataFrame({"text": text, "position": positions(count, len(text))})
+        for lines, is_ended in numbered_lines(self._content, this):
+            text = lines["text"]
+            lines = lines.with_columns(position=positions(count, len(text)))
             count += len(text)
             is_object = text.str.starts_with("{") & text.str.ends_with("}")
-            lines = _keep(lines, is_object, this, MALFORMED if block.endswith(b"\n") else CUT_OFF)
+            lines = _keep(lines, is_object, this, MALFORMED if is_ended else CUT_OFF)
             if this.wanted_lines:
                 is_wanted = lines["text"].str.contains(this.wanted_lines)
                 lines = _keep(lines, is_wanted, this, this.other_lines)
-            yield from parser.parse(_keep(lines, _is_shallow(lines["text"]), this, TOO_DEEP))
+            yield from parser.parse(_keep(lines, is_shallow(lines["text"]), this, TOO_DEEP))
+
+
+def numbered_lines(content: Content, this: Pass) -> Iterator[tuple[pl.DataFrame, bool]]:
+    """The `text` and `line` of those that are not blank, and whether the last has its end."""
+    count = 0
+    for block in content.blocks(this):
+        text = split_lines(block).str.strip_chars()
+        lines = pl.DataFrame({"text": text, "line": positions(count + 1, len(text))})
+        count += len(text)
+        yield lines.filter(text != ""), block.endswith(b"\n")
 
 
 def _keep(lines: pl.DataFrame, is_kept: pl.Series, this: Pass, others: str) -> pl.DataFrame:
@@ -64,15 +73,15 @@ def _without_nan(text: pl.Series) -> pl.Series:
     return text.str.replace_all(r'([^\\]"\s*:\s*)(?:NaN|-?Infinity)(\s*[,}])', "${1}null${2}")
 
 
-def _is_shallow(text: pl.Series) -> pl.Series:
+def is_shallow(text: pl.Series) -> pl.Series:
     openings = text.str.count_matches("{", literal=True) + text.str.count_matches("[", literal=True)
-    is_shallow = openings <= limits.JSON_DEPTH
-    doubtful = (~is_shallow).arg_true()
+    is_flat = openings <= limits.JSON_DEPTH
+    doubtful = (~is_flat).arg_true()
     brackets = text[doubtful].str.replace_all(rf'{_STRING}|[^"\[\]{{}}]+|"', "")
     steps = (np.frombuffer(line.encode(), np.uint8) for line in brackets)
     depths = (np.where(np.isin(step, list(b"[{")), 1, -1).cumsum().max(initial=0) for step in steps)
     verdicts = [bool(depth <= limits.JSON_DEPTH) for depth in depths]
-    return is_shallow.scatter(doubtful, verdicts) if verdicts else is_shallow
+    return is_flat.scatter(doubtful, verdicts) if verdicts else is_flat
 
 
 class _Parser:
@@ -91,7 +100,7 @@ class _Parser:
                 columns = [flat for column in rows for flat in flatten(column)]
                 names = distinct_names(column.name for column in columns)
                 flat = pl.DataFrame(dict(zip(names, columns, strict=True)))
-                yield Chunk(trim(flat), some["position"])
+                yield Chunk(trim(flat), some["position"], some["line"])
             elif not keys_are_known:
                 if rows is None:
                     some = some.with_columns(_without_nan(some["text"]))

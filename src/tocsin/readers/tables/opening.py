@@ -1,40 +1,34 @@
-"""Which kind of table a source holds, known by its content."""
+"""Which kind of table some text holds, known by its content."""
 
 import re
 
-from tocsin.readers.sources import Source
 from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.delimited import Delimited
 from tocsin.readers.tables.dialect import find_dialect
 from tocsin.readers.tables.json_lines import JsonLines
+from tocsin.readers.tables.prose import as_table
 from tocsin.readers.tables.table import Pass, Table
-from tocsin.readers.tables.typed import PARQUET_MAGIC, open_parquet
 from tocsin.readers.tables.zeek_text import FIELDS_LINE, ZeekText
 from tocsin.records import limits
 from tocsin.records.errors import InputError
 
 _LINES_JUDGED = 200
+_OBJECT = re.compile(rb'\{\s*["}]')
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\ufffd]")
 
 
-def open_table(source: Source) -> Table:
-    head = source.head()
-    if head.startswith(PARQUET_MAGIC):
-        return open_parquet(source)
-    if not is_text(head):
-        raise InputError("it is not a capture, a Parquet file or text in UTF-8")
-    content = Content(source)
-    start = _first_lines(content)
+def open_text(content: Content, start: bytes, *, may_be_prose: bool) -> Table:
+    """`start` is what `first_lines` gave."""
     lines = [line.strip() for line in start.split(b"\n", _LINES_JUDGED)[:-1] if line.strip()]
     if FIELDS_LINE.search(start):
         return ZeekText(content, start)
-    if sum(line.startswith(b"{") and not line.endswith((b"{", b",")) for line in lines) * 2 >= len(
-        lines
-    ):
+    objects = sum(bool(_OBJECT.match(line)) and not line.endswith((b"{", b",")) for line in lines)
+    if objects * 2 >= len(lines):
         return JsonLines(content)
     if re.match(rb'\s*(\[\s*)?\{\s*"', start):
         raise InputError("its JSON is not one object to a line; `jq -c` rewrites it so")
-    return Delimited(content, find_dialect(start.decode()))
+    dialect = find_dialect(start.decode())
+    return Delimited(content, as_table(start.decode(), dialect) if may_be_prose else dialect)
 
 
 def is_text(head: bytes) -> bool:
@@ -43,7 +37,7 @@ def is_text(head: bytes) -> bool:
     return len(_NOT_TEXT.findall(text)) * 10 <= len(text) and bool(text or not head)
 
 
-def _first_lines(content: Content) -> bytes:
+def first_lines(content: Content) -> bytes:
     start, this = b"", Pass()
     for block in content.blocks(this):
         start += block

@@ -28,10 +28,11 @@ class Form(Enum):
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows, and the position of each among its table's records."""
+    """Consecutive rows, the position of each among its table's records, and its first line."""
 
     rows: pl.DataFrame
     positions: pl.Series
+    lines: pl.Series | None = None
 
 
 @dataclass

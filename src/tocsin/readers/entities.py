@@ -1,0 +1,38 @@
+"""Whose event each one is."""
+
+import polars as pl
+
+from tocsin.readers.layouts.plain_events import no_such_entity
+from tocsin.records import events
+from tocsin.records.batch import PROVENANCE, Batch
+from tocsin.records.columns import find_column
+from tocsin.records.errors import InputError
+
+_USUAL = ("user", "origin", "host")
+
+
+def check_entity(batch: Batch, wanted: str | None) -> None:
+    """A structured log's columns are made later, from its `fields`."""
+    names = [name for name in batch.table.columns if name not in PROVENANCE]
+    if "fields" in names:
+        names = list(dict.fromkeys([*events.COMMON, *names]))
+    if wanted and not find_column(names, wanted):
+        raise InputError(no_such_entity(wanted, names))
+
+
+def with_entity(batch: Batch, wanted: str | None) -> Batch:
+    """Plain tables and converted files come with theirs."""
+    table = batch.table
+    if batch.layout.kind != events.KIND or (not wanted and "entity" in table):
+        return batch
+    if wanted:
+        found = find_column((name for name in table.columns if name not in PROVENANCE), wanted)
+        entity = pl.col(found).cast(pl.String) if found else pl.lit(None, pl.String)
+    elif batch.layout.is_plain or not (names := [name for name in _USUAL if name in table]):
+        return batch
+    else:
+        entity = pl.coalesce(names)
+    first = [name for name in (*PROVENANCE, "time") if name in table]
+    return Batch(
+        batch.layout, table.select(*first, entity.alias("entity"), pl.exclude(*first, "entity"))
+    )

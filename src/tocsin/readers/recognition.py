@@ -1,0 +1,134 @@
+"""Which reader an input needs, known by its content."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from tocsin.readers.layouts import plain
+from tocsin.readers.layouts.detection import LAYOUTS, NotWantedError, find_layout
+from tocsin.readers.layouts.fields import Names
+from tocsin.readers.logs import cert, cloudtrail, converted, evtx, json_logs, text
+from tocsin.readers.logs.lanl import LanlAuth
+from tocsin.readers.sources import Source
+from tocsin.readers.tables.content import Content, split_lines
+from tocsin.readers.tables.dialect import NotATableError
+from tocsin.readers.tables.opening import first_lines, is_text, open_text
+from tocsin.readers.tables.table import Form, Table
+from tocsin.readers.tables.typed import PARQUET_MAGIC, open_parquet
+from tocsin.records import events
+from tocsin.records.batch import Batch
+from tocsin.records.errors import InputError
+from tocsin.records.reading import ReadOptions, SourceReport
+
+_EVENT_TABLES = (LanlAuth(), cert.CertInsider())
+_LINES_JUDGED = 200
+_FLOW_FIELDS_OF_A_HEADER = 3
+_CONVERTED_HEADER = re.compile(rb'"?source"?[,;\t]"?record"?[,;\t]')
+
+
+class EmptyError(InputError):
+    def __init__(self) -> None:
+        super().__init__("it is empty")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Attributes:
+    name: What the summary calls the input if it has no records.
+    first_times: Those of the first records, by which files are put in order.
+    is_guess: It is text in no known format, so perhaps no log at all.
+    """
+
+    name: str
+    batches: Callable[[], Iterator[Batch]]
+    first_times: Callable[[], pl.Series] = pl.Series
+    is_guess: bool = False
+
+
+def reader_of(source: Source, options: ReadOptions) -> Reader:
+    head, report = source.head(), source.report
+    for_table = partial(table_reader, report=report, options=options, in_folder=source.in_folder)
+    if not head:
+        raise EmptyError
+    if head.startswith(PARQUET_MAGIC):
+        return for_table(open_parquet(source))
+    if head.startswith(evtx.MAGIC):
+        return _of_events(Reader(events.WINDOWS, partial(evtx.read_evtx, source)), options)
+    if not is_text(head):
+        is_other_text = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        fault = InputError if is_other_text or report.damage else NotWantedError
+        raise fault("it is not a capture, a Parquet file, a Windows event log or text in UTF-8")
+    content = Content(source)
+    if reader := _json_log(content, head.decode("utf-8-sig", "replace"), report):
+        return _of_events(reader, options)
+    start = first_lines(content)
+    read = partial(text.read_text, content, source, options)
+    first_times = partial(text.first_times, content, source, options)
+    if not _CONVERTED_HEADER.match(start) and text.recognise(split_lines(start)[:_LINES_JUDGED]):
+        return _of_events(Reader(events.TEXT_LOG, read, first_times), options)
+    is_about_flows = _has_header_of_flows(start)
+    try:
+        is_table = is_about_flows or options.kind == "flows"
+        return for_table(open_text(content, start, may_be_prose=not is_table))
+    except NotATableError as error:
+        if is_about_flows:
+            raise
+        if options.kind == "flows":
+            raise NotWantedError(str(error)) from error
+    return Reader(events.TEXT_LOG, read, first_times, is_guess=True)
+
+
+def table_reader(
+    table: Table, report: SourceReport, options: ReadOptions, *, in_folder: bool = False
+) -> Reader:
+    given = table, report, options
+    if converted.is_converted(table):
+        return _of_events(
+            Reader("Tocsin events", partial(converted.read_converted, *given)), options
+        )
+    for known in _EVENT_TABLES:
+        if known.fits(table):
+            first_times = partial(known.times, table, table.sample, options)
+            return _of_events(Reader(known.name, partial(known.read, *given), first_times), options)
+    if in_folder and cert.is_companion(table):
+        raise NotWantedError("a list that comes with the CERT logs")
+    if options.kind != events.KIND:
+        if layout := find_layout(table):
+            first_times = partial(layout.first_times, table, options)
+            return Reader(layout.name, partial(layout.read, *given), first_times)
+    elif in_folder and any(layout.fits(Names(table.sample.columns)) for layout in LAYOUTS):
+        raise NotWantedError("a flow log, where events were asked for")
+    elif table.form is Form.SPACED:
+        raise NotATableError
+    first_times = partial(plain.first_times, table, options)
+    return Reader("plain table", partial(plain.read_plain, *given), first_times)
+
+
+def _json_log(content: Content, head: str, report: SourceReport) -> Reader | None:
+    if cloudtrail.DIGEST.match(head):
+        raise NotWantedError("a CloudTrail digest, which holds no events")
+    if form := json_logs.find_format(head):
+        return Reader(form.name, partial(json_logs.read_json_log, form, content, head, report))
+    return (
+        Reader(events.CLOUDTRAIL, partial(iter, ())) if cloudtrail.NO_RECORDS.match(head) else None
+    )
+
+
+def _of_events(reader: Reader, options: ReadOptions) -> Reader:
+    if options.kind not in (None, events.KIND):
+        raise NotWantedError(f"a log of events, where {options.kind} were asked for")
+    return reader
+
+
+def _has_header_of_flows(start: bytes) -> bool:
+    """Such a file is a table, however broken its rows are."""
+    first = start.lstrip().partition(b"\n")[0][:10_000].decode()
+    if re.search(r"\d:\d\d|^\W*\{", first):
+        return False
+    cells = re.split(r"[,;|\t]", first)
+    fields = set(map(plain.field_named, cells)) - {None}
+    return len(fields) >= _FLOW_FIELDS_OF_A_HEADER or any(k.fits(Names(cells)) for k in LAYOUTS)

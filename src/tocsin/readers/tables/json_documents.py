@@ -1,0 +1,89 @@
+"""The objects in a JSON document of any size, found without holding the document."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.readers.tables.content import Content
+from tocsin.readers.tables.table import Pass
+from tocsin.records import limits, wording
+
+CUT_OFF = "cut-off last records"
+TOO_LONG = f"records over {wording.number(limits.LINE_BYTES / 2**20)} MiB"
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_ENVELOPE = re.compile(
+    rf'\s*\{{(?:\s*{_STRING}\s*:\s*(?:{_STRING}|[\w.]+)\s*,)*\s*"(?i:records|value|events)"\s*:\s*\['
+)
+_ARRAY = re.compile(r'\s*\[\s*\{\s*"')
+_SPREAD_OBJECT = re.compile(r'\s*\{\s*\n\s*"')
+
+_STEPS = np.zeros(256, np.int8)
+_STEPS[list(b"[{")], _STEPS[list(b"]}")] = 1, -1
+_MARKS = bytes(byte in b'"[]{}\n' for byte in range(256))
+
+
+def record_depth(head: str) -> int | None:
+    """How many brackets are open around each record, or None if the text is no such document."""
+    if _ENVELOPE.match(head):
+        return 2
+    if _ARRAY.match(head):
+        return 1
+    return 0 if _SPREAD_OBJECT.match(head) else None
+
+
+def objects(content: Content, depth: int, this: Pass) -> Iterator[pl.DataFrame]:
+    """The `text` of each, null if it is too long, and the `line` on which it begins."""
+    splitter = _Splitter(depth)
+    for piece in content.pieces(is_last=this.is_last):
+        found = splitter.split(piece)
+        this.skip(found["text"].null_count(), TOO_LONG)
+        if found.height:
+            yield found
+    this.skip(splitter.is_inside, CUT_OFF)
+
+
+class _Splitter:
+    def __init__(self, record_depth: int) -> None:
+        self._record_depth = record_depth
+        self._depth = self._quotes = 0
+        self._line = self._open_line = 1
+        self._backslash = self._open = b""
+        self.is_inside = False
+
+    def split(self, piece: bytes) -> pl.DataFrame:
+        starts, ends, lines = self._find(piece)
+        if self.is_inside:
+            starts, lines = np.r_[-len(self._open), starts], np.r_[self._open_line, lines]
+        data, shift = self._open + piece, len(self._open)
+        texts = [
+            data[start:end].decode(errors="replace") if end - start <= limits.LINE_BYTES else None
+            for start, end in zip((starts + shift).tolist(), (ends + shift).tolist(), strict=False)
+        ]
+        self.is_inside, self._open = len(starts) > len(ends), b""
+        if self.is_inside:
+            self._open = data[starts[-1] + shift :][: limits.LINE_BYTES + 1]
+            self._open_line = int(lines[-1])
+        columns = {"text": texts, "line": lines[: len(texts)]}
+        return pl.DataFrame(columns, schema={"text": pl.String, "line": pl.Int64})
+
+    def _find(self, piece: bytes) -> tuple[NDArray[np.int64], ...]:
+        """Where records start and end in the piece, and the lines of the starts."""
+        bare = (self._backslash + piece).replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
+        bare = bare[len(self._backslash) :]
+        self._backslash = b"\\" if bare.endswith(b"\\") else b""
+        places = np.flatnonzero(np.frombuffer(bare.translate(_MARKS), np.bool_))
+        marks = np.frombuffer(bare, np.uint8)[places]
+        if not len(marks):
+            return places, places, places
+        quotes = self._quotes + np.cumsum(marks == ord('"'))
+        steps = np.where(quotes & 1, 0, _STEPS[marks])
+        depths = self._depth + np.cumsum(steps)
+        lines = self._line + np.cumsum(marks == ord("\n"))
+        self._quotes, self._depth, self._line = int(quotes[-1]), int(depths[-1]), int(lines[-1])
+        is_start = (steps > 0) & (depths == self._record_depth + 1)
+        is_end = (steps < 0) & (depths == self._record_depth)
+        return places[is_start], places[is_end] + 1, lines[is_start]

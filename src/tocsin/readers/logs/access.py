@@ -18,7 +18,8 @@ _TIME_LENGTH = len("[10/Oct/2000:13:55:36 -0700")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _LINE = (
     r'^[^ "]+,? [^"]*(?:""|(?:\\"[^"]*)*) '
-    rf"\[[0-9]{{2}}/[A-Za-z]{{3}}/[0-9]{{4}}(?::[0-9]{{2}}){{3}} [-+][0-9]{{4}}\] {_QUOTED} [0-9]{{3}} "
+    r"\[[0-9]{2}/[A-Za-z]{3}/[0-9]{4}(?::[0-9]{2}){3} [-+][0-9]{4}\] "
+    rf"{_QUOTED} [0-9]{{3}} "
 )
 # Of a list of forwarded addresses, only the last was not written by the client.
 _CLIENT = (

@@ -246,7 +246,7 @@ _LOGIN = (
     # Only its session shows a success: these lines can come from another process.
     Message(
         "LOGIN",
-        f"ROOT LOGIN +(?i:on) [^ ]+(?: (?i:from) '?(?<origin>[^ ']+))?",
+        "ROOT LOGIN +(?i:on) [^ ]+(?: (?i:from) '?(?<origin>[^ ']+))?",
         _OK | {"user": "root"},
     ),
     Message("LOGIN", f"LOGIN ON [^ ]+ BY {_USER}(?: FROM {_ORIGIN})?$", _OK),
@@ -289,7 +289,7 @@ _CRON = (
         for verb in ("REPLACE", "DELETE", "LIST", "BEGIN EDIT", "END EDIT")
     ),
 )
-_LOGIND = (Message("New session", rf"New session [^ ]+ of user '?(?<user>[^ ']+?)(?:'|\.$)"),)
+_LOGIND = (Message("New session", r"New session [^ ]+ of user '?(?<user>[^ ']+?)(?:'|\.$)"),)
 
 # By the program's name in lower case. These are tried before `GENERAL`.
 BY_PROGRAM = {

@@ -33,7 +33,7 @@ _NO_DATA = rf"^(?:-|(?:{_ELEMENT})+)(?: |$)"
 # Many programs begin their lines with a time, so the later forms need more to show.
 _PLAINLY_SYSLOG = (
     rf"{_VERSION_1}(?:[^ ]+ ){{4}}[-\[]"
-    rf"|^{_PRIORITY}(?:{_BSD_TIME}|{_ISO_TIME}) +[^ ,;|\t]+ +(?:[^ ,;|\t]+:(?: |$)|last message )"
+    rf"|^{_PRIORITY}(?:{_BSD_TIME}|{_ISO_TIME}) +[^ ,;|\t]+ +(?:[^ ,;:|\t]+:(?: |$)|last message )"
     rf"|{_TIME}(?:[^ ,;|\t]+ )?(?:{_FACILITY})?(?:{_PROCESS}|kernel:|sudo:)"
 )
 _LEVEL_FOR_HOST = rf"{_TIME}(?:\[|(?i:trace|debug|info|notice|warn|warning|error|fatal):? )"

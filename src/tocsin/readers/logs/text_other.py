@@ -57,7 +57,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
     header = only(header, header != "")
     before = header.str.replace(f"(?:{_TIME})$", "")
     stamp = header.str.strip_prefix(before)
-    before = before.str.replace(r"[\[(#]$", "")
+    before = before.str.replace(r"(^| )[\[(#]$", "${1}")
     return pl.DataFrame(
         {
             "is_start": header.is_not_null(),

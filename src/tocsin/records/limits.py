@@ -24,3 +24,7 @@ ALERT_CELLS = 25_000
 TRAINING_RECORDS = 1_000_000
 # A scan without a model learns from fewer, to answer sooner.
 BASELINE_RECORDS = 100_000
+
+RULE_FILE_BYTES = 2 << 20
+# A Sigma rule's values, times the words of its condition.
+RULE_TESTS = 500_000

@@ -5,7 +5,7 @@ import threading
 import polars as pl
 import pytest
 
-from tests.readers.logs import lines, use_blocks_of
+from tests.readers.logs import lines, read_path, use_blocks_of
 from tests.readers.text_logs.samples import (
     ACCEPTED,
     FAILED,
@@ -15,6 +15,7 @@ from tests.readers.text_logs.samples import (
     read_file,
     syslog,
     utc,
+    write,
 )
 from tocsin.readers.logs import auth_attempts, text_lines
 from tocsin.readers.logs.text import recognise
@@ -113,6 +114,7 @@ def test_continuations_and_notes(tmp_path, monkeypatch):
         (1, 8, "up", "up"),
     ]
     assert list(log.report.skipped.values()) == [1, 1, 1]
+    assert log.report.remarks[text_lines.JOINED] == 2
 
 
 def test_stray_bytes_padding_and_line_ends(tmp_path):
@@ -172,3 +174,20 @@ def test_damaged_lines_cost_only_themselves(tmp_path, seed):
     log = read(tmp_path, lines(*mixed), timezone="America/New_York")
     rows = log.table.filter(pl.col("line") % 2 == 1).select("host", "user", "origin", "category")
     assert rows.rows() == [("web", "root", "192.0.2.1", "logon")] * len(sound)
+
+
+def test_a_folder_of_rotated_files_is_read_oldest_first(tmp_path):
+    for name, day in {"auth.log": "Jan  2", "auth.log.1": "Dec 31"}.items():
+        write(tmp_path / name, f"{day} 10:00:00 web sshd[7]: {FAILED}\n".replace(" for", "\xa0for"))
+    assert read_path(tmp_path).rows("time", "entity") == [
+        (utc("2022-12-31 10:00"), "root"),
+        (utc("2023-01-02 10:00"), "root"),
+    ]
+
+
+def test_huge_messages_are_not_held_back(tmp_path, monkeypatch):
+    use_blocks_of(monkeypatch, 300)
+    monkeypatch.setattr(auth_attempts, "_HELD_BYTES", 100)
+    log = read(tmp_path, syslog(*[f"sshd[7]: {FAILED}"] * 9))
+    assert len(log.batches) > 2
+    assert log.column("line") == list(range(1, 10))

@@ -56,10 +56,11 @@ def _events(rows: pl.DataFrame) -> pl.DataFrame:
         *per_distinct(request.alias("request"), *_request(pl.col("request"))),
         *per_distinct(agent.alias("agent"), *_agent(pl.col("agent"))),
         status=numbers.str.slice(1, 3),
+        code=numbers.str.slice(1, 3).cast(pl.Int16),
         size=numbers.str.slice(5).str.splitn(" ", 2).struct[0].cast(pl.Int64, strict=False),
         referer=referer.replace(["-", ""], None),
     )
-    is_refused_user = (pl.col("status") == "401") & pl.col("user").is_not_null()
+    is_refused_user = (pl.col("code") == 401) & pl.col("user").is_not_null()
     fields = {
         "c-ip": "origin",
         "cs-host": "host",
@@ -68,19 +69,21 @@ def _events(rows: pl.DataFrame) -> pl.DataFrame:
         "cs-uri": "target",
         "cs-uri-stem": "path",
         "cs-uri-query": "query",
-        "sc-status": pl.col("status").cast(pl.Int16),
+        "sc-status": "code",
         "sc-bytes": "size",
         "cs-referer": "referer",
         "cs-user-agent": "full_agent",
     }
     return rows.select(
         *("line", "time", "host", "action", "user", "origin", "object", "agent", "status"),
-        outcome=pl.when(pl.col("status") < "400")
+        outcome=pl.when(pl.col("code") < 400)
         .then(pl.lit("success", OUTCOME))
         .otherwise(pl.lit("failure", OUTCOME)),
         category=pl.when(is_refused_user).then(pl.lit(LOGON)),
         message='"' + pl.col("rest"),
-        fields=pl.struct(**fields).struct.json_encode(),
+        fields=pl.struct(
+            pl.col(own).alias(name) for name, own in fields.items()
+        ).struct.json_encode(),
     )
 
 

@@ -16,6 +16,8 @@ NEAR_RECORDS = 1 << 14
 # sshd allows two minutes to log on, and sudo five to type a password.
 NEAR_TIME = timedelta(minutes=10)
 
+# Ordinary messages never come near this.
+_HELD_BYTES = 128 << 20
 _MOST_REPEATS = 2**31 - 1
 
 
@@ -30,9 +32,10 @@ def mark_attempts(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         clues = _clues(rows)
         earlier = clues if earlier is None else pl.concat([earlier, clues])
         held = rows if held is None else pl.concat([held, rows])
-        if held.height > NEAR_RECORDS:
-            yield _marked(held.head(-NEAR_RECORDS), earlier)
-            held = held.tail(NEAR_RECORDS)
+        kept = NEAR_RECORDS if held["message"].str.len_bytes().sum() < _HELD_BYTES else 1
+        if held.height > kept:
+            yield _marked(held.head(-kept), earlier)
+            held = held.tail(kept)
             earlier = earlier.filter(pl.col("place") >= count - 2 * NEAR_RECORDS)
     if held is not None and earlier is not None:
         yield _marked(held, earlier)

@@ -1,5 +1,6 @@
 """Syslog: RFC 3164, RFC 5424, rsyslog's files and the short forms of `journalctl`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import polars as pl
@@ -51,8 +52,10 @@ def recognise(lines: pl.Series) -> bool:
     return plain > 0 and plain * 3 >= headed and headed * 3 >= unindented
 
 
-def read(lines: Iterable[pl.DataFrame], clock: Clock, this: Pass) -> Iterator[pl.DataFrame]:
-    records = joined((_headers(part, this) for part in lines), this)
+def read(
+    lines: Iterable[pl.DataFrame], clock: Clock, this: Pass, remarks: Counter[str]
+) -> Iterator[pl.DataFrame]:
+    records = joined((_headers(part, this) for part in lines), this, remarks)
     timed = (part.with_columns(clock(part["stamp"])).drop("stamp") for part in records)
     return auth.read_messages(_with_repeats(timed))
 

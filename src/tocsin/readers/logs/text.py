@@ -84,7 +84,7 @@ class _Reader:
         if self._years is None:
             return text_other.read_untimed(lines)
         read = syslog.read if self._name == events.SYSLOG else text_other.read
-        return read(lines, Clock(self._years, self._options, remarks), this)
+        return read(lines, Clock(self._years, self._options, remarks), this, remarks)
 
 
 def _format(lines: pl.Series) -> str:

@@ -1,15 +1,18 @@
 """Numbered lines of a text log, and records that run over several."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from tocsin.readers.tables.content import Content, split_lines
 from tocsin.readers.tables.table import Pass, positions
+from tocsin.records import limits
 
 MESSAGE_LINES = 1000
 BEFORE_FIRST = "lines before the first whole record"
-OVERLONG = f"lines past the first {MESSAGE_LINES:,} of a message"
+OVERLONG = "lines past the end of the longest message allowed"
+JOINED = "lines joined to the message before"
 
 # A crash leaves zeros between a cut-off line and the first line of the next boot.
 _PADDING = "\0" * 4
@@ -28,20 +31,22 @@ def numbered_lines(content: Content, this: Pass) -> Iterator[pl.DataFrame]:
             pieces = pl.col("text").str.replace_all(f"{_PADDING}\0*", "\n").str.split("\n")
             lines = lines.with_columns(pieces).explode("text")
         lines = lines.with_columns(tidy(lines["text"])).filter(pl.col("text") != "")
-        if lines.height:
-            yield lines
+        yield from lines.iter_slices(limits.BATCH_RECORDS)
 
 
 def tidy(text: pl.Series) -> pl.Series:
     """Without zeros, terminal colours, stray bytes at the start or blanks at the end."""
-    if text.str.contains("[\0\x1b]").any():
-        text = text.str.replace_all(f"\0|{_COLOUR}", "")
+    if text.str.contains("[\0\x1b\xa0]").any():
+        # A log that was pasted from a web page has no-break spaces.
+        text = text.str.replace_all(f"\0|{_COLOUR}", "").str.replace_all("\xa0", " ")
     if text.str.contains(_STRAY_START).any():
         text = text.str.replace(_STRAY_START, "")
     return text.str.strip_chars_end()
 
 
-def joined(parts: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:
+def joined(
+    parts: Iterable[pl.DataFrame], this: Pass, remarks: Counter[str]
+) -> Iterator[pl.DataFrame]:
     """Adds the `text` of each line that is not `is_start` to the `message` of the one before.
 
     The last record is held back, since the next part may continue it.
@@ -56,20 +61,27 @@ def joined(parts: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:
             continue
         whole, held = rows[first : starts[-1]], _within_limit(rows[starts[-1] :], this)
         if whole.height:
-            yield _join(_within_limit(whole, this))
+            yield _join(_within_limit(whole, this), remarks)
     if held is not None:
-        yield _join(held)
+        yield _join(held, remarks)
 
 
 def _within_limit(rows: pl.DataFrame, this: Pass) -> pl.DataFrame:
-    place = pl.int_range(pl.len())
-    kept = rows.filter(place - pl.when("is_start").then(place).forward_fill() < MESSAGE_LINES)
+    def since_start(total: pl.Expr) -> pl.Expr:
+        return total - pl.when("is_start").then(total).forward_fill()
+
+    size = pl.col("text").str.len_bytes().cast(pl.Int64)
+    kept = rows.filter(
+        since_start(pl.int_range(pl.len())) < MESSAGE_LINES,
+        since_start(size.cum_sum() - size) < limits.LINE_BYTES,
+    )
     this.skip(rows.height - kept.height, OVERLONG)
     return kept
 
 
-def _join(rows: pl.DataFrame) -> pl.DataFrame:
-    if not rows["is_start"].all():
+def _join(rows: pl.DataFrame, remarks: Counter[str]) -> pl.DataFrame:
+    if count := int((~rows["is_start"]).sum()):
+        remarks[JOINED] += count
         rows = rows.with_columns(owner=pl.col("is_start").cum_sum())
         more = rows.filter(~pl.col("is_start")).group_by("owner").agg(more="text")
         message = pl.concat_str(

@@ -1,5 +1,6 @@
 """Any other text: a record is a line's time, if it has one, and its template."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import polars as pl
@@ -46,8 +47,10 @@ def read_untimed(lines: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield _described(part.select("line", message=pl.col("text").str.strip_chars()))
 
 
-def read(lines: Iterable[pl.DataFrame], clock: Clock, this: Pass) -> Iterator[pl.DataFrame]:
-    for part in joined((part.hstack(_split(part["text"])) for part in lines), this):
+def read(
+    lines: Iterable[pl.DataFrame], clock: Clock, this: Pass, remarks: Counter[str]
+) -> Iterator[pl.DataFrame]:
+    for part in joined((part.hstack(_split(part["text"])) for part in lines), this, remarks):
         yield _described(part.with_columns(clock(part["stamp"])).drop("stamp"))
 
 

@@ -61,9 +61,8 @@ class _Days:
             if left is not None and abs(reached - _YEAR_DAYS - left) <= _RETURN_DAYS:
                 steps[place] -= _YEAR_DAYS
                 undone += _YEAR_DAYS
-        counts = start + steps.cumsum()
-        self.last = int(counts[-1])
-        return counts
+        self.last = start + int(steps.sum())
+        return np.asarray(start + steps.cumsum(), np.int64)
 
 
 @dataclass

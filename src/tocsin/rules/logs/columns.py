@@ -21,6 +21,12 @@ def column(table: pl.DataFrame, name: str) -> pl.Expr:
     return pl.col(name).cast(wanted, strict=False)
 
 
+def position(table: pl.DataFrame) -> tuple[pl.Expr, ...]:
+    """What a `Pointer` holds. A line that several records share would not find one."""
+    record, line = column(table, "record"), column(table, "line")
+    return column(table, "source"), record, pl.when(line > record).then(line)
+
+
 def repeats(table: pl.DataFrame) -> pl.Expr:
     return column(table, "repeats").fill_null(1).clip(lower_bound=1).cast(pl.Int64)
 

@@ -7,11 +7,12 @@ from os import PathLike
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
 from tocsin.rules.logs.logons.outcomes import LogonOutcomes
+from tocsin.rules.logs.sigma.engine import SigmaRules
 
 
 class LogRules:
     def __init__(self, paths: Sequence[str | PathLike[str]] = ()) -> None:
-        self._parts = (LogonOutcomes(),)
+        self._parts = (LogonOutcomes(), SigmaRules(paths))
 
     def observe(self, batch: Batch) -> None:
         for part in self._parts:

@@ -10,7 +10,7 @@ import polars as pl
 
 from tocsin.records import events
 from tocsin.records.evidence import POINTERS_KEPT
-from tocsin.rules.logs.columns import column, kept, repeats
+from tocsin.rules.logs.columns import column, kept, position, repeats
 
 # The ledger's clock counts microseconds.
 SECOND = 1_000_000
@@ -87,7 +87,8 @@ def _rows(table: pl.DataFrame, taken: int) -> pl.DataFrame:
     rows = (
         table.lazy()
         .with_columns(
-            *(column(table, name) for name in ("host", "program", "method", *_WHERE)),
+            *(column(table, name) for name in ("host", "program", "method")),
+            *position(table),
             at=column(table, "time").dt.epoch("us"),
             user=user.fill_null(""),
             # A logon from nowhere was made at the machine itself.
@@ -100,14 +101,14 @@ def _rows(table: pl.DataFrame, taken: int) -> pl.DataFrame:
         )
         .filter(pl.col("failed").is_not_null() | (pl.col("user") != "") & thing.is_not_null())
         .select("at", *_WHO, "is_local", "failed", "repeats", "action", "object", *_WHERE)
-        .with_columns(pl.col("at").fill_null(_UNTIMED + (taken + _position()) * SECOND))
+        .with_columns(pl.col("at").fill_null(_UNTIMED + (taken + _place()) * SECOND))
         .collect(engine="in-memory")
     )
     is_sparse = 4 * len(rows) < len(table)
     return rows.with_columns(pl.col(pl.String) + "") if is_sparse else rows
 
 
-def _position() -> pl.Expr:
+def _place() -> pl.Expr:
     return pl.int_range(pl.len(), dtype=pl.Int64)
 
 
@@ -127,7 +128,7 @@ def _settle(before: Accounts | None, block: pl.DataFrame) -> Accounts:
     deeds = deeds.unique(
         ["account", "since", "action", "object"], keep="first", maintain_order=True
     )
-    deeds = deeds.filter(_position().over("account", "since") < _DEEDS_EACH).tail(_MOST_DEEDS)
+    deeds = deeds.filter(_place().over("account", "since") < _DEEDS_EACH).tail(_MOST_DEEDS)
     fewer_tries = _fewer_tries(tries, arrivals)
     fewer_arrivals = _fewer_arrivals(arrivals, fewer_tries)
     lost_failures = int(tries["failures"].sum()) - int(fewer_tries["failures"].sum())
@@ -222,7 +223,7 @@ def _fewer_tries(tries: pl.DataFrame, arrivals: pl.DataFrame) -> pl.DataFrame:
         pl.col("account").n_unique().over("origin") >= LEAST_NAMES
     )
     worth = (
-        _position() >= len(tries) - MOST_TRIES // 2,
+        _place() >= len(tries) - MOST_TRIES // 2,
         is_heavy & pl.col("origin").is_in(arrivals["origin"].unique().implode()),
         failures.over("origin"),
     )
@@ -238,5 +239,5 @@ def _fewer_arrivals(arrivals: pl.DataFrame, tries: pl.DataFrame) -> pl.DataFrame
 
 def _best(rows: pl.DataFrame, worth: tuple[pl.Expr, ...], most: int) -> pl.DataFrame:
     """The rows that are worth most, the later among equals, in their own order."""
-    order = rows.select(pl.arg_sort_by(*worth, _position())).to_series()
+    order = rows.select(pl.arg_sort_by(*worth, _place())).to_series()
     return rows[order.tail(most).sort()]

@@ -170,7 +170,8 @@ def _finding(
         end=_time(max([end, *(entry["at"] for entry in entries)])),
         records=int(tries["failures"].sum()) + len(entries),
         severity=Severity.HIGH if entries else Severity.MEDIUM,
-        strength=math.log10(max(merit, 1)),
+        # However long it went on, a failed attack ranks under one that worked.
+        strength=math.log10(max(merit, 1)) if entries else -1 / max(merit, 1),
         succeeded=bool(entries),
         reasons=(*reasons, *_aftermath(attack)),
         pointers=tuple(Pointer(p["source"], p["record"], p["line"]) for p in pointers),
@@ -202,7 +203,7 @@ def _aftermath(attack: Attack) -> Iterator[str]:
         details = (
             entry["host"] and f" on {entry['host']}",
             entry["method"] and f" by {entry['method']}",
-            moment and f" at {moment:%Y-%m-%d %H:%M:%S} UTC",
+            f" at {moment:%Y-%m-%d %H:%M:%S} UTC" if moment else None,
         )
         yield f"got in as {entry['user'] or _NOBODY}{''.join(filter(None, details))}"
         deeds = attack.deeds.filter(

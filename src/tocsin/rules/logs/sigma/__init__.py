@@ -1,0 +1,1 @@
+"""Sigma rules: https://github.com/SigmaHQ/sigma-specification"""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from statistics import median_low
@@ -116,7 +117,7 @@ def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterato
         for rows in batch.table.iter_slices(limits.BATCH_RECORDS):
             report.layout = batch.layout.name
             report.records += rows.height
-            part = Batch(batch.layout, rows)
+            part = replace(batch, table=rows)
             yield part if is_events else tidy(part, report)
     if report.records:
         return

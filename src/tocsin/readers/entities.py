@@ -3,6 +3,7 @@
 import polars as pl
 
 from tocsin.readers.layouts.plain_events import no_such_entity
+from tocsin.readers.logs.structured import RawBatch
 from tocsin.records import events
 from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.columns import find_column
@@ -12,9 +13,8 @@ _USUAL = ("user", "origin", "host")
 
 
 def check_entity(batch: Batch, wanted: str | None) -> None:
-    """A structured log's columns are made later, from its `fields`."""
     names = [name for name in batch.table.columns if name not in PROVENANCE]
-    if "fields" in names:
+    if isinstance(batch, RawBatch):
         names = list(dict.fromkeys([*events.COMMON, *names]))
     if wanted and not find_column(names, wanted):
         raise InputError(no_such_entity(wanted, names))

@@ -8,7 +8,7 @@ import polars as pl
 
 from tocsin.readers import sorting
 from tocsin.readers.logs.formats import FORMATS
-from tocsin.readers.logs.structured import Format
+from tocsin.readers.logs.structured import Format, RawBatch
 from tocsin.readers.sorting import KEY, Sorter
 from tocsin.records import events, limits
 from tocsin.records.batch import Batch, Layout
@@ -60,7 +60,7 @@ def in_time_order(batches: Iterable[Batch], *, is_one_input: bool) -> Iterator[B
         source, latest = None, _EARLIEST
         for batch in batches:
             layout, table = batch.layout, batch.table
-            is_raw = layout.name in FORMATS and "action" not in table
+            is_raw = isinstance(batch, RawBatch)
             is_unordered = is_raw or layout.is_plain
             is_timed = layout.kind == events.KIND and "time" in table
             if not is_timed or (is_one_input and not is_unordered):

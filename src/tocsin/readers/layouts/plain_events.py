@@ -37,7 +37,7 @@ _MAYBE_ORIGIN = "src|source|client|from|address"
 _HOST = "host|hostname|computer|computer_name|machine|machine_name|device|device_name|pc|server"
 _LOGON_RESULT = "login_result|logon_result|auth_result|login_status|login_success|login_successful"
 _RESULT = f"{_LOGON_RESULT}|outcome|result|event_outcome|status|success|successful|succeeded"
-_MESSAGE = "message|msg|log_message|event_message|log|raw"
+_MESSAGE = "message|msg|log_message|event_message|log|raw|description|details"
 _ACTION = "action|event|event_type|event_name|event_action|activity|operation|orientation|type"
 
 _SUCCESS = r"succe(ss(ful)?|eded)|ok|accept(ed)?|allow(ed)?|granted|pass(ed)?"

@@ -11,6 +11,8 @@ from tocsin.readers.tables.table import Pass, Table, check_width
 # A column keeps its type though up to this share of its cells are dirty.
 DIRTY_SHARE = 0.1
 
+_BOOLEAN = "(?i)^(true|false)$"
+
 
 @dataclass
 class Tally:
@@ -47,15 +49,29 @@ def survey(table: Table, protocol: str | None) -> dict[str, Tally]:
                 tally.filled += cells.count()
                 tally.booleans += cells.count()
                 continue
+            if cells.dtype == pl.String and tally.filled > 2 * tally.numbers:
+                _count_words(cells, tally, table.decimal_comma)
+                this.number_types.pop(cells.name, None)
+                continue
             numbers = values.to_number(cells, decimal_comma=table.decimal_comma)
             others = values.unreadable(cells, numbers)
             tally.filled += numbers.count() + others
             tally.numbers += numbers.count()
             tally.is_whole &= numbers.dtype.is_integer() or not numbers.count()
             if others and cells.dtype == pl.String:
-                tally.booleans += cells.str.contains("(?i)^(true|false)$").arg_true().len()
+                tally.booleans += cells.str.contains(_BOOLEAN).arg_true().len()
             if tally.filled > tally.numbers:
                 this.number_types.pop(cells.name, None)
             elif tally.filled:
                 this.number_types[cells.name] = tally.dtype()
     return tallies
+
+
+def _count_words(cells: pl.Series, tally: Tally, decimal_comma: bool) -> None:
+    """Text repeats, and is slow to fail as a number, so each distinct cell is tried once."""
+    words, counts = cells.alias("word").value_counts()
+    numbers = values.to_number(words, decimal_comma=decimal_comma)
+    tally.filled += int(counts.filter(values.is_filled(words)).sum())
+    tally.numbers += int(counts.filter(numbers.is_not_null()).sum())
+    tally.booleans += int(counts.filter(words.str.contains(_BOOLEAN)).sum())
+    tally.is_whole &= numbers.dtype.is_integer() or not numbers.count()

@@ -77,7 +77,8 @@ def _meaning(names: set[str]) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
     if "to" in names:
         everyone = pl.concat_str("to", "cc", "bcc", separator=";", ignore_nulls=True)
         domains = everyone.str.to_lowercase().str.extract_all(r"@[^;\s]+").list.unique()
-        return pl.lit("email"), pl.lit("Send"), domains.list.sort().list.join(" ").replace("", None)
+        listed = domains.list.sort().list.join(" ").str.replace_all("@", "")
+        return pl.lit("email"), pl.lit("Send"), listed.replace("", None)
     is_device = pl.col("activity").str.to_lowercase().is_in(_DEVICE)
     program = pl.when(is_device).then(pl.lit("device")).otherwise(pl.lit("logon"))
     return program, pl.lit(None, pl.String), pl.lit(None, pl.String)

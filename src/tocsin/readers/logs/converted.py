@@ -1,7 +1,7 @@
 """The files of events that `tocsin convert` writes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from tocsin.readers.layouts.plain_events import NAME as PLAIN
 from tocsin.readers.layouts.planning import LABEL, Plan
 from tocsin.readers.layouts.survey import survey
 from tocsin.readers.tables import values
-from tocsin.readers.tables.table import Pass, Table
+from tocsin.readers.tables.table import Form, Pass, Table
 from tocsin.readers.tables.times import TimeParser
 from tocsin.records import events
 from tocsin.records.batch import PROVENANCE, Batch, Layout
@@ -21,6 +21,8 @@ from tocsin.records.reading import ReadOptions, SourceReport
 # The name of each record's layout, and as JSON lists, its passengers and the columns that it lacks.
 FORMAT, PASSENGERS, LACKING = "log_format", "passenger_columns", "absent_columns"
 _ABOUT_LAYOUT = (FORMAT, PASSENGERS, LACKING)
+# In CSV, an apostrophe goes before text that a spreadsheet would run.
+_DEFUSED = r"^'(\s*[=+\-@])"
 
 
 def is_converted(table: Table) -> bool:
@@ -29,17 +31,15 @@ def is_converted(table: Table) -> bool:
 
 def read_converted(table: Table, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
     """Each record is now where it is in this file, whatever its `source` and `line` say."""
-    ours = {*PROVENANCE, *events.SCHEMA, *_ABOUT_LAYOUT}
-    others = [name for name in table.sample.columns if name not in ours]
-    plan = Plan(table, survey(table, None) if others else {})
-    parsers = {name: plan.kept(name, is_passenger=False).parse for name in others}
-    this, parse_time = (
-        Pass(report.skipped, is_last=True),
-        TimeParser(options.timezone, options.day_first),
-    )
+    parsers = _parsers(table)
+    parse_time = TimeParser(options.timezone, options.day_first)
+    this = Pass(report.skipped, is_last=True)
     for chunk in table.chunks(this):
         columns = provenance(report, chunk.positions)
-        for cells in chunk.rows.drop(*PROVENANCE, *_ABOUT_LAYOUT, strict=False):
+        rows = chunk.rows.drop(*PROVENANCE, *_ABOUT_LAYOUT, strict=False)
+        if table.form is Form.DELIMITED:
+            rows = rows.with_columns(pl.col(pl.String).str.replace(_DEFUSED, "${1}"))
+        for cells in rows:
             if cells.name == "line":
                 if chunk.lines is not None:
                     columns["line"] = chunk.lines
@@ -54,6 +54,16 @@ def read_converted(table: Table, report: SourceReport, options: ReadOptions) -> 
             columns[cells.name] = parsed
         if chunk.rows.height:
             yield from _by_layout(pl.DataFrame(columns), chunk.rows)
+
+
+def _parsers(table: Table) -> dict[str, Callable[[pl.Series], pl.Series]]:
+    """For the columns outside the schema, whose types CSV has lost. 007 was no number."""
+    others = table.sample.drop(*PROVENANCE, *events.SCHEMA, *_ABOUT_LAYOUT, strict=False)
+    if table.form is Form.TYPED or not others.width:
+        return {}
+    plan = Plan(table, survey(table, None))
+    unpadded = (cells.name for cells in others if not cells.str.contains(r"^0\d").any())
+    return {name: plan.kept(name, is_passenger=False).parse for name in unpadded}
 
 
 def _by_layout(records: pl.DataFrame, rows: pl.DataFrame) -> Iterator[Batch]:

@@ -20,7 +20,7 @@ from tocsin.records.reading import SourceReport
 
 MAGIC = b"ElfFile\0"
 
-DAMAGED_CHUNKS = "chunks that are damaged, wholly or from some record on"
+DAMAGED_CHUNKS = "chunks that lost records to damage"
 BAD_CHECKSUMS = "chunks read although their checksum is wrong"
 MALFORMED = "records that are not Windows events"
 
@@ -29,6 +29,7 @@ _CHUNK_MAGIC = b"ElfChnk\0"
 # The numbers of the first and last record, where the records end, and their CRC-32.
 _CHUNK_HEADER = struct.Struct("<8x2Q24x2I")
 _RECORDS_START = 512
+_MOST_RECORDS_IN_A_CHUNK = _CHUNK_BYTES // 28
 # The file's own header is often out of date in a copy of a log that is in use.
 _BLANK_HEADER = MAGIC.ljust(_HEADER_BYTES, b"\0")
 _TEXT_AT_ONCE = 6 << 20
@@ -75,24 +76,30 @@ def _records_of(chunk: bytes, report: SourceReport) -> list[str]:
     is_whole, chunk = len(chunk) == _CHUNK_BYTES, chunk.ljust(_CHUNK_BYTES, b"\0")
     first, last, end, checksum = _CHUNK_HEADER.unpack_from(chunk)
     is_intact = zlib.crc32(chunk[_RECORDS_START:end]) == checksum
-    texts: list[str] = []
-    is_damaged = not chunk.startswith(_CHUNK_MAGIC) or not (is_whole or is_intact)
-    try:
-        parser = PyEvtxParser(
-            io.BytesIO(_BLANK_HEADER + chunk),
-            number_of_threads=1,
-            separate_json_attributes=True,
-            indent=False,
-        )
-        for record in parser.records_json():
-            texts.append(record["data"])  # type: ignore[index]
-    except (RuntimeError, OSError, ValueError):
-        is_damaged = True
+    texts, has_faults = _parsed(chunk)
+    is_damaged = has_faults or not chunk.startswith(_CHUNK_MAGIC) or not (is_whole or is_intact)
     if is_damaged or (not is_intact and len(texts) <= last - first):
         report.skipped[DAMAGED_CHUNKS] += 1
     elif not is_intact:
         report.remarks[BAD_CHECKSUMS] += 1
     return texts
+
+
+def _parsed(chunk: bytes) -> tuple[list[str], bool]:
+    """The JSON of each sound record, and whether there were others."""
+    file = io.BytesIO(_BLANK_HEADER + chunk)
+    parser = PyEvtxParser(file, number_of_threads=1, separate_json_attributes=True, indent=False)
+    records, texts, has_faults = parser.records_json(), [], False
+    for _ in range(_MOST_RECORDS_IN_A_CHUNK):
+        try:
+            record = next(records, None)
+        except (RuntimeError, OSError, ValueError):
+            has_faults = True
+            continue
+        if record is None:
+            break
+        texts.append(record["data"])
+    return texts, has_faults
 
 
 def _batch(texts: list[str], start: int, report: SourceReport) -> Iterator[Batch]:
@@ -126,7 +133,7 @@ def _flat(system: pl.Series, texts: pl.Series) -> pl.Series:
         pl.when(pl.col("text").str.contains('"UserData":', literal=True))
         .then("text")
         .str.json_path_match("$.Event.UserData")
-        .str.replace(rf"^\{{{_ATTRIBUTES},", "{")
+        .str.replace(rf"^\{{{_ATTRIBUTES},?", "{")
         .str.json_path_match("$.*")
     )
     own = pl.coalesce(data, user_data).str.replace_all(_ONLY_TEXT, "${1}")

@@ -7,4 +7,5 @@ from tocsin.readers.logs.structured import Format, JsonFormat
 from tocsin.readers.logs.windows_events import WindowsEvents
 
 JSON_FORMATS: tuple[type[JsonFormat], ...] = (CloudTrail, Okta, Entra)
-FORMATS: dict[str, type[Format]] = {form.name: form for form in (*JSON_FORMATS, WindowsEvents)}
+FORMATS: dict[str, type[Format]] = {form.name: form for form in JSON_FORMATS}
+FORMATS[WindowsEvents.name] = WindowsEvents

@@ -7,9 +7,10 @@ import polars as pl
 
 from tocsin.readers.logs.formats import JSON_FORMATS
 from tocsin.readers.logs.structured import JsonFormat, raw_batch, values_at
+from tocsin.readers.logs.text_lines import numbered_lines
 from tocsin.readers.tables import json_documents
 from tocsin.readers.tables.content import Content
-from tocsin.readers.tables.json_lines import TOO_DEEP, is_shallow, numbered_lines
+from tocsin.readers.tables.json_lines import TOO_DEEP, is_shallow, without_nan
 from tocsin.readers.tables.table import Pass, positions
 from tocsin.records.batch import Batch
 from tocsin.records.reading import SourceReport
@@ -41,7 +42,7 @@ def read_json_log(
     form: type[JsonFormat], content: Content, head: str, report: SourceReport
 ) -> Iterator[Batch]:
     this, count = Pass(report.skipped, is_last=True), 0
-    for found in _records(content, head, this):
+    for found in _records(content, head, this, report):
         found = found.with_columns(record=positions(count, found.height))
         count += found.height
         records = _checked(form, found.drop_nulls("text"), this)
@@ -50,10 +51,12 @@ def read_json_log(
             yield from raw_batch(form.name, records, times.to_series(), report)
 
 
-def _records(content: Content, head: str, this: Pass) -> Iterator[pl.DataFrame]:
+def _records(
+    content: Content, head: str, this: Pass, report: SourceReport
+) -> Iterator[pl.DataFrame]:
     if (depth := json_documents.record_depth(head)) is not None:
-        return json_documents.objects(content, depth, this)
-    return (lines for lines, _ in numbered_lines(content, this))
+        return json_documents.objects(content, depth, report)
+    return numbered_lines(content, this)
 
 
 def _checked(form: type[JsonFormat], found: pl.DataFrame, this: Pass) -> pl.DataFrame:
@@ -64,7 +67,10 @@ def _checked(form: type[JsonFormat], found: pl.DataFrame, this: Pass) -> pl.Data
     found = found.with_columns(text=form.unwrapped(found["text"]))
     found = keep(is_shallow(found["text"]), TOO_DEEP)
     # Written out again, a record is on one line, and has no key twice.
-    found = found.with_columns(pl.col("text").str.json_path_match("$"))
+    text = found["text"].str.json_path_match("$")
+    if text.has_nulls():
+        text = text.fill_null(without_nan(found["text"]).str.json_path_match("$"))
+    found = found.with_columns(text)
     found = keep(found["text"].str.starts_with("{").fill_null(False), MALFORMED)
     is_ours = found.select(pl.all_horizontal(map(pl.col("text").str.contains, form.marks)))
     found = keep(is_ours.to_series(), OF_OTHER_LOGS)

@@ -25,6 +25,10 @@ _Paths: TypeAlias = dict[str, "_Paths"]
 _VALUE_CHARS, _MESSAGE_CHARS = 256, 2000
 
 
+class RawBatch(Batch):
+    """Records that their `Format` has yet to complete."""
+
+
 class Format(ABC):
     """One run's reading of a format."""
 
@@ -62,7 +66,7 @@ def raw_batch(
     if missing := table["time"].null_count():
         report.skipped[NO_TIME] += missing
     if missing < table.height:
-        yield Batch(Layout(name, events.KIND), table.drop_nulls("time"))
+        yield RawBatch(Layout(name, events.KIND), table.drop_nulls("time"))
 
 
 def values_at(

@@ -130,8 +130,13 @@ def _columns() -> dict[str, pl.Expr]:
         pl.when(is_on_group).then("TargetUserName"), *_OBJECTS, pl.when(is_service).then("param1")
     )
     is_substatus = pl.col("SubStatus") != "0x0"
-    package = pl.when(_is_security([4776])).then(pl.lit("NTLM"))
-    package = package.when(_is_security([4768, 4769, 4770, 4771])).then(pl.lit("Kerberos"))
+    is_kerberos = _is_security([4768, 4769, 4770, 4771])
+    package = (
+        pl.when(is_kerberos)
+        .then(pl.lit("Kerberos"))
+        .when(_is_security([4776]))
+        .then(pl.lit("NTLM"))
+    )
     return {
         "host": pl.col("Computer"),
         "program": _PROVIDER,

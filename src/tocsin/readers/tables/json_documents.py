@@ -8,10 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.readers.tables.content import Content
-from tocsin.readers.tables.table import Pass
 from tocsin.records import limits, wording
+from tocsin.records.reading import SourceReport
 
-CUT_OFF = "cut-off last records"
 TOO_LONG = f"records over {wording.number(limits.LINE_BYTES / 2**20)} MiB"
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
@@ -35,36 +34,38 @@ def record_depth(head: str) -> int | None:
     return 0 if _SPREAD_OBJECT.match(head) else None
 
 
-def objects(content: Content, depth: int, this: Pass) -> Iterator[pl.DataFrame]:
+def objects(content: Content, depth: int, report: SourceReport) -> Iterator[pl.DataFrame]:
     """The `text` of each, null if it is too long, and the `line` on which it begins."""
     splitter = _Splitter(depth)
-    for piece in content.pieces(is_last=this.is_last):
+    for piece in content.pieces(is_last=True):
         found = splitter.split(piece)
-        this.skip(found["text"].null_count(), TOO_LONG)
+        if count := found["text"].null_count():
+            report.skipped[TOO_LONG] += count
         if found.height:
             yield found
-    this.skip(splitter.is_inside, CUT_OFF)
+    if splitter.depth and not report.damage:
+        report.damage = "its JSON is cut off, or has lost a quote or a bracket"
 
 
 class _Splitter:
     def __init__(self, record_depth: int) -> None:
         self._record_depth = record_depth
-        self._depth = self._quotes = 0
+        self.depth = self._quotes = 0
         self._line = self._open_line = 1
         self._backslash = self._open = b""
-        self.is_inside = False
+        self._is_inside = False
 
     def split(self, piece: bytes) -> pl.DataFrame:
         starts, ends, lines = self._find(piece)
-        if self.is_inside:
+        if self._is_inside:
             starts, lines = np.r_[-len(self._open), starts], np.r_[self._open_line, lines]
         data, shift = self._open + piece, len(self._open)
         texts = [
             data[start:end].decode(errors="replace") if end - start <= limits.LINE_BYTES else None
             for start, end in zip((starts + shift).tolist(), (ends + shift).tolist(), strict=False)
         ]
-        self.is_inside, self._open = len(starts) > len(ends), b""
-        if self.is_inside:
+        self._is_inside, self._open = len(starts) > len(ends), b""
+        if self._is_inside:
             self._open = data[starts[-1] + shift :][: limits.LINE_BYTES + 1]
             self._open_line = int(lines[-1])
         columns = {"text": texts, "line": lines[: len(texts)]}
@@ -81,9 +82,9 @@ class _Splitter:
             return places, places, places
         quotes = self._quotes + np.cumsum(marks == ord('"'))
         steps = np.where(quotes & 1, 0, _STEPS[marks])
-        depths = self._depth + np.cumsum(steps)
+        depths = self.depth + np.cumsum(steps)
         lines = self._line + np.cumsum(marks == ord("\n"))
-        self._quotes, self._depth, self._line = int(quotes[-1]), int(depths[-1]), int(lines[-1])
+        self._quotes, self.depth, self._line = int(quotes[-1]), int(depths[-1]), int(lines[-1])
         is_start = (steps > 0) & (depths == self._record_depth + 1)
         is_end = (steps < 0) & (depths == self._record_depth)
         return places[is_start], places[is_end] + 1, lines[is_start]

@@ -39,28 +39,21 @@ class JsonLines(Table):
         self._content = content
 
     def chunks(self, this: Pass) -> Generator[Chunk]:
-        parser, count = _Parser(this), 0
+        parser, count, next_line = _Parser(this), 0, 1
         yield Chunk(pl.DataFrame(), positions(0, 0))
-        for lines, is_ended in numbered_lines(self._content, this):
-            text = lines["text"]
-            lines = lines.with_columns(position=positions(count, len(text)))
+        for block in self._content.blocks(this):
+            text = split_lines(block).str.strip_chars()
+            lines = pl.DataFrame({"text": text, "line": positions(next_line, len(text))})
+            next_line += len(text)
+            text = text.filter(is_filled := text != "")
+            lines = lines.filter(is_filled).with_columns(position=positions(count, len(text)))
             count += len(text)
             is_object = text.str.starts_with("{") & text.str.ends_with("}")
-            lines = _keep(lines, is_object, this, MALFORMED if is_ended else CUT_OFF)
+            lines = _keep(lines, is_object, this, MALFORMED if block.endswith(b"\n") else CUT_OFF)
             if this.wanted_lines:
                 is_wanted = lines["text"].str.contains(this.wanted_lines)
                 lines = _keep(lines, is_wanted, this, this.other_lines)
             yield from parser.parse(_keep(lines, is_shallow(lines["text"]), this, TOO_DEEP))
-
-
-def numbered_lines(content: Content, this: Pass) -> Iterator[tuple[pl.DataFrame, bool]]:
-    """The `text` and `line` of those that are not blank, and whether the last has its end."""
-    count = 0
-    for block in content.blocks(this):
-        text = split_lines(block).str.strip_chars()
-        lines = pl.DataFrame({"text": text, "line": positions(count + 1, len(text))})
-        count += len(text)
-        yield lines.filter(text != ""), block.endswith(b"\n")
 
 
 def _keep(lines: pl.DataFrame, is_kept: pl.Series, this: Pass, others: str) -> pl.DataFrame:
@@ -68,7 +61,7 @@ def _keep(lines: pl.DataFrame, is_kept: pl.Series, this: Pass, others: str) -> p
     return lines.filter(is_kept)
 
 
-def _without_nan(text: pl.Series) -> pl.Series:
+def without_nan(text: pl.Series) -> pl.Series:
     """Python writes NaN and Infinity, which JSON does not have."""
     return text.str.replace_all(r'([^\\]"\s*:\s*)(?:NaN|-?Infinity)(\s*[,}])', "${1}null${2}")
 
@@ -103,7 +96,7 @@ class _Parser:
                 yield Chunk(trim(flat), some["position"], some["line"])
             elif not keys_are_known:
                 if rows is None:
-                    some = some.with_columns(_without_nan(some["text"]))
+                    some = some.with_columns(without_nan(some["text"]))
                     is_json = some["text"].str.json_path_match("$").is_not_null()
                     some = _keep(some, is_json, self._pass, MALFORMED)
                 self._learn_keys(some["text"])

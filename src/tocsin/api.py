@@ -18,7 +18,7 @@ from tocsin.pipeline.convert import tables_for, uniform_tables
 from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.review import review_inputs
 from tocsin.pipeline.scan import ScanOptions, ScanResult
-from tocsin.pipeline.scoring import Scoring
+from tocsin.pipeline.scoring import Scoring, without_context
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.readers.windows import WindowsInput, read_windows
 from tocsin.records.errors import InputError, InputWarning
@@ -114,15 +114,19 @@ def scan(
     budget: int = ScanOptions.budget,
     rules: PathLike | Sequence[PathLike] = (),
     scores: PathLike | None = None,
+    days: bool = False,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
 ) -> ScanResult:
-    """Ranked cases. Without a model, what is usual is first learned from the input itself."""
+    """Ranked cases. Without a model, what is usual is first learned from the input itself.
+
+    With `days`, the result also ranks each entity's days.
+    """
     models = scanning.open_models(_models(model))
     intake = Intake(inputs, scanning.reading_for(models, reading))
     intake.refuse_overwriting(scores)
     paths = [rules] if isinstance(rules, str | os.PathLike) else rules
-    options = ScanOptions(_many(home_net), budget, seed, paths)
+    options = ScanOptions(_many(home_net), budget, seed, paths, days)
     with files.csv_file(scores) as sink:
         result = scanning.scan(intake, models, options, sink=sink)
     _warn_of_sources(result.sources)
@@ -138,7 +142,7 @@ def score(
     intake = Intake(inputs, scanning.reading_for(models, reading))
     rows: list[pl.DataFrame] = []
     scoring = Scoring(models, rows.append)
-    for batch in ahead(intake.records_in_context()):
+    for batch in ahead(intake.records_in_context(except_kinds=without_context(models.values()))):
         scoring.score(batch, list(models))
     intake.refuse_unread()
     for name, why in scoring.unscored.items():

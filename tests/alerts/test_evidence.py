@@ -16,7 +16,6 @@ def findings(model, alert_times, quiet_flows, *, columns=None):
     verdicts = table.select("alert", score=pl.lit(9.0), threat=pl.lit(None, pl.String))
     ledger = Ledger(model)
     ledger.add(table.select(columns or pl.all()), Scored(table.select("duration"), verdicts, ()))
-    ledger.inputs = lambda cell: {"duration": 0.0}
     return weigh_alerts(ledger, [], lambda host: host == DESK)[0]
 
 

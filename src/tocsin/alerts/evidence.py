@@ -11,7 +11,6 @@ import polars as pl
 
 from tocsin.alerts.coverage import covering
 from tocsin.alerts.ledger import Ledger
-from tocsin.alerts.reasons import explain
 from tocsin.records import wording
 from tocsin.records.evidence import (
     ANOMALY,
@@ -28,7 +27,7 @@ _QUIET_GAP = timedelta(hours=1)
 _LEAST_SURPRISE = 6.0
 _CLUMP = 30
 _LEAST_RECORDS = 50
-_EPISODE = ("host", "inbound", "threat", "episode")
+_EPISODE = ("host", "inbound", "is_shared", "threat", "episode")
 
 
 def weigh_alerts(
@@ -64,6 +63,7 @@ def _episodes(cells: pl.DataFrame, ledger: Ledger, is_home: Callable[[str], bool
     home = [address for address in addresses if is_home(address)]
     # Strangers come in crowds, so what they do is told from the side of the host they reach.
     inbound = (pl.col("target").is_in(home) & ~pl.col("actor").is_in(home)).fill_null(False)
+    inbound &= ~pl.col("is_shared")
     cells = cells.with_columns(
         inbound=inbound, host=pl.when(inbound).then("target").otherwise("actor")
     )
@@ -112,14 +112,17 @@ def _finding(cells: pl.DataFrame, ledger: Ledger) -> Finding:
     alerts, noun = int(cells["alerts"].sum()), ledger.model.kind.noun
     threat, inbound = worst["threat"], worst["inbound"]
     peers = _commonest(cells, "actor" if inbound else "target")
+    verb, preposition = ledger.model.kind.deed
+    if inbound or worst["is_shared"]:
+        verb, preposition = ("received", "from") if inbound else ("was in", "of")
     what = wording.count(alerts, noun if threat else f"unusual {noun}")
     if peers:
         others = f" and {wording.count(len(peers) - 1, 'other')}" if len(peers) > 1 else ""
-        what += f" {'from' if inbound else 'to'} {peers[0]}{others}"
+        what += f" {preposition} {peers[0]}{others}"
     if worst["host"] is None:
         action = f"{what} look like {threat}" if threat else what
     else:
-        action = f"{'received' if inbound else 'made'} {what}"
+        action = f"{verb} {what}"
         action += f" that look like {threat}" if threat else ""
     rate = ledger.model.manifest.false_alarm_rate
     # A trained class is a named threat; rarity alone is only a lead.
@@ -139,7 +142,7 @@ def _finding(cells: pl.DataFrame, ledger: Ledger) -> Finding:
         # An answer shows that a connection was made, not that an attack worked.
         succeeded=False if succeeded is False else None,
         reasons=(
-            *explain(ledger.model, ledger.inputs(worst)),
+            *ledger.reasons(worst),
             f"{wording.share(min(1, alerts / worst['among']))} of "
             f"{wording.count(worst['among'], noun)} raised alerts; usually {wording.share(rate)}",
         ),
@@ -173,7 +176,7 @@ def _second(finding: Finding, cells: pl.DataFrame, ledger: Ledger) -> Finding:
         min(int(cells["alerts"].sum()), finding.records), ledger.model.kind.noun
     )
     verdict = f"as {worst['threat']}" if worst["threat"] else "as unusual"
-    why = "".join(f": {reason}" for reason in explain(ledger.model, ledger.inputs(worst))[:1])
+    why = "".join(f": {reason}" for reason in ledger.reasons(worst)[:1])
     agreement = f"the model flagged {flagged} here {verdict}{why}"
     return replace(finding, reasons=(*finding.reasons, agreement))
 

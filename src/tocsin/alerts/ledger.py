@@ -1,17 +1,19 @@
 """A model's alerts over a whole stream, in bounded memory."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import polars as pl
 import polars.selectors as cs
 
+from tocsin.alerts.reasons import explain
 from tocsin.model.model import Model, Scored
 from tocsin.records import limits
 from tocsin.records.batch import TIME
 from tocsin.records.evidence import POINTERS_KEPT
 
-_CELL = ("actor", "target", "threat", "minute")
+_CELL = ("actor", "target", "is_shared", "threat", "minute")
 _VOLUME_SLOTS = 1 << 20
 _INPUT = "input:"
 
@@ -21,6 +23,7 @@ class Ledger:
 
     A cell keeps its count, times and first pointers, and its highest-scoring record. Beside the
     cells, a sketch counts each host's records by the hour, to tell many alerts from many records.
+    Where a value that many took up is why a record stands out, that value is the actor.
     """
 
     def __init__(self, model: Model) -> None:
@@ -28,21 +31,33 @@ class Ledger:
         self.records = 0
         self.alerts = 0
         self.remarks: Counter[str] = Counter()
+        self._judges = [model]
         self._cells: list[pl.DataFrame] = []
         self._volume = np.zeros(_VOLUME_SLOTS, np.int64)
 
-    def add(self, table: pl.DataFrame, scored: Scored) -> None:
-        kind = self.model.kind
+    def add(self, table: pl.DataFrame, scored: Scored, judge: Model | None = None) -> None:
+        """`judge` gave the scores, if not the ledger's own model but one like it."""
+        kind, judge = self.model.kind, judge or self.model
+        if judge not in self._judges:
+            self._judges.append(judge)
         wanted = {"actor": (kind.actor, pl.String()), "target": (kind.target, pl.String())}
+        wanted |= {"time": ("time", TIME), "line": ("line", pl.Int64())}
         about = table.select(
             "source",
             "record",
             succeeded=kind.succeeded(table),
             **{
-                name: pl.col(column) if column in table.columns else pl.lit(None, dtype)
-                for name, (column, dtype) in (wanted | {"time": ("time", TIME)}).items()
+                name: pl.col(column) if table.schema.get(column) == dtype else pl.lit(None, dtype)
+                for name, (column, dtype) in wanted.items()
             },
+            is_shared=pl.lit(False),
         )
+        if scored.shared is not None and scored.shared.count():
+            about = about.with_columns(
+                is_shared=scored.shared.is_not_null(),
+                actor=pl.coalesce(scored.shared, "actor"),
+                target=pl.when(scored.shared.is_null()).then("target").otherwise("actor"),
+            )
         is_scored = scored.verdicts["score"].is_not_null()
         self.records += int(is_scored.sum())
         if unscored := scored.verdicts["score"].null_count():
@@ -62,10 +77,11 @@ class Ledger:
             .filter(flagged)
             .with_columns(
                 minute=pl.col("time").dt.truncate("1m"),
-                pointers=pl.concat_list(pl.struct("source", "record")),
+                pointers=pl.concat_list(pl.struct("source", "record", "line")),
                 start="time",
                 end="time",
                 alerts=pl.lit(1, pl.Int64),
+                judge=pl.lit(self._judges.index(judge)),
                 masked=pl.lit("\n".join(scored.masked)),
             )
         )
@@ -87,10 +103,12 @@ class Ledger:
         """For each cell, the records in its hour of the host in the column `host`."""
         return pl.Series(self._volume[_slots(cells, host, pl.col("start"))])
 
-    def inputs(self, cell: dict[str, object]) -> dict[str, object]:
-        """The features of a cell's highest-scoring record."""
-        masked = str(cell["masked"]).split("\n")
-        return {n: cell[_INPUT + n] for n in self.model.features if n not in masked}
+    def reasons(self, cell: dict[str, Any]) -> tuple[str, ...]:
+        """Why a cell's highest-scoring record was flagged."""
+        judge, masked = self._judges[cell["judge"]], cell["masked"].split("\n")
+        kept = [name.removeprefix(_INPUT) for name in cell if name.startswith(_INPUT)]
+        names = (name for name in (*judge.features, *kept) if name not in masked)
+        return explain(judge, {name: cell.get(_INPUT + name) for name in names})
 
 
 def _slots(table: pl.DataFrame, host: str, time: pl.Expr) -> np.ndarray[tuple[int], np.dtype]:

@@ -23,6 +23,8 @@ _MOST_RANGES, _LEAST_RANGE_BYTES = 14, 8
 
 def explain(model: Model, inputs: Mapping[str, Any]) -> tuple[str, ...]:
     """The features behind one record's score, as observed against usual values."""
+    if model.knowledge:
+        return model.knowledge.explain(inputs)
     if model.reads_payload:
         return _byte_ranges(model, inputs[PAYLOAD])
     manifest = model.manifest

@@ -34,6 +34,10 @@ def scan(
     scores: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write each record's score, as CSV.")
     ] = None,
+    days: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also rank each user's or host's days, as CSV."),
+    ] = None,
     home_net: Annotated[
         list[str] | None,
         typer.Option(metavar="CIDR,...", help="Your own networks. By default they are inferred."),
@@ -61,17 +65,23 @@ def scan(
     from tocsin.reports import files, formats, summary, text
 
     networks = [part.strip() for given in home_net or () for part in given.split(",")]
-    settings = scanning.ScanOptions([part for part in networks if part], budget, seed, rules or ())
+    settings = scanning.ScanOptions(
+        [part for part in networks if part], budget, seed, rules or (), days is not None
+    )
     models = scanning.open_models(model or [])
     reading = ReadOptions(kind, timezone, day_first, entity=entity)
     intake = Intake(inputs, scanning.reading_for(models, reading))
-    intake.refuse_overwriting(out)
-    intake.refuse_overwriting(scores)
-    if out and scores and out.resolve() == scores.resolve():
-        raise InputError("--out and --scores need a file each")
+    outputs = [path for path in (out, scores, days) if path]
+    for path in outputs:
+        intake.refuse_overwriting(path)
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("--days, --out and --scores need a file each")
     with files.replacing(out) if out else console.standard_output() as destination:
-        with files.csv_file(scores) as sink, console.progress_bar() as progress:
-            result = scanning.scan(intake, models, settings, sink=sink, progress=progress)
+        with files.csv_file(scores) as sink, files.csv_file(days) as write_days:
+            with console.progress_bar() as progress:
+                result = scanning.scan(intake, models, settings, sink=sink, progress=progress)
+            if write_days and result.days is not None:
+                write_days(result.days)
         if format is Format.TABLE and not out and sys.stdout.isatty():
             console.show(text.table_lines(result.cases))
         else:

@@ -39,7 +39,7 @@ def has_failed() -> pl.Expr:
 
 def joint_key(*parts: NDArray[Any]) -> NDArray[np.uint64]:
     """One well-mixed key, never 0, for each row of these whole-number arrays. Order matters."""
-    key = np.zeros(len(parts[0]), np.uint64)
+    key = np.zeros(np.broadcast_shapes(*(part.shape for part in parts)), np.uint64)
     for part in parts:
         key ^= part.astype(np.uint64, copy=False)
         key *= np.uint64(0x9E3779B97F4A7C15)

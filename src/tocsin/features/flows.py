@@ -99,6 +99,8 @@ class Flows:
         ),
         _CONTEXT,
     )
+    learns_streams = False
+    deed = ("made", "to")
 
     def new_context(self) -> HostContext:
         return HostContext()

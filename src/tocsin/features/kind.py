@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-import numpy as np
 import polars as pl
 
 from tocsin.features.encoders import Encoder
 from tocsin.features.feature import Feature
+from tocsin.features.streams import StreamEncoder
 from tocsin.records.batch import Batch
-
-Arrays = dict[str, np.ndarray[Any, Any]]
 
 
 class Context(Protocol):
@@ -34,6 +32,9 @@ class Kind(Protocol):
         context_features: The columns that its context adds.
         slow_context: Those of them that remember for so long that they can tell the time.
         optional_blocks: Sets of features that a layout has or lacks together.
+        learns_streams: Without labels, its models learn from records in order, and keep their
+            own memory of a stream in place of the kind's context.
+        deed: The verb and the preposition of "made 5 unusual flows to".
     """
 
     name: str
@@ -46,6 +47,8 @@ class Kind(Protocol):
     context_features: frozenset[str]
     slow_context: frozenset[str]
     optional_blocks: tuple[frozenset[str], ...]
+    learns_streams: bool
+    deed: tuple[str, str]
 
     def new_context(self) -> Context: ...
 
@@ -63,4 +66,4 @@ class Kind(Protocol):
 
     def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> Encoder: ...
 
-    def load_encoder(self, stored: Mapping[str, Any]) -> Encoder: ...
+    def load_encoder(self, stored: Mapping[str, Any]) -> Encoder | StreamEncoder: ...

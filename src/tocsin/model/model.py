@@ -8,11 +8,13 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
+import safetensors.numpy
+from numpy.typing import NDArray
 
 from tocsin.features.feature import Feature
 from tocsin.features.kinds import KINDS
 from tocsin.features.payloads import PayloadEncoder
+from tocsin.features.streams import Knowledge, Memory, StreamEncoder
 from tocsin.model import folder
 from tocsin.model.manifest import Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
@@ -36,15 +38,21 @@ class Scored:
         verdicts: `score`, `label`, `alert`, `unknown`, and `threat`, the likeliest class that
             is not benign. A flow without payload gets no score from a model of payloads.
         masked: The model's features that this batch could not supply.
+        shared: Where a record stands out for a value that many have just taken up, that value.
     """
 
     inputs: pl.DataFrame
     verdicts: pl.DataFrame
     masked: tuple[str, ...]
+    shared: pl.Series | None = None
 
 
 class Model:
-    """A fitted encoder, scorer and calibration. Scoring never changes it."""
+    """A fitted encoder, scorer and calibration. Scoring never changes it.
+
+    Attributes:
+        knowledge: What a model of streams learned beside its net. Other models have none.
+    """
 
     def __init__(self, manifest: Manifest, weights: bytes, graph: bytes) -> None:
         self.manifest = manifest
@@ -62,13 +70,16 @@ class Model:
         }
         self._scorer = Scorer(graph, self.encoder.rows_per_run)
         self.reads_payload = isinstance(self.encoder, PayloadEncoder)
+        self.knowledge: Knowledge | None = None
+        if isinstance(self.encoder, StreamEncoder):
+            self.knowledge = self.encoder.open(safetensors.numpy.load(weights))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Open a model folder; a damaged one raises `ModelError`."""
         try:
             return cls(*folder.read(Path(path)))
-        except ValidationError as error:
+        except ValueError as error:
             raise folder.damaged(Path(path), "its encoder is not valid") from error
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -79,14 +90,33 @@ class Model:
         """A copy with these fields of the manifest replaced."""
         return type(self)(self.manifest.model_copy(update=fields), self.weights, self.graph)
 
+    def new_memory(self) -> Memory | None:
+        """What a stream must keep between its calls of `score`, if anything."""
+        return self.knowledge.new_memory() if self.knowledge else None
+
     def run(self, inputs: pl.DataFrame) -> Outputs:
         """The net's outputs for a table of features. An absent column is masked."""
-        return self._scorer.run(self.encoder.encode(inputs))
+        if not isinstance(self.encoder, StreamEncoder):
+            return self._scorer.run(self.encoder.encode(inputs))
+        assert self.knowledge
+        return _without_classes(
+            self.knowledge.new_memory().judge(inputs, self._scorer.fetch).scores
+        )
 
-    def score(self, batch: Batch) -> Scored:
-        """Score a batch that has its context; `UnfitError` says why if that cannot be done."""
+    def score(self, batch: Batch, memory: Memory | None = None) -> Scored:
+        """Score a batch that has its context; `UnfitError` says why if that cannot be done.
+
+        Without the stream's `memory`, a model of streams takes the batch for a whole one.
+        """
+        if batch.layout.kind != self.kind.name:
+            raise UnfitError(
+                f"the model is of {self.kind.name}, and this input ({batch.layout.name}) "
+                f"holds {batch.layout.kind}"
+            )
         if self.reads_payload:
             return self._score_payloads(batch)
+        if memory := memory or self.new_memory():
+            return self._score_stream(batch, memory)
         candidates = self.kind.candidates(batch)
         columns = self._shared_columns(batch, candidates.columns)
         calibration = self._calibration(batch, set(self.features) - set(columns))
@@ -96,6 +126,21 @@ class Model:
             if name not in calibration.without
         )
         return Scored(inputs, self._verdicts(self.run(inputs), calibration), calibration.without)
+
+    def _score_stream(self, batch: Batch, memory: Memory) -> Scored:
+        table = batch.table
+        columns = self._shared_columns(batch, table.columns)
+        # Any event of a known layout may lack any field. A table that lacks one is another table.
+        is_known = not (self.manifest.is_plain or batch.layout.is_plain)
+        lacking = set() if is_known and columns else set(self.features) - set(columns)
+        calibration = self._calibration(batch, lacking)
+        identity = {name: name for name in self.kind.identity if name in table}
+        inputs = pl.DataFrame(
+            {name: table[column] for name, column in (identity | columns).items()}
+        )
+        scores, notes, shared = memory.judge(inputs, self._scorer.fetch)
+        verdicts = self._verdicts(_without_classes(scores), calibration)
+        return Scored(inputs.hstack(notes), verdicts, (), shared)
 
     def _score_payloads(self, batch: Batch) -> Scored:
         inputs = self.kind.candidates(batch, payload=True)
@@ -151,3 +196,7 @@ class Model:
                 "threat": threat,
             }
         )
+
+
+def _without_classes(scores: NDArray[np.float32]) -> Outputs:
+    return Outputs(scores, scores, np.zeros((len(scores), 1, 1), np.float32))

@@ -1,12 +1,13 @@
 """A stored net, run by ONNX Runtime."""
 
 import os
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.features.kind import Arrays
+from tocsin.features.streams import Arrays
 from tocsin.records.errors import ModelError
 
 
@@ -34,15 +35,18 @@ class Scorer:
         self._inputs = [given.name for given in self._session.get_inputs()]
 
     def run(self, arrays: Arrays) -> Outputs:
+        return Outputs(*self.fetch(arrays, Outputs._fields))
+
+    def fetch(self, arrays: Arrays, names: Sequence[str]) -> list[NDArray[Any]]:
+        """The outputs of these names. Every input and output has a row for each record."""
         rows, step = len(arrays[self._inputs[0]]), self._rows_per_run
         parts = [
             self._session.run(
-                Outputs._fields,
-                {name: arrays[name][start : start + step] for name in self._inputs},
+                names, {name: arrays[name][start : start + step] for name in self._inputs}
             )
             for start in range(0, rows, step)
         ]
-        outputs = Outputs(*(np.concatenate(pieces) for pieces in zip(*parts, strict=True)))
-        if not np.isfinite(outputs.score).all():
+        outputs = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
+        if "score" in names and not np.isfinite(outputs[names.index("score")]).all():
             raise ModelError("the model gave a score that is not a number; train it again")
         return outputs

@@ -76,6 +76,14 @@ def fit_model(
     return model, +left_out
 
 
+def too_little(records: int, noun: str, *, has_suspects: bool) -> TooLittleDataError:
+    beside = " beside the named behaviours" if has_suspects else ""
+    return TooLittleDataError(
+        f"too little to learn what is usual from: {wording.count(records, noun)}{beside}, "
+        f"and it takes {LEAST_UNLABELLED}"
+    )
+
+
 def _without_suspects(
     table: pl.DataFrame, scopes: pl.DataFrame, suspects: Sequence[Finding], kind: Kind
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -84,11 +92,7 @@ def _without_suspects(
         is_clear = covering(scopes, suspects).is_null()
         table, scopes = table.filter(is_clear), scopes.filter(is_clear)
     if len(table) < LEAST_UNLABELLED:
-        beside = " beside the named behaviours" if len(table) < sampled else ""
-        raise TooLittleDataError(
-            f"too little to learn what is usual from: {wording.count(len(table), kind.noun)}"
-            f"{beside}, and it takes {LEAST_UNLABELLED}"
-        )
+        raise too_little(len(table), kind.noun, has_suspects=len(table) < sampled)
     return table, scopes
 
 

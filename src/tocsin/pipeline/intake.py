@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -42,11 +42,11 @@ class Intake:
         for frame, report in self._frames:
             yield from filter(_has_rows, read_frame(frame, report, self.options))
 
-    def records_in_context(self) -> Iterator[Batch]:
+    def records_in_context(self, *, except_kinds: Collection[str] = ()) -> Iterator[Batch]:
         """The records, each with what its hosts did before it."""
         for batch in self.records():
             kind = KINDS[batch.layout.kind]
-            if not kind.names_hosts(batch.table):
+            if kind.name in except_kinds or not kind.names_hosts(batch.table):
                 yield batch
                 continue
             if kind.name not in self._contexts:

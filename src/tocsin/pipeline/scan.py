@@ -1,27 +1,24 @@
 """Scanning, from inputs to ranked cases."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
+import polars as pl
+
 from tocsin.alerts.cases import Case, group_cases, rank
+from tocsin.alerts.days import Days
 from tocsin.alerts.evidence import weigh_alerts
-from tocsin.features.kinds import KINDS
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
-from tocsin.pipeline.fitting import fit_model
+from tocsin.pipeline.baselines import Baselines
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
-from tocsin.pipeline.sample import Sample
-from tocsin.pipeline.scoring import ScoreSink, Scoring
+from tocsin.pipeline.scoring import ScoreSink, Scoring, without_context
 from tocsin.pipeline.spool import Spool
-from tocsin.pipeline.train_options import TrainOptions
 from tocsin.pipeline.watchers import Watchers
-from tocsin.records import limits, wording
-from tocsin.records.batch import Batch
-from tocsin.records.columns import column_key
 from tocsin.records.errors import InputError
 from tocsin.records.evidence import Finding
 from tocsin.records.reading import ReadOptions, SourceReport
@@ -38,12 +35,14 @@ class ScanOptions:
         budget: The most cases for one UTC day. High severity is never cut.
         seed: For learning what is usual, where there is no model.
         rules: Files and folders of Sigma rules, which run beside the bundled ones.
+        days: Also rank each entity's days.
     """
 
     home_net: Sequence[str] = ()
     budget: int = 10
     seed: int = 0
     rules: Sequence[str | os.PathLike[str]] = ()
+    days: bool = False
 
     def __post_init__(self) -> None:
         if self.budget < 0:
@@ -62,6 +61,7 @@ class ScanResult:
         stray_alerts: Those of them that are in no case.
         remarks: Counts worth knowing, by a plural phrase.
         notes: Whatever else bears on the result, as sentences.
+        days: If asked for, a row for each entity and UTC day, highest score first.
     """
 
     cases: tuple[Case, ...]
@@ -73,6 +73,7 @@ class ScanResult:
     stray_alerts: int
     remarks: Counter[str]
     notes: tuple[str, ...]
+    days: pl.DataFrame | None = field(default=None, compare=False)
 
     @property
     def errors(self) -> dict[str, str]:
@@ -112,14 +113,15 @@ def scan(
 ) -> ScanResult:
     """Scan with the named models or, if there are none, against what is usual in the input."""
     watchers = Watchers(options.home_net, options.rules)
+    days = Days() if options.days else None
     if models:
-        scoring = Scoring(models, sink, names_model=len(models) > 1)
-        watched = ahead(watchers.watching(intake.records_in_context()))
-        for batch in counted(watched, "Scanning", progress):
+        scoring = Scoring(models, sink, names_model=len(models) > 1, days=days)
+        batches = intake.records_in_context(except_kinds=without_context(models.values()))
+        for batch in counted(ahead(watchers.watching(batches)), "Scanning", progress):
             scoring.score(batch, list(models))
         findings = watchers.finish()
     else:
-        scoring, findings = _learn_then_score(intake, watchers, options.seed, sink, progress)
+        scoring, findings = _learn_then_score(intake, watchers, options.seed, sink, days, progress)
 
     ledgers, in_findings = scoring.ledgers.values(), 0
     for ledger in ledgers:
@@ -128,6 +130,8 @@ def scan(
         in_findings += used
     cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
     shown, over_budget = rank(cases, options.budget)
+    ranked_days = days.ranked() if days else None
+    remarks = intake.remarks() + watchers.remarks() + scoring.remarks()
     return ScanResult(
         cases=shown,
         over_budget=over_budget,
@@ -136,46 +140,28 @@ def scan(
         scored=sum(ledger.records for ledger in ledgers),
         alerts=sum(ledger.alerts for ledger in ledgers),
         stray_alerts=sum(ledger.alerts for ledger in ledgers) - in_findings,
-        remarks=sum((ledger.remarks for ledger in ledgers), intake.remarks() + watchers.remarks()),
+        remarks=remarks + days.remarks if days else remarks,
         notes=(*watchers.notes(), *scoring.notes),
+        days=ranked_days,
     )
 
 
 def _learn_then_score(
-    intake: Intake, watchers: Watchers, seed: int, sink: ScoreSink | None, progress: Progress
+    intake: Intake,
+    watchers: Watchers,
+    seed: int,
+    sink: ScoreSink | None,
+    days: Days | None,
+    progress: Progress,
 ) -> tuple[Scoring, _Findings]:
-    options = TrainOptions(seed=seed)
-    samples: dict[str, Sample] = defaultdict(
-        lambda: Sample(label=None, ignore=(), seed=seed, rows=limits.BASELINE_RECORDS)
-    )
-    with Spool() as spool:
-        watched = watchers.watching(ahead(intake.records_in_context()))
-        for batch in counted(spool.keeping(watched), "Reading", progress):
-            samples[_family(batch)].add(batch)
+    with Spool() as spool, Baselines(seed) as baselines:
+        batches = ahead(intake.records_in_context(except_kinds=without_context(())))
+        for batch in counted(spool.keeping(watchers.watching(batches)), "Reading", progress):
+            baselines.add(batch)
         findings = watchers.finish()
-        suspects = list(chain.from_iterable(findings.values()))
-        models, notes = {}, []
-        for family, sample in samples.items():
-            layout = next(iter(sample.layouts))
-            try:
-                models[family], _ = fit_model(sample, suspects, options, progress, portable=False)
-            except InputError as error:
-                notes.append(f"No model was used on the {layout}: {error}.")
-            else:
-                learned = models[family].manifest.training
-                records = wording.count(learned.records + learned.held_out, "record")
-                notes.append(f"What is usual was learned from {records} of the {layout} itself.")
-        scoring = Scoring(models, sink)
-        scoring.notes |= dict.fromkeys(notes)
-        for batch in counted(spool, "Scanning", progress):
-            family = _family(batch)
-            scoring.score(batch, [family] if family in models else [])
+        baselines.learn(list(chain.from_iterable(findings.values())), progress)
+        models = {family: first for family, (first, *_) in baselines.models.items()}
+        scoring = Scoring(models, sink, kinds=baselines.kinds, days=days)
+        scoring.notes |= dict.fromkeys(baselines.notes)
+        baselines.score(counted(spool, "Scanning", progress), scoring)
     return scoring, findings
-
-
-def _family(batch: Batch) -> str:
-    """Equal for batches whose fields mean the same, which so can share a baseline."""
-    if not batch.layout.is_plain:
-        return batch.layout.name
-    columns = KINDS[batch.layout.kind].candidates(Batch(batch.layout, batch.table.clear())).columns
-    return " ".join(sorted(map(column_key, columns)))

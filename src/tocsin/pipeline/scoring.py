@@ -1,12 +1,16 @@
 """Models applied to a stream: their alerts, their score rows, and what they could not score."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from tocsin.alerts.days import Days
 from tocsin.alerts.ledger import Ledger
-from tocsin.features.kind import Kind
 from tocsin.features.kinds import KINDS
+from tocsin.features.streams import Memory
 from tocsin.model.model import Model, UnfitError
 from tocsin.records import wording
 from tocsin.records.batch import PROVENANCE, Batch
@@ -16,51 +20,95 @@ ScoreSink = Callable[[pl.DataFrame], None]
 _VERDICTS = {"score": pl.Float32, "label": pl.String, "alert": pl.Boolean, "unknown": pl.Boolean}
 
 
+def without_context(models: Collection[Model]) -> set[str]:
+    """The kinds whose context none of these models would read, nor one learned without labels."""
+    kinds = {name for name, kind in KINDS.items() if kind.learns_streams}
+    return kinds - {model.kind.name for model in models if not model.knowledge}
+
+
 class Scoring:
     """One stream's scoring.
+
+    Args:
+        kinds: Those whose identities the score rows have, if not just the models' kinds.
 
     Attributes:
         unscored: For each source that no model could score, why not.
     """
 
     def __init__(
-        self, models: Mapping[str, Model], sink: ScoreSink | None, *, names_model: bool = False
+        self,
+        models: Mapping[str, Model],
+        sink: ScoreSink | None,
+        *,
+        names_model: bool = False,
+        kinds: Collection[str] = (),
+        days: Days | None = None,
     ) -> None:
         self.ledgers = {name: Ledger(model) for name, model in models.items()}
         self.unscored: dict[str, str] = {}
         self.notes: dict[str, None] = {}
-        self._sink = sink
+        self._sink, self._days = sink, days
         self._names_model = names_model
-        if sink:  # a stream without records still gets its header
-            kind = next((model.kind for model in models.values()), KINDS["flows"])
-            self._emit(kind, pl.DataFrame(schema=PROVENANCE), pl.DataFrame(schema=_VERDICTS), "")
+        self._memories: dict[Model, Memory | None] = {}
+        kinds = kinds or [model.kind.name for model in models.values()] or ["flows"]
+        identities = (kind.identity for name, kind in KINDS.items() if name in kinds)
+        self._identity = {name: dtype for each in identities for name, dtype in each.items()}
+        # A stream without records still gets its header.
+        self._emit(pl.DataFrame(schema=PROVENANCE), pl.DataFrame(schema=_VERDICTS), "")
 
     def score(self, batch: Batch, names: Sequence[str]) -> None:
         """Score a batch with each of the named models that fits it."""
-        kind, refusals = KINDS[batch.layout.kind], []
+        refusals = []
         for name in names:
-            ledger = self.ledgers[name]
             try:
-                scored = ledger.model.score(batch)
+                verdicts = self._judge(batch, name, self.ledgers[name].model)
             except UnfitError as error:
                 refusals.append(str(error))
-                continue
-            ledger.add(batch.table, scored)
-            if scored.masked:
-                self.notes[_masking_note(batch, scored.masked)] = None
-            self._emit(kind, batch.table, scored.verdicts, name)
+            else:
+                self._emit(batch.table, verdicts, name)
         if len(refusals) == len(names):
             if refusals:
                 self.unscored |= dict.fromkeys(batch.table["source"].unique(), refusals[0])
             blank = pl.DataFrame(schema=_VERDICTS).clear(len(batch.table))
-            self._emit(kind, batch.table, blank.with_columns(alert=False), "")
+            self._emit(batch.table, blank.with_columns(alert=False), "")
 
-    def _emit(self, kind: Kind, table: pl.DataFrame, verdicts: pl.DataFrame, model: str) -> None:
+    def score_in_parts(
+        self, batch: Batch, name: str, models: Sequence[Model], parts: NDArray[np.intp]
+    ) -> None:
+        """Score each record with the model of its part, into the one ledger of that name."""
+        verdicts = pl.concat(
+            self._judge(Batch(batch.layout, batch.table.filter(parts == part)), name, models[part])
+            for part in np.unique(parts)
+        )
+        self._emit(batch.table, verdicts[parts.argsort(kind="stable").argsort()], name)
+
+    def remarks(self) -> Counter[str]:
+        memories = (memory.remarks() for memory in self._memories.values() if memory)
+        return sum((*memories, *(ledger.remarks for ledger in self.ledgers.values())), Counter())
+
+    def _judge(self, batch: Batch, name: str, model: Model) -> pl.DataFrame:
+        if model not in self._memories:
+            self._memories[model] = model.new_memory()
+        scored = model.score(batch, self._memories[model])
+        self.ledgers[name].add(batch.table, scored, model)
+        if self._days:
+            self._days.add(batch.table, model.kind.actor, scored.verdicts)
+        if scored.masked:
+            self.notes[_masking_note(batch, scored.masked)] = None
+        if model.knowledge and batch.layout.name not in (known := model.manifest.training.layouts):
+            self.notes[
+                f"The model learned from {wording.listing(known)} and not from any "
+                f"{batch.layout.name}, whose events may be unusual only in their wording."
+            ] = None
+        return scored.verdicts
+
+    def _emit(self, table: pl.DataFrame, verdicts: pl.DataFrame, model: str) -> None:
         if self._sink is None:
             return
         identity = [
             pl.col(name) if name in table.columns else pl.lit(None, dtype).alias(name)
-            for name, dtype in kind.identity.items()
+            for name, dtype in self._identity.items()
         ]
         rows = table.select(*PROVENANCE, *verdicts.select(list(_VERDICTS)), *identity)
         self._sink(rows.with_columns(model=pl.lit(model)) if self._names_model else rows)

@@ -1,20 +1,25 @@
 """Training, from inputs to a model."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 from tocsin.alerts.incidents import Review
+from tocsin.features.kinds import KINDS
+from tocsin.learning.logs import methods
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.bagging import Bagging, ByColumn, ByWindows
 from tocsin.pipeline.coarse_fitting import fit_from_bags
+from tocsin.pipeline.event_fitting import fit_history
 from tocsin.pipeline.fitting import fit_model
+from tocsin.pipeline.history import History
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.review import review
 from tocsin.pipeline.sample import Sample
+from tocsin.pipeline.scoring import without_context
 from tocsin.pipeline.shifts import Shift
 from tocsin.pipeline.spool import Spool
 from tocsin.pipeline.train_options import TrainOptions
@@ -59,7 +64,13 @@ def train(
         _check_for_payloads(options)
     if options.windows is None:
         bagging = ByColumn(options.bag, options.benign) if options.bag else None
-        return _learn(intake, _batches(intake), bagging, options, progress)
+        if options.label:
+            return _learn(intake, _batches(intake), bagging, options, progress)
+        batches = ahead(intake.records_in_context(except_kinds=without_context(())))
+        first = list(islice(batches, 1))
+        if first and KINDS[first[0].layout.kind].learns_streams:
+            return _learn_stream(intake, chain(first, batches), options, progress)
+        return _learn(intake, chain(first, batches), None, options, progress)
     typed = read_windows(options.windows, intake.options, options.benign)
     by_windows = ByWindows(typed)
     with Spool() as spool:
@@ -94,25 +105,53 @@ def _learn(
     for batch in batches if options.label or bagging else watchers.watching(batches):
         sample.add(batch)
     intake.refuse_unread()
-    if sample.layouts and sample.unseen_ignores:
-        raise InputError(
-            f"there is no column {', '.join(sorted(sample.unseen_ignores))} to ignore. "
-            f"As read, the features are {wording.listing(sample.features, 100)}"
-        )
+    if sample.layouts:
+        _refuse_unseen(sample.unseen_ignores, sample.features)
     if bagging:
         model, left_out = fit_from_bags(sample, bagging, options, progress)
     else:
         suspects = list(chain.from_iterable(watchers.finish().values()))
         model, left_out = fit_model(sample, suspects, options, progress, portable=True)
-    if intake.options.entity:
-        model = model.amended(entity=intake.options.entity)
     return TrainResult(
-        model,
+        _with_entity(model, intake),
         intake.reports,
         intake.remarks() + left_out,
         tuple(sample.unused),
         tuple(sample.partial),
     )
+
+
+def _learn_stream(
+    intake: Intake, batches: Iterable[Batch], options: TrainOptions, progress: Progress
+) -> TrainResult:
+    methods.check(options.method)
+    watchers = Watchers(())
+    with History(options.ignore) as history:
+        for batch in watchers.watching(counted(batches, "Reading", progress)):
+            history.add(batch)
+        intake.refuse_unread()
+        _refuse_unseen(history.unseen_ignores, history.fields)
+        history.set_aside(list(chain.from_iterable(watchers.finish().values())))
+        model, left_out = fit_history(history, options, progress)
+    return TrainResult(
+        _with_entity(model, intake),
+        intake.reports,
+        intake.remarks() + left_out,
+        tuple(n for n in history.columns if n not in (*model.features, *history.partial)),
+        tuple(history.partial),
+    )
+
+
+def _with_entity(model: Model, intake: Intake) -> Model:
+    return model.amended(entity=intake.options.entity) if intake.options.entity else model
+
+
+def _refuse_unseen(ignores: Collection[str], features: Sequence[str]) -> None:
+    if ignores:
+        raise InputError(
+            f"there is no column {', '.join(sorted(ignores))} to ignore. "
+            f"As read, the features are {wording.listing(features, 100)}"
+        )
 
 
 def _check_for_payloads(options: TrainOptions) -> None:

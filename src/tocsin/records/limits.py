@@ -25,6 +25,15 @@ TRAINING_RECORDS = 1_000_000
 # A scan without a model learns from fewer, to answer sooner.
 BASELINE_RECORDS = 100_000
 
+# A model of logs counts every event, but trains and calibrates its net on the latest.
+RECENT_EVENTS = 500_000
+EVENT_FIELDS = 64
+COUNTED_KEYS = 2_500_000
+# What a stream remembers. These two must be powers of two.
+FOLLOWED_ENTITIES = 1 << 17
+TRACED_KEYS = 1 << 19
+ENTITY_DAYS = 500_000
+
 RULE_FILE_BYTES = 2 << 20
 # A Sigma rule's values, times the words of its condition.
 RULE_TESTS = 500_000

@@ -1,0 +1,1 @@
+"""Log events to arrays: their fields, what was usual in training, and what a stream remembers."""

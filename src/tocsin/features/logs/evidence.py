@@ -1,0 +1,222 @@
+"""Weighs events against training's counts. docs/log-models.md has the formulas."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.features.context_inputs import joint_key
+from tocsin.features.logs.counts import Counts, Found, Keys
+from tocsin.features.logs.lines import CLASS_MASK, Field, Lines, field_keys, key_lines, times_of
+from tocsin.features.logs.traces import Floats, Traces, Trail, Trails
+from tocsin.features.streams import Arrays
+from tocsin.records import limits
+
+HOUR, DAY = 3600.0, 86400.0
+# The columns of the net's input `context`.
+SPREAD, IS_STRANGER, DRIFT, DISORDER = range(4)
+MOST_SURPRISE = 14.0
+
+_ORDER = 3  # the longest run of earlier tokens that is counted
+_ENTITY_PAIR = np.array([2], np.uint64)
+# Without times, so many events of the stream stand for an hour, and so many of an entity for a day.
+_EVENTS_AN_HOUR, _EVENTS_A_DAY = 10_000, 300
+# Evidence fades e-fold in so many of the entity's events, and in so many seconds.
+_DRIFT_EVENTS, _DISORDER_EVENTS, _FADE_S = 25, 10, 1200
+_MOST_DRIFT = 5.0  # from one event, so that it takes many
+_EVERYDAY_SURPRISE = 4.0
+_RECENT_EVENTS, _REPEAT_WEIGHT = 50, 0.15
+_DAY_WEIGHT = 0.5
+
+
+class Evidence(NamedTuple):
+    """What is known of some events.
+
+    Attributes:
+        inputs: For the net.
+        first_seen: [fields, events], the time when this stream first showed the value for the
+            entity. NaN if training did.
+        takers: [fields, events], the entities that have lately taken up the value.
+        spread: [fields, events], how far that is beyond those that had it in training.
+        previous: [events], the entity's token before.
+    """
+
+    inputs: Arrays
+    first_seen: Floats
+    takers: Floats
+    spread: Floats
+    previous: Keys
+
+
+class LineKeys(NamedTuple):
+    """[fields + 1, lines] each: a field, its value, and the same two of the line's entity."""
+
+    field: Keys
+    value: Keys
+    own_field: Keys
+    own_value: Keys
+
+
+def line_keys(lines: Lines) -> LineKeys:
+    has_value, fields = lines.values != 0, field_keys(len(lines.values) - 1)
+    return LineKeys(
+        fields * has_value,
+        lines.values,
+        joint_key(lines.entity, fields) * has_value,
+        joint_key(lines.entity, lines.values) * has_value,
+    )
+
+
+def sequence_keys(entities: Keys, tokens: Keys, earlier: Keys) -> tuple[Keys, Keys]:
+    """[_ORDER + 1, events] each: what came before, and that with the token.
+
+    The rows are ever longer runs of anybody's tokens, and last the entity's own previous one.
+    """
+    before = [joint_key(earlier[0])]
+    for back in range(1, _ORDER):
+        before.append(joint_key(before[-1], earlier[back]))
+    before.append(joint_key(_ENTITY_PAIR, entities, earlier[0]))
+    contexts = np.stack(before)
+    return contexts, joint_key(contexts, tokens)
+
+
+def token_classes(tokens: Keys, earlier: Keys) -> NDArray[np.int64]:
+    """[events, 1 + earlier], each event's class and then those before it."""
+    return (np.vstack([tokens, earlier]) & CLASS_MASK).T.astype(np.int64, order="C")
+
+
+class Witness:
+    """Follows one stream. Its counts stay as they are."""
+
+    def __init__(self, fields: Sequence[Field], vocabulary: Sequence[int], counts: Counts) -> None:
+        self._fields, self._vocabulary, self._counts = fields, vocabulary, counts
+        self._events = 0
+        self._trails = Trails()
+        self._new_pairs, self._takers = Traces(), Traces(memory=1)
+        self._by_event, self._by_day, self._days = Traces(), Traces(), Traces()
+        self._all_days = Traces(limits.FOLLOWED_ENTITIES)
+        self._drift = Traces(limits.FOLLOWED_ENTITIES, memory=1)
+        self._disorder = Traces(limits.FOLLOWED_ENTITIES, memory=1)
+
+    def weigh(self, events: pl.DataFrame) -> Evidence:
+        lines, times = key_lines(events, self._fields, self._vocabulary), times_of(events)
+        keys, line = line_keys(lines), lines.of_event
+        field, value, own_field, own_value = map(self._counts.find, keys)
+        common = _share(value.weight, field.weight)
+        surprise = -np.log(_backed_off(own_value.weight, own_field.weight, common, 1))
+        surprise[lines.values == 0] = np.nan
+
+        entities, tokens = lines.entity[line], lines.values[-1, line]
+        trail = self._trails.follow(entities, tokens, times)
+        contexts, runs = sequence_keys(entities, tokens, trail.earlier)
+        context, run = self._counts.find(contexts), self._counts.find(runs)
+        chances = [common[-1, line]]
+        for order in range(_ORDER):
+            shorter, strength = chances[-1], 2 * np.maximum(context.kinds[order], 1)
+            chances.append(_backed_off(run.weight[order], context.weight[order], shorter, strength))
+
+        history = Found(*(part[-1, line] for part in own_field))
+        drift = self._departure(
+            entities,
+            np.stack([keys.own_value[-1, line], runs[-1]]),
+            trail,
+            weights=(own_value.weight[-1, line], run.weight[-1]),
+            contexts=(history, Found(*(part[-1] for part in context))),
+            chances=chances[:2],
+        )
+        disorder = np.minimum(-np.log(chances[-1]), MOST_SURPRISE)
+        first_seen, takers, spread = self._spread(lines, keys, value, own_value, times)
+        fade = trail.elapsed_s / _FADE_S
+        around = np.empty((len(events), 4), np.float32)
+        around[:, SPREAD], around[:, IS_STRANGER] = spread.max(0), history.weight == 0
+        drifted = self._drift.add(entities, fade + trail.events / _DRIFT_EVENTS, drift).total
+        # An entity's everyday event is not to blame for those before it.
+        around[:, DRIFT] = drifted * np.minimum(surprise[-1, line] / _EVERYDAY_SURPRISE, 1)
+        around[:, DISORDER] = self._disorder.add(
+            entities, fade + trail.events / _DISORDER_EVENTS, disorder / _DISORDER_EVENTS
+        )[0]
+        self._events += len(events)
+        inputs = {
+            "tokens": token_classes(tokens, trail.earlier),
+            "fields": np.ascontiguousarray(surprise[:-1].T).take(line, 0),
+            "context": around,
+        }
+        return Evidence(inputs, first_seen, takers, spread, trail.earlier[0])
+
+    def as_strangers(self, events: pl.DataFrame) -> NDArray[np.float32]:
+        """The input `fields`, had training never seen each event's entity."""
+        lines = key_lines(events, self._fields, self._vocabulary)
+        field, value, own_field, own_value = (self._counts.find(k).weight for k in line_keys(lines))
+        surprise = -np.log(_share((value - own_value).clip(0), (field - own_field).clip(0)))
+        surprise[lines.values == 0] = np.nan
+        return np.asarray(surprise[:-1].T[lines.of_event])
+
+    def remarks(self) -> Counter[str]:
+        traces = (part for part in vars(self).values() if isinstance(part, Traces | Trails))
+        evictions = sum(part.evictions for part in traces)
+        return +Counter({"memories of entities evicted early (no event is lost)": evictions})
+
+    def _departure(
+        self,
+        entities: Keys,
+        keys: Keys,
+        trail: Trail,
+        *,
+        weights: Sequence[NDArray[np.float32]],
+        contexts: Sequence[Found],
+        chances: Sequence[NDArray[np.float32]],
+    ) -> Floats:
+        """How much likelier each event is from anybody than from its entity, as a log ratio.
+
+        Each argument but the first has two parts: the token alone, and after the one before it.
+        """
+        keys = keys * (contexts[0].weight > 0)
+        is_repeat = np.abs(trail.events - self._by_event.add(keys, trail.events).last)
+        freshness = np.where(is_repeat <= _RECENT_EVENTS, _REPEAT_WEIGHT, 1)
+        # Habits change. What an entity comes back to on later days counts a little as its own.
+        age = trail.elapsed_s / DAY + trail.untimed / _EVENTS_A_DAY
+        seen = self._by_day.add(keys, age)
+        is_return = (np.floor(age) > np.floor(seen.last)) & (age - seen.first >= 1)
+        days = _DAY_WEIGHT * self._days.add(keys, age, is_return).total
+        all_days = _DAY_WEIGHT * self._all_days.add(entities, age, is_return[0]).total
+
+        (alone, paired), kinds = contexts, [np.maximum(found.kinds, 1) for found in contexts]
+        own = _backed_off(weights[0] + days[0], alone.weight + all_days, chances[0], kinds[0])
+        between = (own + chances[1]) / 2
+        own_pair = _backed_off(weights[1] + days[1], paired.weight + days[1], between, 2 * kinds[1])
+        ratio = freshness[0] * np.log(chances[0] / own) + freshness[1] * np.log(
+            chances[1] / own_pair
+        )
+        return np.asarray(ratio.clip(-_MOST_DRIFT, _MOST_DRIFT) * (alone.weight > 0))
+
+    def _spread(
+        self, lines: Lines, keys: LineKeys, value: Found, own_value: Found, times: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The `first_seen`, `takers` and `spread` of `Evidence`."""
+        line, is_new = lines.of_event, own_value.weight[:-1] == 0
+        places = self._events + np.arange(len(line))
+        hours = np.where(np.isnan(times), places / _EVENTS_AN_HOUR, times / HOUR)
+        pairs = self._new_pairs.add((keys.own_value[:-1] * is_new).take(line, 1), times)
+        # With one field, there is no telling who shares a machine from who does the same thing.
+        can_spread = is_new & lines.is_own & (len(self._fields) > 1)
+        uses = joint_key(keys.value[:-1], keys.value[-1]) * can_spread
+        takers = self._takers.add(uses.take(line, 1), hours, pairs.total == 1).total
+        spread = np.log1p((takers - 1).clip(0) / (value.kinds[:-1] + 0.5).take(line, 1))
+        return pairs.first, takers, spread
+
+
+def _share(part: NDArray[np.float32], whole: NDArray[np.float32]) -> NDArray[np.float32]:
+    return (part + 0.5) / (np.maximum(whole, part) + 1)
+
+
+def _backed_off(
+    part: NDArray[np.floating],
+    whole: NDArray[np.floating],
+    otherwise: NDArray[np.floating],
+    strength: NDArray[np.floating] | int,
+) -> NDArray[np.float32]:
+    """A share, drawn towards `otherwise` as if by `strength` more events."""
+    return np.asarray((part + strength * otherwise) / (np.maximum(whole, part) + strength), "f4")

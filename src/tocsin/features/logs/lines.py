@@ -1,0 +1,125 @@
+"""Events as keys. Most events repeat another but for their time, so each line is keyed once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, PositiveFloat
+
+from tocsin.features import cells
+from tocsin.features.context_inputs import joint_key, seconds
+from tocsin.features.logs.counts import Keys
+
+ENTITY = "entity"
+
+# A token's low byte is its class in the net's vocabulary. Class 0 stands before an entity's first.
+CLASS_MASK = np.uint64(0xFF)
+OTHER_CLASS, FIRST_CLASS = 1, 2
+MOST_TOKENS = 256 - FIRST_CLASS
+
+
+class Bins(BaseModel):
+    """A quantity's bin is its log(1 + value / unit) in steps, with its sign."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    unit: PositiveFloat
+    step: PositiveFloat
+
+    def of(self, column: pl.Series) -> pl.Series:
+        values = cells.numbers(column).astype(np.float64)
+        values = values.clip(-cells.LARGEST_NUMBER, cells.LARGEST_NUMBER)
+        bins = np.rint(np.copysign(np.log1p(np.abs(values) / self.unit), values) / self.step)
+        return pl.Series(column.name, bins, nan_to_null=True).cast(pl.Int64)
+
+
+class Field(BaseModel):
+    """One column of a log.
+
+    Attributes:
+        bins: If it is a quantity.
+        same_as: The entity, or earlier fields. A value that repeats one of them counts only as
+            "the same as that", so that a new name is not a surprise twice.
+        in_token: The token, which says what sort of event it is, is made of these fields.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    bins: Bins | None = None
+    same_as: tuple[str, ...] = ()
+    in_token: bool = False
+
+
+class Lines(NamedTuple):
+    """The different lines among some events.
+
+    Attributes:
+        of_event: [events], each one's line.
+        entity: [lines]. Events of nobody share one entity.
+        values: [fields + 1, lines], 0 where there is none. The last is the token.
+        is_own: [fields, lines], where a value is neither a bin nor the same as another.
+    """
+
+    of_event: NDArray[np.intp]
+    entity: Keys
+    values: Keys
+    is_own: NDArray[np.bool_]
+
+
+def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequence[int]) -> Lines:
+    """`vocabulary` is the tokens that have a class, rising, and without it."""
+    absent = pl.repeat(None, len(events), dtype=pl.String, eager=True)
+    columns = [events.get_column(ENTITY, default=absent).alias(ENTITY)]
+    for field in fields:
+        column = events.get_column(field.name, default=absent).alias(field.name)
+        columns.append(field.bins.of(column) if field.bins else column)
+    table = pl.DataFrame(columns)
+    _, firsts, of_event = np.unique(table.hash_rows().to_numpy(), True, True)
+    texts = {column.name: text_keys(column) for column in table[firsts]}
+
+    values = np.empty((len(fields) + 1, len(firsts)), np.uint64)
+    is_own = np.empty((len(fields), len(firsts)), bool)
+    for place, (field, salt) in enumerate(zip(fields, field_keys(len(fields)), strict=False)):
+        coded = text = texts[field.name]
+        for number, other in reversed(list(enumerate(field.same_as, start=1))):
+            coded = np.where(text == texts[other], np.uint64(number), coded)
+        values[place] = joint_key(salt, coded) * (text != 0)
+        is_own[place] = (coded == text) & (text != 0) & (field.bins is None)
+    tokens = joint_key(*values[:-1][[field.in_token for field in fields]]) & ~CLASS_MASK
+    known = np.array([*vocabulary, CLASS_MASK], np.uint64)
+    places = np.searchsorted(known[:-1], tokens)
+    classes = np.where(known[places] == tokens, places + FIRST_CLASS, OTHER_CLASS)
+    values[-1] = tokens | classes.astype(np.uint64)
+    return Lines(of_event, joint_key(texts[ENTITY]), values, is_own)
+
+
+def field_keys(fields: int) -> Keys:
+    """[fields + 1, 1], a key for each field as a whole, and one for the token."""
+    return joint_key(np.arange(1, fields + 2))[:, None]
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """6 and 6.0 are spelled alike, since a column's type depends on the rest of its file."""
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def text_keys(column: pl.Series) -> Keys:
+    """A key for each cell that is the same on any machine; 0 where it is empty."""
+    from tocsin.features.logs import kernels  # numba is slow to import
+
+    text = as_text(column).fill_null("")
+    content = np.frombuffer(text.str.join("").cast(pl.Binary).item(), np.uint8)
+    keys = np.empty(len(text), np.uint64)
+    kernels.hash_texts(content, text.str.len_bytes().to_numpy().astype(np.int64), keys)
+    return keys
+
+
+def times_of(events: pl.DataFrame) -> NDArray[np.float64]:
+    """In epoch seconds; NaN where there is none."""
+    if "time" not in events:
+        return np.full(len(events), np.nan)
+    return events.select(seconds()).to_series().to_numpy(writable=True)

@@ -1,0 +1,1 @@
+"""Learning what is usual in logs, from their events in order."""

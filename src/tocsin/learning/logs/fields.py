@@ -1,0 +1,122 @@
+"""Finds out what a log's columns are: names, quantities, copies of each other, or mere ids."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.features import cells
+from tocsin.features.context_inputs import joint_key
+from tocsin.features.logs.counts import Keys
+from tocsin.features.logs.lines import ENTITY, Bins, Field, key_lines, text_keys
+from tocsin.records import limits
+
+# Whole numbers with more values than this are quantities, and not codes.
+_MOST_CODES = 512
+_LEAST_STEP, _MOST_STEP = 0.05, 0.7
+# A field is an id if the past would give its held-out values no greater chance than this.
+_LEAST_CHANCE = 0.002
+_RISING_SHARE, _LEAST_CHANGES = 0.9, 30
+_LEAST_COPY_SHARE, _LEAST_COPIED = 0.01, 5
+_FEW_TOKENS, _MANY_TOKENS = 8, 256
+# These say who and where, which is no part of what sort of event it is.
+_PLACES = ("user", "origin", "host", "target_user")
+
+
+def choose_fields(
+    events: pl.DataFrame, names: Sequence[str], is_held: NDArray[np.bool_]
+) -> tuple[Field, ...]:
+    """The fields worth learning. None if every column is empty or an id."""
+    entities = text_keys(events[ENTITY])
+    texts, fields = {ENTITY: entities}, list[Field]()
+    for name in names:
+        column = events[name]
+        if len(fields) == limits.EVENT_FIELDS or not column.count() or _is_counter(column):
+            continue
+        if column.dtype.is_numeric():
+            field = Field(name=name, bins=_bins(column))
+        else:
+            keys = text_keys(column)
+            copied = (other for other in texts if _copies(keys, texts[other], other == ENTITY))
+            field = Field(name=name, same_as=tuple(copied))
+        known = [*(f for f in fields if f.name in field.same_as), field]
+        if not _is_id(entities, _values(events, known), is_held):
+            fields.append(field)
+            if not column.dtype.is_numeric():
+                texts[name] = keys
+    chosen = _token_fields(events, fields) if fields else ()
+    return tuple(field.model_copy(update={"in_token": field.name in chosen}) for field in fields)
+
+
+def _values(events: pl.DataFrame, fields: Sequence[Field]) -> Keys:
+    """[events], the last field's keys. The others are those that it may copy."""
+    plain = [Field(name=field.name, in_token=True) for field in fields[:-1]]
+    lines = key_lines(events, [*plain, fields[-1].model_copy(update={"in_token": True})], ())
+    return lines.values[-2, lines.of_event]
+
+
+def _is_counter(column: pl.Series) -> bool:
+    """Serial and process numbers, and clocks, nearly always go up."""
+    if not column.dtype.is_numeric():
+        return False
+    values = column.drop_nulls().cast(pl.Float64)
+    steps = np.diff(values.to_numpy())
+    changes = steps[steps != 0]
+    is_varied = values.n_unique() >= max(_LEAST_CHANGES, len(changes) / 100)
+    return is_varied and bool((changes > 0).mean() >= _RISING_SHARE)
+
+
+def _bins(column: pl.Series) -> Bins | None:
+    """None for codes, such as an event's number or a status."""
+    values = cells.numbers(column).astype(np.float64)
+    values = values[np.isfinite(values)]
+    distinct = len(np.unique(values))
+    if not values.any() or (distinct <= min(_MOST_CODES, len(values) / 20) and _are_whole(values)):
+        return None
+    sizes = np.abs(values)
+    unit = float(np.quantile(sizes[sizes > 0], 0.25))
+    low, high = np.quantile(np.copysign(np.log1p(sizes / unit), values), [0.25, 0.75])
+    return Bins(unit=unit, step=float(np.clip((high - low) / 2, _LEAST_STEP, _MOST_STEP)))
+
+
+def _are_whole(values: NDArray[np.float64]) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
+def _copies(keys: Keys, others: Keys, is_entity: bool) -> bool:
+    """Whether one column often names what another does, and not just by a shared "-" or "?"."""
+    same = keys[(keys == others) & (keys != 0)]
+    is_often = len(same) > _LEAST_COPY_SHARE * np.count_nonzero(keys)
+    return bool(is_often and (is_entity or len(np.unique(same)) >= _LEAST_COPIED))
+
+
+def _is_id(entities: Keys, values: Keys, is_held: NDArray[np.bool_]) -> bool:
+    """Whether neither the entity's past nor everybody's foretells the field's later values."""
+    table = pl.DataFrame({"entity": entities, "value": values, "is_past": ~is_held})
+    table = table.filter(pl.col("value") != 0)
+    past = pl.col("is_past").sum()
+    own = past.over("entity", "value") / past.over("entity")
+    chance = pl.max_horizontal(own.fill_nan(0), (past.over("value") / past).fill_nan(0))
+    held = table.select(chance.filter(~pl.col("is_past")).alias("chance"))["chance"].to_numpy()
+    is_varied = table["value"].n_unique() >= _LEAST_CHANGES
+    if not 0 < len(held) < len(table):
+        return is_varied and table["value"].n_unique() > len(table) / 2
+    return is_varied and bool(held.mean() < _LEAST_CHANCE)
+
+
+def _token_fields(events: pl.DataFrame, fields: Sequence[Field]) -> list[str]:
+    """`action`, if there is one, and then the fields with fewest values, while tokens stay few."""
+    lines = key_lines(events, [field.model_copy(update={"in_token": True}) for field in fields], ())
+    values = {field.name: keys for field, keys in zip(fields, lines.values, strict=False)}
+    sizes = {name: len(np.unique(keys)) for name, keys in values.items()}
+    names = [f.name for f in fields if not (f.bins or f.name in _PLACES)] or list(values)
+    chosen, tokens, size = [], np.zeros(len(lines.entity), np.uint64), 1
+    for name in sorted(names, key=lambda name: (name != "action", sizes[name])):
+        longer = joint_key(tokens, values[name])
+        if (grown := len(np.unique(longer))) <= max(
+            _MANY_TOKENS, 1.25 * size
+        ) or size < _FEW_TOKENS:
+            chosen.append(name)
+            tokens, size = longer, grown
+    return chosen

@@ -1,0 +1,127 @@
+"""Learns the default model of logs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+import torch
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from tocsin.features.logs.counts import Counts
+from tocsin.features.logs.evidence import MOST_SURPRISE, Witness, line_keys
+from tocsin.features.logs.habits import HabitEncoder
+from tocsin.features.logs.lines import CLASS_MASK, FIRST_CLASS, MOST_TOKENS, Field, key_lines
+from tocsin.features.logs.traces import TOKENS_REMEMBERED, Floats
+from tocsin.learning.fit import FittedScorer, as_tensors
+from tocsin.learning.logs.counting import Counting, Followed, in_batches, tempered, usual_words
+from tocsin.learning.logs.fields import choose_fields
+from tocsin.learning.logs.methods import Learned, Past
+from tocsin.learning.logs.scales import Held, set_scales
+from tocsin.learning.loop import Progress, Schedule, in_parts, repeatable, take, train
+from tocsin.nets.habits import HabitNet, HabitShape
+from tocsin.nets.scorer import to_onnx
+from tocsin.records.errors import InputError
+
+_BATCH_ROWS, _PEAK_RATE, _DECAY = 256, 1e-2, 0.5
+_STEPS_PER_ROOT_ROW = 2
+_LEAST_STEPS, _MOST_STEPS = 100, 1500
+
+
+def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
+    fields = choose_fields(past.recent, past.fields, past.is_held)
+    if not fields:
+        raise InputError("the events have no column to learn from, beside ids")
+    encoder = HabitEncoder(fields=fields, vocabulary=_vocabulary(past.recent, fields))
+    counting = Counting(encoder)
+    for events in past.older():
+        counting.count(counting.follow(events))
+    early, late = (in_batches(past.recent.filter(side)) for side in (~past.is_held, past.is_held))
+    learned, held_back = ([counting.follow(part) for part in side] for side in (early, late))
+    for part in learned:
+        counting.count(part)
+
+    with repeatable(seed):
+        net = _trained(encoder, learned, progress)
+        held = _held(encoder, counting.counts, late, held_back)
+        set_scales(net, held)
+        scores = in_parts(held.inputs, lambda part: net(**part).score).numpy()
+        onnx = to_onnx(net, take(held.inputs, torch.tensor([0, 0])))
+
+    for part in held_back:
+        counting.count(part)
+    words = usual_words(encoder, [*early, *late], [*learned, *held_back])
+    tensors = {name: tensor.numpy() for name, tensor in net.state_dict().items()}
+    weights = safetensors.numpy.save(tensors | counting.counts.tensors() | words.tensors)
+    # The 1st, 4th, 9th... of a line's repeats, or a flood would set the threshold.
+    is_counted = np.sqrt(np.concatenate([part.repeats for part in held_back])) % 1 == 0
+    forgotten = {"of the rarest counts forgotten to bound memory": counting.counts.forgotten}
+    fitted = FittedScorer(asdict(net.shape), weights, onnx)
+    return Learned(encoder, fitted, scores[is_counted], forgotten)
+
+
+def rebuild(description: Mapping[str, Any], weights: bytes) -> HabitNet:
+    """The PyTorch net of a stored model."""
+    with torch.random.fork_rng(devices=[]):
+        net = HabitNet(TypeAdapter(HabitShape).validate_python(description))
+    tensors = safetensors.numpy.load(weights)
+    net.load_state_dict({name: torch.tensor(tensors[name]) for name in net.state_dict()})
+    return net.eval()
+
+
+def _vocabulary(events: pl.DataFrame, fields: Sequence[Field]) -> tuple[int, ...]:
+    """The commonest tokens. Those seen once stay out, and so teach the net to expect new ones."""
+    lines = key_lines(events, fields, ())
+    tokens, counts = np.unique(lines.values[-1, lines.of_event] & ~CLASS_MASK, return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:MOST_TOKENS]
+    return tuple(sorted(tokens[commonest][counts[commonest] > 1].tolist()))
+
+
+def _trained(encoder: HabitEncoder, learned: Sequence[Followed], progress: Progress) -> HabitNet:
+    classes = FIRST_CLASS + len(encoder.vocabulary)
+    net = HabitNet(HabitShape(len(encoder.fields), classes, TOKENS_REMEMBERED, MOST_SURPRISE))
+    chances = np.concatenate([tempered(part.run_repeats) for part in learned])
+    steps = int(np.clip(_STEPS_PER_ROOT_ROW * len(chances) ** 0.5, _LEAST_STEPS, _MOST_STEPS))
+    train(
+        net,
+        as_tensors({"tokens": np.concatenate([part.classes for part in learned])}),
+        chances=torch.from_numpy(chances),
+        objective=lambda net, draw: net.surprise(draw.seen["tokens"]),
+        augmentations=(),
+        schedule=Schedule(steps, _BATCH_ROWS, _PEAK_RATE, _DECAY),
+        progress=progress,
+    )
+    return net
+
+
+def _held(
+    encoder: HabitEncoder,
+    counts: Counts,
+    batches: Sequence[pl.DataFrame],
+    followed: Sequence[Followed],
+) -> Held:
+    """The held-out events, weighed as a scan would weigh them."""
+    witness = Witness(encoder.fields, encoder.vocabulary, counts)
+    inputs = [witness.weigh(events).inputs for events in batches]
+    is_unseen, own_surprise = zip(*(_against(counts, part) for part in followed), strict=True)
+    return Held(
+        as_tensors({name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}),
+        np.concatenate([tempered(part.repeats) for part in followed]),
+        np.concatenate([part.lines.entity[part.lines.of_event] for part in followed]),
+        torch.from_numpy(np.concatenate([witness.as_strangers(events) for events in batches])),
+        np.concatenate(is_unseen),
+        np.concatenate(own_surprise),
+    )
+
+
+def _against(counts: Counts, followed: Followed) -> tuple[NDArray[np.bool_], Floats]:
+    """The `is_unseen` and `own_surprise` of `Held`."""
+    field, value, own_field, own_value = map(counts.find, line_keys(followed.lines))
+    strength = np.maximum(own_field.kinds[-1], 1)
+    common = (value.weight[-1] + 0.5) / (field.weight[-1] + 1)
+    own = (own_value.weight[-1] + strength * common) / (own_field.weight[-1] + strength)
+    line = followed.lines.of_event
+    return (value.weight[:-1] == 0).T[line], -np.log(own)[line]

@@ -1,0 +1,65 @@
+"""The ways to learn from logs without labels that `--method` names."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.features.streams import StreamEncoder
+from tocsin.records.errors import InputError
+
+if TYPE_CHECKING:  # PyTorch takes seconds to import
+    from tocsin.learning.fit import FittedScorer
+
+
+@dataclass(frozen=True)
+class Past:
+    """A log's events in the order of their stream, with `time`, `entity` and the `fields`.
+
+    Attributes:
+        recent: The latest, as many as memory may hold.
+        is_held: Those of them on which to calibrate: the last quarter, as far as that can be told.
+        older: Reads the events before them.
+    """
+
+    fields: tuple[str, ...]
+    recent: pl.DataFrame
+    is_held: NDArray[np.bool_]
+    older: Callable[[], Iterator[pl.DataFrame]]
+
+
+class Learned(NamedTuple):
+    """A method's product.
+
+    Attributes:
+        held_scores: What held-out events scored before they were learned; the threshold's basis.
+        remarks: Counts worth knowing, by a plural phrase.
+    """
+
+    encoder: StreamEncoder
+    fitted: "FittedScorer"
+    held_scores: NDArray[np.float32]
+    remarks: Mapping[str, int]
+
+
+# Takes the past, the method's name, a seed, and whom to tell the steps done and the steps in all.
+Learner = Callable[[Past, str, int, Callable[[int, int], None]], Learned]
+
+# The module in this package whose `learn` is the method's `Learner`.
+BY_NAME: Mapping[str, str] = {"default": "habits"}
+
+
+def check(method: str) -> None:
+    if method not in BY_NAME:
+        raise InputError(
+            f"there is no method {method!r} for logs without labels; there is {', '.join(BY_NAME)}"
+        )
+
+
+def learner(method: str) -> Learner:
+    check(method)
+    return cast(Learner, import_module(f"{__package__}.{BY_NAME[method]}").learn)

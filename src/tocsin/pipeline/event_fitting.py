@@ -1,0 +1,83 @@
+"""From a log's history, without labels, to a calibrated model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from tocsin.features.logs.lines import times_of
+from tocsin.learning.logs import methods
+from tocsin.model.manifest import Calibration, Input, Manifest, Training
+from tocsin.model.model import Model
+from tocsin.model.thresholds import trimmed_threshold
+from tocsin.pipeline.fitting import LEAST_UNLABELLED, too_little
+from tocsin.pipeline.history import PARTS, History, Parts
+from tocsin.pipeline.progress import Progress
+from tocsin.pipeline.train_options import TrainOptions
+from tocsin.records import events, limits
+
+
+def fit_history(
+    history: History, options: TrainOptions, progress: Progress, *, without_part: int | None = None
+) -> tuple[Model, Counter[str]]:
+    """A model, and counts of what it did not learn from."""
+    sizes: Counter[str] = Counter()
+    for batch in history.batches(without_part):
+        sizes[batch.layout.name] += len(batch.table)
+    if sizes.total() < LEAST_UNLABELLED:
+        raise too_little(sizes.total(), "event", has_suspects=history.suspects > 0)
+    past = _past(history, without_part, sizes)
+    encoder, fitted, held_scores, remarks = methods.learner(options.method)(
+        past, options.method, options.seed, lambda done, total: progress("Learning", done, total)
+    )
+    threshold = trimmed_threshold(held_scores, options.false_alarm_rate)
+    manifest = Manifest(
+        kind=events.KIND,
+        training=Training(
+            objective="none",
+            method=options.method,
+            seed=options.seed,
+            layouts=tuple(history.layouts),
+            records=sizes.total(),
+            held_out=len(held_scores),
+        ),
+        classes=(),
+        benign=(),
+        false_alarm_rate=options.false_alarm_rate,
+        is_plain=history.is_plain,
+        inputs=tuple(Input(name=name, is_category=True) for name in encoder.names),
+        calibrations=(Calibration(without=(), threshold=threshold, unknown_threshold=threshold),),
+        usual={},
+        usual_by_group={},
+        encoder=encoder.model_dump(mode="json"),
+        net=fitted.net,
+    )
+    left_out = Counter({"records of named behaviours kept out of the baseline": history.suspects})
+    return Model(manifest, fitted.weights, fitted.onnx), left_out + Counter(remarks)
+
+
+def _past(history: History, without_part: int | None, sizes: Counter[str]) -> methods.Past:
+    """Each layout has its share of the recent events, and of the held-out ones."""
+    room = limits.RECENT_EVENTS // len(sizes)
+
+    def divided() -> Iterator[tuple[str, pl.DataFrame, pl.DataFrame]]:
+        older = Counter({layout: max(0, size - room) for layout, size in sizes.items()})
+        for batch in history.batches(without_part):
+            layout, table = batch.layout.name, batch.table
+            cut = min(older[layout], len(table))
+            older[layout] -= cut
+            yield layout, table[:cut], table[cut:]
+
+    def older() -> Iterator[pl.DataFrame]:
+        if max(sizes.values()) > room:
+            yield from (table for _, table, _ in divided() if len(table))
+
+    by_layout = defaultdict(list)
+    for layout, _, table in divided():
+        if len(table):
+            by_layout[layout].append(table)
+    tables = [pl.concat(parts, how="vertical_relaxed") for parts in by_layout.values()]
+    is_held = [Parts.of(times_of(t), len(t)).place(t, 0) == PARTS - 1 for t in tables]
+    recent = pl.concat(tables, how="vertical_relaxed")
+    return methods.Past(tuple(history.fields), recent, np.concatenate(is_held), older)

@@ -14,7 +14,7 @@ from tocsin.readers.entities import check_entity, with_entity
 from tocsin.readers.layouts import pairing
 from tocsin.readers.layouts.detection import LAYOUTS, NotWantedError
 from tocsin.readers.layouts.suricata import OTHER_EVENTS
-from tocsin.readers.recognition import EmptyError, Reader, reader_of, table_reader
+from tocsin.readers.recognition import ClutterError, Reader, reader_of, table_reader
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.table import runs
 from tocsin.readers.tables.times import check_timezone
@@ -79,7 +79,7 @@ def _first_time(source: Source, options: ReadOptions) -> datetime | None:
 
 
 def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> Iterator[Batch]:
-    """Whether a folder's unknown text is a log or a note depends on what lies beside it."""
+    """Whether unknown text is a log, and an unreadable file a loss, depends on the other files."""
 
     def read(source: Source, reader: Reader) -> Iterator[Batch]:
         for batch in _read(reader, source.report, options):
@@ -88,9 +88,15 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
 
     timed: list[tuple[Source, Reader]] = []
     untimed: list[tuple[Source, Reader]] = []
+    clutter: list[SourceReport] = []
     for source in sources:
         with _reporting(source.report, in_folder=source.in_folder):
-            reader = reader_of(source, options)
+            try:
+                reader = reader_of(source, options)
+            except ClutterError:
+                if not source.report.damage:
+                    clutter.append(source.report)
+                raise
             if reader.is_guess and source.in_folder:
                 (timed if reader.first_times().count() else untimed).append((source, reader))
             else:
@@ -102,10 +108,9 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
                 if is_note:
                     raise NotWantedError("text in no known format; name it to have it read")
                 yield from read(source, reader)
-    if kinds == {events.KIND}:  # rotation leaves empty logs behind
-        for report in (source.report for source in sources):
-            if report.error == str(EmptyError()):
-                report.error, report.passed_over = None, "it is empty"
+    if kinds == {events.KIND}:
+        for report in clutter:
+            report.error, report.passed_over = None, report.error
 
 
 def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:

@@ -30,9 +30,8 @@ _FLOW_FIELDS_OF_A_HEADER = 3
 _CONVERTED_HEADER = re.compile(rb'"?source"?[,;\t]"?record"?[,;\t]')
 
 
-class EmptyError(InputError):
-    def __init__(self) -> None:
-        super().__init__("it is empty")
+class ClutterError(InputError):
+    """A file such as lies among a system's logs: a binary one, or one that rotation has emptied."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +52,14 @@ def reader_of(source: Source, options: ReadOptions) -> Reader:
     head, report = source.head(), source.report
     for_table = partial(table_reader, report=report, options=options, in_folder=source.in_folder)
     if not head:
-        raise EmptyError
+        raise ClutterError("it is empty")
     if head.startswith(PARQUET_MAGIC):
         return for_table(open_parquet(source))
     if head.startswith(evtx.MAGIC):
         return _of_events(Reader(events.WINDOWS, partial(evtx.read_evtx, source)), options)
     if not is_text(head):
         is_other_text = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        fault = InputError if is_other_text or report.damage else NotWantedError
+        fault = ClutterError if source.in_folder and not is_other_text else InputError
         raise fault("it is not a capture, a Parquet file, a Windows event log or text in UTF-8")
     content = Content(source)
     if reader := _json_log(content, head.decode("utf-8-sig", "replace"), report):

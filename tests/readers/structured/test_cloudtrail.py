@@ -40,7 +40,7 @@ def test_a_call_in_the_schema_of_events(tmp_path):
         **{"program": "ec2.amazonaws.com", "action": "AttachUserPolicy", "origin": "192.0.2.7"},
         **{"target_user": "u2", "object": "policy/ReadOnly", "method": "IAMUser"},
         **{"channel": "AwsApiCall", "agent": "aws-cli Python", "place": "eu-west-1"},
-        **{"status": "AccessDenied", "outcome": "failure", "category": None, "line": 1},
+        **{"status": "AccessDenied", "outcome": "failure", "category": None, "line": None},
         "message": "no",
     }
     assert (result.layout.name, result.layout.kind) == (events.CLOUDTRAIL, events.KIND)

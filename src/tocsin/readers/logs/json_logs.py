@@ -55,7 +55,9 @@ def _records(
     content: Content, head: str, this: Pass, report: SourceReport
 ) -> Iterator[pl.DataFrame]:
     if (depth := json_documents.record_depth(head)) is not None:
-        return json_documents.objects(content, depth, report)
+        # A line that holds a whole document does not help to find a record.
+        line = pl.when(pl.col("text").str.contains("\n", literal=True)).then("line")
+        return (part.with_columns(line) for part in json_documents.objects(content, depth, report))
     return numbered_lines(content, this)
 
 

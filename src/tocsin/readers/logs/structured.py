@@ -103,7 +103,9 @@ def values_at(
 def as_events(records: pl.DataFrame, made: pl.DataFrame) -> pl.DataFrame:
     """The records' own columns and those made for them, in the order of the schema."""
     cut = (
-        pl.col(name).str.head(_MESSAGE_CHARS if name == "message" else _VALUE_CHARS)
+        pl.col(name)
+        .str.head(_MESSAGE_CHARS if name == "message" else _VALUE_CHARS)
+        .str.strip_chars_end()
         for name in made.columns
         if name != "outcome"
     )

@@ -215,4 +215,6 @@ def test_cuts_change_nothing_even_when_the_ledger_overflows(monkeypatch, seed):
     assert whole.finish() == cut.finish()
     assert f"high: {STRANGER} failed 60 times as ann, then got in" in told(whole.finish())
     assert whole.remarks() == cut.remarks()
-    assert whole.remarks()["old failed logons that the rules had to forget"] > 0
+    assert whole.remarks()["old failed logons that the rules could no longer judge"] > 0
+    outside = sum(row["origin"].startswith("198.") for row in _mixture(seed))
+    assert whole.finish()[-1].records == outside

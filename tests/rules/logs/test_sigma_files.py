@@ -124,6 +124,15 @@ def test_what_cannot_be_run_is_named_and_the_rest_runs(saved, document, why):
     assert named.endswith(": Odd command.")
 
 
+def test_a_rule_that_only_serves_an_unsupported_correlation_is_named_too(saved):
+    watch = watched(table([ran(0)]), rules=saved(RULE, correlation("value_sum", "")))
+    assert watch.finish() == []
+    assert list(watch.notes())[::2] == [
+        "Ran 0 of the 2 Sigma rules given.",
+        "Sigma rules not run, because of serving only correlations that are not run: Odd command.",
+    ]
+
+
 def test_hits_fold_by_actor_and_episode_and_denials_rank_lower(saved):
     rows = [ran(n * 1800) for n in range(5)] + [ran(20_000, repeats=3), ran(0, "bob")]
     rows += [ran(n, "eve", outcome="failure", status="denied") for n in range(500)]

@@ -24,8 +24,10 @@ LEAST_NAMES = 8
 AFTERMATH = HOUR
 
 BLOCK_EVENTS = 1 << 18
-MOST_TRIES = 1 << 18
+MOST_TRIES = 1 << 17
 MOST_ARRIVALS = 1 << 19
+_MOST_ORIGINS = 1 << 16
+_PRICELESS = 1 << 62
 _MOST_DEEDS, _DEEDS_EACH = 1 << 14, 10
 
 _WHO = ("user", "origin", "host", "program", "method")
@@ -41,12 +43,14 @@ class Accounts:
             that ended some.
         arrivals: Each pair's first success, and the time of its last.
         deeds: What accounts did just after a success that may have been guessed.
-        lost_failures: Those that no longer fitted; likewise `lost_arrivals`.
+        summed: The tries that no longer fitted, as a total for each of the busiest origins.
+        lost_failures: How many failures no longer fitted; likewise `lost_arrivals`.
     """
 
     tries: pl.DataFrame
     arrivals: pl.DataFrame
     deeds: pl.DataFrame
+    summed: pl.DataFrame
     lost_failures: int = 0
     lost_arrivals: int = 0
 
@@ -129,14 +133,15 @@ def _settle(before: Accounts | None, block: pl.DataFrame) -> Accounts:
         ["account", "since", "action", "object"], keep="first", maintain_order=True
     )
     deeds = deeds.filter(_place().over("account", "since") < _DEEDS_EACH).tail(_MOST_DEEDS)
-    fewer_tries = _fewer_tries(tries, arrivals)
-    fewer_arrivals = _fewer_arrivals(arrivals, fewer_tries)
-    lost_failures = int(tries["failures"].sum()) - int(fewer_tries["failures"].sum())
+    tries, others = _fewer_tries(tries, arrivals)
+    fewer_arrivals = _fewer_arrivals(arrivals, tries)
+    older = [before.summed] if before else []
     return Accounts(
-        fewer_tries,
+        tries,
         fewer_arrivals,
         deeds,
-        lost_failures + (before.lost_failures if before else 0),
+        _by_origin(pl.concat([*older, others], how="diagonal")),
+        int(others["failures"].sum()) + (before.lost_failures if before else 0),
         len(arrivals) - len(fewer_arrivals) + (before.lost_arrivals if before else 0),
     )
 
@@ -214,30 +219,41 @@ def _deeds(others: pl.DataFrame, tries: pl.DataFrame, arrivals: pl.DataFrame) ->
     )
 
 
-def _fewer_tries(tries: pl.DataFrame, arrivals: pl.DataFrame) -> pl.DataFrame:
-    """What fits: the newest half, then what may tell of a break-in, then the longest attacks."""
+def _fewer_tries(tries: pl.DataFrame, arrivals: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """What fits, and the rest: the newest half, what may tell of a break-in, the longest attacks."""
     if len(tries) <= MOST_TRIES:
-        return tries
+        return tries, tries.clear()
     failures = pl.col("failures").sum()
-    is_heavy = (failures.over("pair") >= LEAST_FAILURES) | (
-        pl.col("account").n_unique().over("origin") >= LEAST_NAMES
-    )
     worth = (
-        _place() >= len(tries) - MOST_TRIES // 2,
-        is_heavy & pl.col("origin").is_in(arrivals["origin"].unique().implode()),
-        failures.over("origin"),
+        pl.when(_place() >= len(tries) - MOST_TRIES // 2)
+        .then(_PRICELESS)
+        .when(pl.col("origin").is_in(arrivals["origin"].unique().implode()))
+        .then(_PRICELESS // 2 + failures.over("pair"))
+        .otherwise(failures.over("origin"))
     )
-    return _best(tries, worth, MOST_TRIES)
+    is_kept = _is_among_best(tries, worth, MOST_TRIES)
+    return tries.filter(is_kept), tries.filter(~is_kept)
+
+
+def _by_origin(tries: pl.DataFrame) -> pl.DataFrame:
+    totals = tries.group_by("origin", maintain_order=True).agg(
+        pl.col("host", "program", "is_local").first(),
+        pl.col("failures").sum(),
+        pl.col("start").min(),
+        pl.col("end").max(),
+    )
+    totals = totals.filter(pl.col("failures") > 0)
+    return totals.filter(_is_among_best(totals, pl.col("failures"), _MOST_ORIGINS))
 
 
 def _fewer_arrivals(arrivals: pl.DataFrame, tries: pl.DataFrame) -> pl.DataFrame:
     if len(arrivals) <= MOST_ARRIVALS:
         return arrivals
-    worth = (pl.col("pair").is_in(tries["pair"].implode()), pl.col("last"))
-    return _best(arrivals, worth, MOST_ARRIVALS)
+    has_failed = pl.col("pair").is_in(tries["pair"].implode())
+    worth = pl.when(has_failed).then(_PRICELESS).otherwise("last")
+    return arrivals.filter(_is_among_best(arrivals, worth, MOST_ARRIVALS))
 
 
-def _best(rows: pl.DataFrame, worth: tuple[pl.Expr, ...], most: int) -> pl.DataFrame:
-    """The rows that are worth most, the later among equals, in their own order."""
-    order = rows.select(pl.arg_sort_by(*worth, _place())).to_series()
-    return rows[order.tail(most).sort()]
+def _is_among_best(rows: pl.DataFrame, worth: pl.Expr, most: int) -> pl.Series:
+    """Of rows that are worth the same, the later are better."""
+    return rows.select(worth.rank("ordinal") > len(rows) - min(most, len(rows))).to_series()

@@ -34,7 +34,9 @@ class LogonOutcomes:
         accounts = self._ledger.accounts()
         if accounts is None or accounts.tries.is_empty():
             return []
-        self._remarks["old failed logons that the rules had to forget"] = accounts.lost_failures
+        self._remarks["old failed logons that the rules could no longer judge"] = (
+            accounts.lost_failures
+        )
         self._remarks["usual origins that the rules had to forget"] = accounts.lost_arrivals
         if (accounts.tries["start"] < EARLIEST_TIME).any():
             self._notes.append(
@@ -88,7 +90,8 @@ class LogonOutcomes:
         )
         yield from map(telling.run, self._attacks(refused, tries, accounts))
 
-        background = attacks.background(tries)
+        every = pl.concat([accounts.tries, accounts.summed], how="diagonal")
+        background = attacks.background(with_history(every, accounts))
         if background["failures"].sum() >= attacks.LEAST_UNREWARDED:
             yield telling.background(background)
 

@@ -112,7 +112,8 @@ def swarm(attack: Attack) -> Finding:
 
 
 def background(tries: pl.DataFrame) -> Finding:
-    origins, names = tries["origin"].n_unique(), tries["account"].n_unique()
+    origins, names = tries["origin"].n_unique(), tries["account"].drop_nulls().n_unique()
+    more = "at least " * tries["account"].has_nulls()
     failures = int(tries["failures"].sum())
     who = tries["origin"][0] if origins == 1 else f"{origins:,} outside addresses"
     finding = _finding(
@@ -124,7 +125,7 @@ def background(tries: pl.DataFrame) -> Finding:
         (
             f"{_volume(tries)}, as any service open to the Internet receives",
             f"busiest: {_commonest(tries, 'origin')}",
-            f"{wording.count(names, 'name')} tried: {_commonest(tries, 'user')}",
+            f"{more}{wording.count(names, 'name')} tried: {_commonest(tries, 'user')}",
         ),
         _GUESSING,
     )
@@ -181,7 +182,7 @@ def _finding(
 
 
 def _first_records(tries: pl.DataFrame) -> list[Row]:
-    earliest = tries.sort("start", maintain_order=True)["pointers"].head(POINTERS_KEPT)
+    earliest = tries.sort("start", maintain_order=True)["pointers"].drop_nulls()[:POINTERS_KEPT]
     return sorted((p for some in earliest.to_list() for p in some), key=lambda p: p["at"])
 
 

@@ -27,6 +27,7 @@ from tocsin.rules.logs.sigma.conditions import (
     Not,
     OneOf,
     one_of,
+    tests,
 )
 from tocsin.rules.logs.sigma.rule import UnsupportedError
 
@@ -35,8 +36,10 @@ _OPERATORS = {"LT": "lt", "LTE": "le", "GT": "gt", "GTE": "ge", "NEQ": "ne"}
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 # Shorter text is in too many values to be worth looking up.
 _LEAST_NEEDLE = 3
-_PATTERNS_JOINED = 100
+# A value with up to so many variants, as from windash, is joined to others.
+_VARIANTS, _PATTERNS_JOINED = 25, 100
 _MOST_MODIFIERS = 5
+_SURELY_SMALL = 1000
 
 
 def read_detection(detection: Mapping[str, Any]) -> Condition:
@@ -58,7 +61,20 @@ def read_detection(detection: Mapping[str, Any]) -> Condition:
             whole = SigmaDetections.from_dict(sound, policy=TrustedPolicy)
     except SigmaModifiedError as error:
         raise UnsupportedError("more dashes than windash can vary") from error
-    return _either([_condition(one.parsed) for one in whole.parsed_condition])
+    condition = _either([_condition(one.parsed) for one in whole.parsed_condition])
+    _check_patterns(condition)
+    return condition
+
+
+def _check_patterns(condition: Condition) -> None:
+    """So that none fails in the middle of a scan. Short wildcards cannot."""
+    for test in tests(condition):
+        if isinstance(test, Matches) and (test.is_cased or len(test.pattern) > _SURELY_SMALL):
+            try:
+                pl.Series([""]).str.contains(test.pattern)
+            except pl.exceptions.ComputeError as error:
+                why = "regular expressions that look around, refer back or are too large"
+                raise UnsupportedError(why) from error
 
 
 def _size(search: Any) -> int:
@@ -147,12 +163,6 @@ def _regular(field: str, value: types.SigmaRegularExpression) -> Matches:
         raise UnsupportedError("placeholders")
     flags = "".join(sorted(value.sigma_to_re_flag[flag] for flag in value.flags))
     pattern = f"(?{flags}:{_for_polars(value.regexp.to_plain_regex())})"
-    try:
-        pl.Series([""]).str.contains(pattern)
-    except pl.exceptions.ComputeError as error:
-        raise UnsupportedError(
-            "regular expressions that look around, refer back or are too large"
-        ) from error
     return Matches(field, pattern, is_cased=True)
 
 
@@ -210,7 +220,7 @@ def _joined(alternatives: list[Condition]) -> Iterator[Condition]:
     for one in alternatives:
         if isinstance(one, OneOf):
             values[one.field] |= one.values
-        elif isinstance(one, Matches) and len(one.needles) == 1:
+        elif isinstance(one, Matches) and 0 < len(one.needles) <= _VARIANTS:
             patterns[one.field, one.is_cased].append(one)
         else:
             yield one

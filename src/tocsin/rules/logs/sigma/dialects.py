@@ -64,7 +64,9 @@ class Dialect:
         if own != name and own in events.SCHEMA:
             yield as_values(table.with_columns(column(table, own))[own])
         elif self.has_columns and (found := find_column(table.columns, name)):
-            if table[found].dtype not in (pl.Struct, pl.Binary, pl.Duration):
+            dtype = table[found].dtype
+            inner = dtype.inner if isinstance(dtype, pl.List) else dtype
+            if not inner.is_nested() and inner not in (pl.Binary, pl.Duration, pl.Object):
                 yield as_values(table[found])
         elif self.in_json and table.schema.get("fields") == pl.String:
             if name in DERIVED:

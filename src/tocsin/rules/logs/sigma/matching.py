@@ -53,7 +53,8 @@ class _Field:
         self.distinct = values["value"].unique()
         places = pl.int_range(len(self.distinct), eager=True)
         self._places = values["value"].replace_strict(self.distinct, places).cast(int).to_numpy()
-        self._rows = values["row"].to_numpy()
+        self._rows = values["row"].cast(int).to_numpy()
+        self._has_one_each = np.array_equal(self._rows, np.arange(height))
 
     @cached_property
     def lower(self) -> pl.Series:
@@ -80,16 +81,34 @@ class _Field:
 
     def places_in(self, rows: Rows, among: list[Rows] | None = None) -> Rows:
         """The places of the values that these rows have; only those `among` some, if given."""
-        is_found = _mask(self._places[_mask(rows, self._height)[self._rows]], len(self.distinct))
-        if among is not None:
-            is_found &= _mask(np.concatenate(among), len(self.distinct))
-        return np.flatnonzero(is_found)
+        if len(rows) == self._height:
+            return np.unique(np.concatenate(among)) if among else np.arange(len(self.distinct))
+        places = self._occurrences(rows)[1]
+        if among:
+            places = places[_mask(np.concatenate(among), len(self.distinct))[places]]
+        return np.flatnonzero(_mask(places, len(self.distinct)))
 
     def rows_with(self, places: Rows, rows: Rows) -> Rows:
         if not len(places):
             return _NONE
-        having = self._rows[_mask(places, len(self.distinct))[self._places]]
-        return rows[_mask(having, self._height)[rows]]
+        owners, theirs = self._occurrences(rows)
+        having = owners[_mask(places, len(self.distinct))[theirs]]
+        return having[np.diff(having, prepend=-1) > 0]
+
+    def _occurrences(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The row and the place of each value that these rows have."""
+        if len(rows) == self._height:
+            return self._rows, self._places
+        if self._has_one_each:
+            return rows, self._places[rows]
+        firsts = self._firsts[rows]
+        counts = self._firsts[rows + 1] - firsts
+        found = np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        return self._rows[found], self._places[found]
+
+    @cached_property
+    def _firsts(self) -> Rows:
+        return np.concatenate([[0], np.bincount(self._rows, minlength=self._height).cumsum()])
 
 
 class Matcher:
@@ -108,20 +127,15 @@ class Matcher:
                     rows = self.rows(part, rows)
                 return rows
             case Either(parts):
-                rest = rows
-                for part in parts:
-                    rest = self.without(rest, self.rows(part, rest))
-                return _NONE if rest is rows else self.without(rows, rest)
+                found = np.concatenate([self.rows(part, rows) for part in parts])
+                return np.flatnonzero(_mask(found, len(self.table)))
             case Not(part):
-                return self.without(rows, self.rows(part, rows))
+                return rows[~_mask(self.rows(part, rows), len(self.table))[rows]]
             case Mirrors():
                 return self._mirroring(condition, rows)
             case _:
                 field = self._field(condition.field)
                 return field.rows_with(_passing(condition, field, rows), rows)
-
-    def without(self, rows: Rows, others: Rows) -> Rows:
-        return rows[~_mask(others, len(self.table))[rows]] if len(others) else rows
 
     def texts(self, name: str, rows: Rows) -> pl.Series:
         """A field for each of the rows, with its several values joined."""

@@ -62,6 +62,8 @@ def _add(found: RuleSet, document: Document, origin: str | None) -> None:
         correlation = _mapping(document["correlation"], "its correlation")
         if not (correlation.get("generate") or document.get("generate")):
             found.muted.update(_texts(correlation.get("rules")))
+        if "tocsin" in document:
+            raise ValueError("a correlation cannot have the attribute tocsin")
         found.correlations.append(_correlation(correlation, _heading(document, origin)))
     elif "filter" in document:
         searches = dict(_mapping(document["filter"], "its filter"))
@@ -160,6 +162,12 @@ def _drop_orphans(found: RuleSet) -> None:
             why = "references to other correlations, or to rules that are missing or not run"
             found.unsupported.setdefault(why, []).append(correlation.heading.title)
             found.correlations.remove(correlation)
+    served = {name for correlation in found.correlations for name in correlation.rules}
+    for rule in list(found.rules):
+        if not found.muted.isdisjoint(rule.heading.names) and served.isdisjoint(rule.heading.names):
+            why = "serving only correlations that are not run"
+            found.unsupported.setdefault(why, []).append(rule.heading.title)
+            found.rules.remove(rule)
 
 
 def _mapping(value: object, what: str) -> Document:

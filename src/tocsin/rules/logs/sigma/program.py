@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tocsin.records.batch import Batch
@@ -22,6 +23,10 @@ from tocsin.rules.logs.sigma.dialects import COLUMNS, DIALECTS, Dialect
 from tocsin.rules.logs.sigma.logsources import PLACINGS, Placement, in_any_text, in_windows
 from tocsin.rules.logs.sigma.matching import Matcher, Needles, Rows, needles_of
 from tocsin.rules.logs.sigma.rule import Filter, Rule
+
+POSITION = " position"
+# Groups with fewer events share one table, as drawing a field has a fixed cost too.
+_OWN_TABLE_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -61,9 +66,6 @@ class Hits(NamedTuple):
         return self.matcher.rows(renamed(routine, self.placed.own_name), self.rows)
 
 
-POSITION = " position"
-
-
 class Program:
     def __init__(self, batch: Batch, rules: Sequence[Rule], filters: Sequence[Filter]) -> None:
         self._dialect = dialect_of(batch)
@@ -78,19 +80,33 @@ class Program:
         self._groups: list[tuple[Condition, list[_Placed], Needles]] = [
             (gate, members, needles_of(_conditions(members))) for gate, members in groups.items()
         ]
+        self._needles = needles_of(one for some in groups.values() for one in _conditions(some))
         self.rules = {placed.rule for members in groups.values() for placed in members}
 
     def run(self, table: pl.DataFrame) -> Iterator[Hits]:
         table = table.with_row_index(POSITION)
         whole = Matcher(table, self._dialect.draw, {})
+        small: list[tuple[list[_Placed], Rows]] = []
         for gate, members, needles in self._groups:
             rows = whole.rows(gate, whole.everything)
-            if not len(rows):
-                continue
-            matcher = Matcher(table[rows], self._dialect.draw, needles)
+            if len(rows) >= _OWN_TABLE_ROWS:
+                yield from self._hits(table, [(members, rows)], needles)
+            elif len(rows):
+                small.append((members, rows))
+        if small:
+            yield from self._hits(table, small, self._needles)
+
+    def _hits(
+        self, table: pl.DataFrame, groups: list[tuple[list[_Placed], Rows]], needles: Needles
+    ) -> Iterator[Hits]:
+        """Fields are drawn only from the events that pass these groups' gates."""
+        passed = np.unique(np.concatenate([rows for _, rows in groups]))
+        matcher = Matcher(table[passed], self._dialect.draw, needles)
+        for members, rows in groups:
+            own = np.searchsorted(passed, rows)
             for placed in members:
-                if len(rows := matcher.rows(placed.condition, matcher.everything)):
-                    yield Hits(placed, matcher, rows)
+                if len(found := matcher.rows(placed.condition, own)):
+                    yield Hits(placed, matcher, found)
 
     def _gate(self, placement: Placement, condition: Condition) -> Condition:
         key = self._dialect.key

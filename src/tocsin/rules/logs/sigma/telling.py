@@ -8,7 +8,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from tocsin.records import wording
-from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding, Severity
+from tocsin.records.evidence import (
+    ANOMALY,
+    LEARNED_THREAT,
+    POINTERS_KEPT,
+    TARGETS_KEPT,
+    Finding,
+    Severity,
+)
 from tocsin.rules.logs.sigma.rule import PLACEHOLDER, Heading
 from tocsin.rules.logs.sigma.tally import Cell, Standing
 
@@ -121,8 +128,9 @@ def _finding(heading: Heading, cells: Sequence[Cell]) -> Finding:
     hosts = _distinct(cell.key.host for cell in cells)
     targets = _distinct([*_trait(cells, "target_user"), *hosts])
     has_succeeded = any(cell.succeeded for cell in cells) or bool(template)
+    name = heading.names[0]
     return Finding(
-        behaviour=heading.names[0],
+        behaviour=name + "_rule" * (name in (ANOMALY, LEARNED_THREAT)),
         actor=cells[0].key.actor,
         action=action,
         targets=tuple(targets[:TARGETS_KEPT]),

@@ -11,7 +11,6 @@ from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
 from tocsin.rules.behaviours import Behaviours
 from tocsin.rules.home import HomeNet
-from tocsin.rules.logs.watch import LogRules
 
 
 class Rules(Protocol):
@@ -60,18 +59,25 @@ class _FlowRules:
             yield f"Named behaviours were not sought in {records} without times or addresses."
 
 
+def _log_rules(paths: Sequence[str | PathLike[str]]) -> Rules:
+    from tocsin.rules.logs.watch import LogRules  # a scan of flows never waits for it
+
+    return LogRules(paths)
+
+
 class Watchers:
     """Reads the user's Sigma `rules` at once, so that a bad one fails before any input is read."""
 
     def __init__(self, home_net: Sequence[str], rules: Sequence[str | PathLike[str]] = ()) -> None:
         self.home = HomeNet(home_net)
-        self._rules: dict[str, Rules] = {
-            "flows": _FlowRules(self.home),
-            events.KIND: LogRules(rules),
-        }
+        self._rules: dict[str, Rules] = {"flows": _FlowRules(self.home)}
+        if rules:
+            self._rules[events.KIND] = _log_rules(rules)
 
     def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
+            if batch.layout.kind == events.KIND and events.KIND not in self._rules:
+                self._rules[events.KIND] = _log_rules(())
             self._rules[batch.layout.kind].observe(batch)
             yield batch
 

@@ -228,7 +228,9 @@ def test_a_correlation_says_what_it_counted(saved):
 
 def test_pysigma_is_not_imported_unless_a_rule_fits():
     script = (
-        "import sys\nfrom tests.rules.logs.stream import *\n"
+        "import sys\nfrom tocsin.pipeline.watchers import Watchers\nWatchers(()).finish()\n"
+        "assert 'tocsin.rules.logs' not in sys.modules\n"
+        "from tests.rules.logs.stream import *\n"
         "findings([event(user='ann')], 'plain table')\n"
         "assert 'sigma' not in sys.modules and 'yaml' not in sys.modules\n"
         "findings([event(user='ann')])\n"

@@ -220,7 +220,7 @@ def _deeds(others: pl.DataFrame, tries: pl.DataFrame, arrivals: pl.DataFrame) ->
 
 
 def _fewer_tries(tries: pl.DataFrame, arrivals: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """What fits, and the rest: the newest half, what may tell of a break-in, the longest attacks."""
+    """What fits, and the rest. The newest half stays, then origins that got in, then the busy."""
     if len(tries) <= MOST_TRIES:
         return tries, tries.clear()
     failures = pl.col("failures").sum()
@@ -237,7 +237,7 @@ def _fewer_tries(tries: pl.DataFrame, arrivals: pl.DataFrame) -> tuple[pl.DataFr
 
 def _by_origin(tries: pl.DataFrame) -> pl.DataFrame:
     totals = tries.group_by("origin", maintain_order=True).agg(
-        pl.col("host", "program", "is_local").first(),
+        pl.col("host", "program", "is_local", "pointers").first(),
         pl.col("failures").sum(),
         pl.col("start").min(),
         pl.col("end").max(),

@@ -182,7 +182,7 @@ def _finding(
 
 
 def _first_records(tries: pl.DataFrame) -> list[Row]:
-    earliest = tries.sort("start", maintain_order=True)["pointers"].drop_nulls()[:POINTERS_KEPT]
+    earliest = tries.sort("start", maintain_order=True)["pointers"].head(POINTERS_KEPT)
     return sorted((p for some in earliest.to_list() for p in some), key=lambda p: p["at"])
 
 

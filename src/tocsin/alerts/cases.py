@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
+from tocsin.features.kinds import KINDS
 from tocsin.records import wording
-from tocsin.records.evidence import Finding, Severity
+from tocsin.records.evidence import ANOMALY, Finding, Severity
 
 _QUIET_GAP = timedelta(hours=2)
 _UNTIMED = datetime.min.replace(tzinfo=UTC)
@@ -102,15 +103,29 @@ def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
             yield Case(kind, (finding,))
         else:
             by_actor[finding.actor].append(finding)
-    for first, *rest in by_actor.values():
-        episode, last = [first], first.end or _UNTIMED
-        for finding in rest:
-            if _onset(finding) - last > _QUIET_GAP:
-                yield Case(kind, tuple(episode))
-                episode = []
-            episode.append(finding)
-            last = max(last, finding.end or _UNTIMED)
-        yield Case(kind, tuple(episode))
+    for own in by_actor.values():
+        unusual = []
+        for episode in _episodes(own, _QUIET_GAP):
+            if all(finding.behaviour == ANOMALY for finding in episode):
+                unusual += episode
+            else:
+                yield Case(kind, episode)
+        gap = max(KINDS[kind].anomaly_gap, _QUIET_GAP)
+        yield from (Case(kind, episode) for episode in _episodes(unusual, gap))
+
+
+def _episodes(findings: Iterable[Finding], gap: timedelta) -> Iterator[tuple[Finding, ...]]:
+    """The findings, which come earliest first, cut wherever it is quiet for longer than `gap`."""
+    episode: list[Finding] = []
+    last = _UNTIMED
+    for finding in findings:
+        if episode and _onset(finding) - last > gap:
+            yield tuple(episode)
+            episode = []
+        episode.append(finding)
+        last = max(last, finding.end or _UNTIMED)
+    if episode:
+        yield tuple(episode)
 
 
 def rank(cases: Iterable[Case], daily_budget: int) -> tuple[tuple[Case, ...], tuple[Case, ...]]:

@@ -1,4 +1,4 @@
-"""From a model's alerts to findings. One alert is never enough: some are expected by chance."""
+"""From a model's alerts to findings. An alert alone is not enough: some are expected by chance."""
 
 import math
 from collections import defaultdict
@@ -25,6 +25,7 @@ from tocsin.records.evidence import (
 _QUIET_GAP = timedelta(hours=1)
 # A finding's alerts must be this many powers of ten less likely than chance.
 _LEAST_SURPRISE = 6.0
+_LEAST_MARGIN = 1.0
 _CLUMP = 30
 _LEAST_RECORDS = 50
 _EPISODE = ("host", "inbound", "is_shared", "threat", "episode")
@@ -80,6 +81,11 @@ def _episodes(cells: pl.DataFrame, ledger: Ledger, is_home: Callable[[str], bool
         )
     )
     surprise = _surprise(ledger.model.manifest.false_alarm_rate)
+    if ledger.model.knowledge:
+        # These scores are in e-folds of rarity. Many alerts that barely pass are a rare habit
+        # that has become a little less rare, and a few far beyond the threshold are enough.
+        margin = pl.col("margin").max().over(_EPISODE) / math.log(10)
+        surprise = pl.when(margin >= _LEAST_MARGIN).then(surprise.fill_null(0) + margin)
     return cells.with_columns(surprise=surprise).filter(pl.col("surprise") >= _LEAST_SURPRISE)
 
 
@@ -112,6 +118,7 @@ def _finding(cells: pl.DataFrame, ledger: Ledger) -> Finding:
     alerts, noun = int(cells["alerts"].sum()), ledger.model.kind.noun
     threat, inbound = worst["threat"], worst["inbound"]
     peers = _commonest(cells, "actor" if inbound else "target")
+    peers = [peer for peer in peers if peer != worst["host"]] if ledger.model.knowledge else peers
     verb, preposition = ledger.model.kind.deed
     if inbound or worst["is_shared"]:
         verb, preposition = ("received", "from") if inbound else ("was in", "of")

@@ -1,6 +1,7 @@
 """The `events` kind: which of a log event's fields a model sees, and the words for them."""
 
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
@@ -57,6 +58,8 @@ class Events:
     optional_blocks: tuple[frozenset[str], ...] = ()
     learns_streams = True
     deed = ("had", "on")
+    # People do their odd jobs now and then, over days.
+    anomaly_gap = timedelta(days=14)
 
     def new_context(self) -> EventContext:
         return EventContext()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
@@ -101,6 +102,7 @@ class Flows:
     )
     learns_streams = False
     deed = ("made", "to")
+    anomaly_gap = timedelta(0)
 
     def new_context(self) -> HostContext:
         return HostContext()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import Any, Protocol
 
 import polars as pl
@@ -35,6 +36,7 @@ class Kind(Protocol):
         learns_streams: Without labels, its models learn from records in order, and keep their
             own memory of a stream in place of the kind's context.
         deed: The verb and the preposition of "made 5 unusual flows to".
+        anomaly_gap: An actor's unusual records are one case until this long passes without any.
     """
 
     name: str
@@ -49,6 +51,7 @@ class Kind(Protocol):
     optional_blocks: tuple[frozenset[str], ...]
     learns_streams: bool
     deed: tuple[str, str]
+    anomaly_gap: timedelta
 
     def new_context(self) -> Context: ...
 

@@ -19,6 +19,8 @@ class HabitShape:
         classes: Of tokens. The net sees those of the `earlier` events of the entity.
         most_surprise: What one token can add, in nats.
         spread_weight: What an e-fold of sudden spread adds to rarity, in nats.
+        drift_knee: From here on, drift counts only with `drift_tail`: every entity has its odd
+            days, and they would otherwise set the threshold for the other channels.
     """
 
     fields: int
@@ -28,6 +30,8 @@ class HabitShape:
     token_width: int = 16
     hidden_width: int = 96
     spread_weight: float = 3.0
+    drift_knee: float = 6.0
+    drift_tail: float = 0.25
 
 
 class HabitNet(nn.Module):
@@ -62,7 +66,10 @@ class HabitNet(nn.Module):
             fields: [rows, fields], each value's surprise for the entity; NaN where missing.
             context: [rows, 4]: spread, whether the entity is a stranger, drift and disorder.
         """
-        channels = self.channels(tokens, fields, context) * self.slope + self.shift
+        scaled = self.channels(tokens, fields, context) * self.slope + self.shift
+        rarity, drift, disorder = scaled.unbind()
+        drift = drift - (drift - self.shape.drift_knee).relu() * (1 - self.shape.drift_tail)
+        channels = torch.stack([rarity, drift, disorder])
         score = channels.logsumexp(0)
         embedding = torch.cat([channels, self.excess(fields)]).T
         return Scores(score[:, None, None] * 0, score.clone(), embedding, score)

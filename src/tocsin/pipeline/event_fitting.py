@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from tocsin.features.logs.lines import times_of
 from tocsin.learning.logs import methods
 from tocsin.model.manifest import Calibration, Input, Manifest, Training
 from tocsin.model.model import Model
@@ -28,10 +28,10 @@ def fit_history(
     if sizes.total() < LEAST_UNLABELLED:
         raise too_little(sizes.total(), "event", has_suspects=history.suspects > 0)
     past = _past(history, without_part, sizes)
-    encoder, fitted, held_scores, remarks = methods.learner(options.method)(
+    encoder, fitted, held_scores, is_routine, remarks = methods.learner(options.method)(
         past, options.method, options.seed, lambda done, total: progress("Learning", done, total)
     )
-    threshold = trimmed_threshold(held_scores, options.false_alarm_rate)
+    threshold = _threshold(held_scores, is_routine, options.false_alarm_rate)
     manifest = Manifest(
         kind=events.KIND,
         training=Training(
@@ -57,6 +57,12 @@ def fit_history(
     return Model(manifest, fitted.weights, fitted.onnx), left_out + Counter(remarks)
 
 
+def _threshold(scores: NDArray[np.float32], is_routine: NDArray[np.bool_], rate: float) -> float:
+    """Trimming takes any small cluster of high scores for an attack, but a routine is none."""
+    routine = np.quantile(np.where(is_routine, scores, scores.min()), 1 - rate, method="higher")
+    return max(trimmed_threshold(scores, rate), float(routine))
+
+
 def _past(history: History, without_part: int | None, sizes: Counter[str]) -> methods.Past:
     """Each layout has its share of the recent events, and of the held-out ones."""
     room = limits.RECENT_EVENTS // len(sizes)
@@ -78,6 +84,6 @@ def _past(history: History, without_part: int | None, sizes: Counter[str]) -> me
         if len(table):
             by_layout[layout].append(table)
     tables = [pl.concat(parts, how="vertical_relaxed") for parts in by_layout.values()]
-    is_held = [Parts.of(times_of(t), len(t)).place(t, 0) == PARTS - 1 for t in tables]
+    is_held = [Parts.of(t, len(t)).place(t, 0) == PARTS - 1 for t in tables]
     recent = pl.concat(tables, how="vertical_relaxed")
     return methods.Past(tuple(history.fields), recent, np.concatenate(is_held), older)

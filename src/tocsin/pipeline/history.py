@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from numpy.typing import NDArray
 
 from tocsin.alerts.coverage import covering
@@ -25,7 +26,8 @@ from tocsin.records.evidence import Finding
 PARTS = 4
 
 _TIMES_KEPT = 1 << 16
-_LEAST_SHARE = 0.02
+_LARGE_SHARE = 0.05
+_LEAST_SHARE, _ENOUGH_EVENTS = 0.05, 50
 _BLOCK_EVENTS, _MOST_BLOCKS = 1000, 200
 
 
@@ -34,31 +36,55 @@ class Parts:
     """A cut of events into `PARTS`: by time where that can be done, or else in blocks by turns.
 
     A file without times may list one entity after another, and blocks give each part some of each.
+    The logs of two hosts may be from different years, so each large one is cut by its own times.
+
+    Attributes:
+        edges_s: For such hosts, and under None for all the rest.
     """
 
-    edges_s: tuple[float, ...]
+    edges_s: Mapping[str | None, NDArray[np.float64]]
     block: int
 
     @classmethod
-    def of(cls, times: NDArray[np.float64], count: int) -> Self:
-        """The cut of `count` events, from an even sample of their times."""
+    def of(cls, sample: pl.DataFrame, count: int) -> Self:
+        """The cut of `count` events, from an even sample of them."""
         block = min(math.ceil(count / PARTS), max(_BLOCK_EVENTS, count // _MOST_BLOCKS))
-        known = times[~np.isnan(times)]
-        # Busy minutes count once, so that a flood does not fill every part.
-        for moments in (np.unique(known // 60) * 60, known) if 2 * len(known) > len(times) else ():
-            edges = np.quantile(moments, np.arange(1, PARTS) / PARTS, method="higher")
-            sizes = np.bincount(np.searchsorted(edges, known, "right"), minlength=PARTS)
-            if sizes.min() >= _LEAST_SHARE * len(known):
-                return cls(tuple(edges), block)
-        return cls((), max(block, 1))
+        hosts, times = _hosts(sample), times_of(sample)
+        sizes = hosts.drop_nulls().value_counts().rows()
+        large = [host for host, size in sizes if size >= _LARGE_SHARE * len(sample)]
+        edges = {host: _edges(times[is_own]) for host, is_own in _by_host(hosts, large)}
+        return cls(edges, max(block, 1))
 
     def place(self, table: pl.DataFrame, before: int) -> NDArray[np.intp]:
         """Each event's part. `before` is the number of events before the table."""
-        by_turns = (before + np.arange(len(table))) // self.block % PARTS
-        if not self.edges_s:
-            return by_turns
-        times = times_of(table)
-        return np.where(np.isnan(times), by_turns, np.searchsorted(self.edges_s, times, "right"))
+        parts, times = (before + np.arange(len(table))) // self.block % PARTS, times_of(table)
+        for host, is_own in _by_host(_hosts(table), list(filter(None, self.edges_s))):
+            if len(edges := self.edges_s[host]):
+                is_timed = is_own & ~np.isnan(times)
+                parts[is_timed] = np.searchsorted(edges, times[is_timed], "right")
+        return parts
+
+
+def _hosts(table: pl.DataFrame) -> pl.Series:
+    nowhere = pl.repeat(None, len(table), eager=True)
+    return table.get_column("host", default=nowhere).cast(pl.String).replace("", None).alias("host")
+
+
+def _by_host(hosts: pl.Series, large: list[str]) -> Iterator[tuple[str | None, NDArray[np.bool_]]]:
+    yield from ((host, hosts.eq_missing(host).to_numpy()) for host in large)
+    yield None, ~hosts.is_in(large).fill_null(False).to_numpy()
+
+
+def _edges(times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Where the later parts begin. Empty if the times cannot fill every part."""
+    known = times[~np.isnan(times)]
+    # Busy minutes count once, so that a flood does not fill every part.
+    for moments in (np.unique(known // 60) * 60, known) if len(known) else ():
+        edges = np.quantile(moments, np.arange(1, PARTS) / PARTS, method="higher")
+        sizes = np.bincount(np.searchsorted(edges, known, "right"), minlength=PARTS)
+        if sizes.min() >= min(_LEAST_SHARE * len(known), _ENOUGH_EVENTS):
+            return np.asarray(edges)
+    return np.empty(0)
 
 
 class History(AbstractContextManager["History"]):
@@ -78,7 +104,7 @@ class History(AbstractContextManager["History"]):
         self._ignore = ignore
         self._names: dict[str, str] = {}
         self._events_with: Counter[str] = Counter()
-        self._times, self._stride = np.empty(0), 1
+        self._sample, self._stride = pl.DataFrame(), 1
         self._is_clear: list[NDArray[np.uint8]] = []
         self._spool = Spool()
 
@@ -105,10 +131,7 @@ class History(AbstractContextManager["History"]):
         self._spool.add(
             Batch(batch.layout, pl.DataFrame({"record": table["record"]} | scope | fields))
         )
-        first = -self.counts.total() % self._stride
-        self._times = np.r_[self._times, times_of(table)[first :: self._stride]]
-        while len(self._times) > _TIMES_KEPT:
-            self._times, self._stride = self._times[::2], 2 * self._stride
+        self._draw(table)
         self.counts[batch.layout.name] += len(table)
 
     @property
@@ -126,7 +149,7 @@ class History(AbstractContextManager["History"]):
         return [name for name in self._events_with if name not in self.partial]
 
     def parts(self) -> Parts:
-        return Parts.of(self._times, self.counts.total())
+        return Parts.of(self._sample, self.counts.total())
 
     def set_aside(self, suspects: Sequence[Finding]) -> None:
         """The events of these findings are not to be taken for usual."""
@@ -153,3 +176,12 @@ class History(AbstractContextManager["History"]):
 
     def __exit__(self, *details: object) -> None:
         self._spool.__exit__(*details)
+
+    def _draw(self, table: pl.DataFrame) -> None:
+        """Keeps the time and host of events at even steps."""
+        # A copy, because selected text would keep its whole batch's text alive.
+        drawn = table.select("record", cs.by_name("time", require_all=False), host=_hosts(table) + "")
+        drawn = drawn.gather_every(self._stride, -self.counts.total() % self._stride)
+        self._sample = pl.concat([self._sample, drawn], how="diagonal")
+        while len(self._sample) > _TIMES_KEPT:
+            self._sample, self._stride = self._sample.gather_every(2), 2 * self._stride

@@ -15,21 +15,19 @@ from tocsin.features.logs.traces import Floats, Traces, Trail, Trails
 from tocsin.features.streams import Arrays
 from tocsin.records import limits
 
-HOUR, DAY = 3600.0, 86400.0
+HOUR = 3600.0
 # The columns of the net's input `context`.
 SPREAD, IS_STRANGER, DRIFT, DISORDER = range(4)
 MOST_SURPRISE = 14.0
 
 _ORDER = 3  # the longest run of earlier tokens that is counted
 _ENTITY_PAIR = np.array([2], np.uint64)
-# Without times, so many events of the stream stand for an hour, and so many of an entity for a day.
-_EVENTS_AN_HOUR, _EVENTS_A_DAY = 10_000, 300
+_EVENTS_AN_HOUR = 10_000  # of a stream without times
 # Evidence fades e-fold in so many of the entity's events, and in so many seconds.
-_DRIFT_EVENTS, _DISORDER_EVENTS, _FADE_S = 25, 10, 1200
+_FADE_EVENTS, _FADE_S = 10, 1200
 _MOST_DRIFT = 5.0  # from one event, so that it takes many
 _EVERYDAY_SURPRISE = 4.0
-_RECENT_EVENTS, _REPEAT_WEIGHT = 50, 0.15
-_DAY_WEIGHT = 0.5
+_RECENT_EVENTS, _REPEAT_WEIGHT = 100, 0.15
 
 
 class Evidence(NamedTuple):
@@ -96,8 +94,7 @@ class Witness:
         self._events = 0
         self._trails = Trails()
         self._new_pairs, self._takers = Traces(), Traces(memory=1)
-        self._by_event, self._by_day, self._days = Traces(), Traces(), Traces()
-        self._all_days = Traces(limits.FOLLOWED_ENTITIES)
+        self._recent = Traces()
         self._drift = Traces(limits.FOLLOWED_ENTITIES, memory=1)
         self._disorder = Traces(limits.FOLLOWED_ENTITIES, memory=1)
 
@@ -115,29 +112,25 @@ class Witness:
         context, run = self._counts.find(contexts), self._counts.find(runs)
         chances = [common[-1, line]]
         for order in range(_ORDER):
-            shorter, strength = chances[-1], 2 * np.maximum(context.kinds[order], 1)
+            shorter, strength = chances[-1], 2 * context.kinds[order]
             chances.append(_backed_off(run.weight[order], context.weight[order], shorter, strength))
 
         history = Found(*(part[-1, line] for part in own_field))
-        drift = self._departure(
-            entities,
-            np.stack([keys.own_value[-1, line], runs[-1]]),
-            trail,
-            weights=(own_value.weight[-1, line], run.weight[-1]),
-            contexts=(history, Found(*(part[-1] for part in context))),
-            chances=chances[:2],
-        )
+        own = _backed_off(own_value.weight[-1, line], history.weight, chances[0], history.kinds)
+        between, strength = (own + chances[1]) / 2, 2 * context.kinds[-1]
+        own_pair = _backed_off(run.weight[-1], context.weight[-1], between, strength)
+        ratios = np.log(np.stack([chances[0] / own, chances[1] / own_pair]))
+        habits = np.stack([keys.own_value[-1, line], runs[-1]])
+        drift = self._counted_once(ratios, habits, trail) * (history.weight > 0)
         disorder = np.minimum(-np.log(chances[-1]), MOST_SURPRISE)
         first_seen, takers, spread = self._spread(lines, keys, value, own_value, times)
-        fade = trail.elapsed_s / _FADE_S
+        fade = trail.elapsed_s / _FADE_S + trail.events / _FADE_EVENTS
         around = np.empty((len(events), 4), np.float32)
         around[:, SPREAD], around[:, IS_STRANGER] = spread.max(0), history.weight == 0
-        drifted = self._drift.add(entities, fade + trail.events / _DRIFT_EVENTS, drift).total
+        drifted = self._drift.add(entities, fade, drift).total
         # An entity's everyday event is not to blame for those before it.
         around[:, DRIFT] = drifted * np.minimum(surprise[-1, line] / _EVERYDAY_SURPRISE, 1)
-        around[:, DISORDER] = self._disorder.add(
-            entities, fade + trail.events / _DISORDER_EVENTS, disorder / _DISORDER_EVENTS
-        )[0]
+        around[:, DISORDER] = self._disorder.add(entities, fade, disorder).total / _FADE_EVENTS
         self._events += len(events)
         inputs = {
             "tokens": token_classes(tokens, trail.earlier),
@@ -159,38 +152,11 @@ class Witness:
         evictions = sum(part.evictions for part in traces)
         return +Counter({"memories of entities evicted early (no event is lost)": evictions})
 
-    def _departure(
-        self,
-        entities: Keys,
-        keys: Keys,
-        trail: Trail,
-        *,
-        weights: Sequence[NDArray[np.float32]],
-        contexts: Sequence[Found],
-        chances: Sequence[NDArray[np.float32]],
-    ) -> Floats:
-        """How much likelier each event is from anybody than from its entity, as a log ratio.
-
-        Each argument but the first has two parts: the token alone, and after the one before it.
-        """
-        keys = keys * (contexts[0].weight > 0)
-        is_repeat = np.abs(trail.events - self._by_event.add(keys, trail.events).last)
-        freshness = np.where(is_repeat <= _RECENT_EVENTS, _REPEAT_WEIGHT, 1)
-        # Habits change. What an entity comes back to on later days counts a little as its own.
-        age = trail.elapsed_s / DAY + trail.untimed / _EVENTS_A_DAY
-        seen = self._by_day.add(keys, age)
-        is_return = (np.floor(age) > np.floor(seen.last)) & (age - seen.first >= 1)
-        days = _DAY_WEIGHT * self._days.add(keys, age, is_return).total
-        all_days = _DAY_WEIGHT * self._all_days.add(entities, age, is_return[0]).total
-
-        (alone, paired), kinds = contexts, [np.maximum(found.kinds, 1) for found in contexts]
-        own = _backed_off(weights[0] + days[0], alone.weight + all_days, chances[0], kinds[0])
-        between = (own + chances[1]) / 2
-        own_pair = _backed_off(weights[1] + days[1], paired.weight + days[1], between, 2 * kinds[1])
-        ratio = freshness[0] * np.log(chances[0] / own) + freshness[1] * np.log(
-            chances[1] / own_pair
-        )
-        return np.asarray(ratio.clip(-_MOST_DRIFT, _MOST_DRIFT) * (alone.weight > 0))
+    def _counted_once(self, ratios: NDArray[np.float32], keys: Keys, trail: Trail) -> Floats:
+        """The sum of each event's log ratios. What its entity has just done says little more."""
+        since = np.abs(trail.events - self._recent.add(keys, trail.events).last)
+        weights = np.where(since <= _RECENT_EVENTS, _REPEAT_WEIGHT, 1)
+        return np.asarray((ratios * weights).sum(0).clip(-_MOST_DRIFT, _MOST_DRIFT))
 
     def _spread(
         self, lines: Lines, keys: LineKeys, value: Found, own_value: Found, times: Floats
@@ -218,5 +184,6 @@ def _backed_off(
     otherwise: NDArray[np.floating],
     strength: NDArray[np.floating] | int,
 ) -> NDArray[np.float32]:
-    """A share, drawn towards `otherwise` as if by `strength` more events."""
+    """A share, drawn towards `otherwise` as if by `strength` more events, and at least one."""
+    strength = np.maximum(strength, 1)
     return np.asarray((part + strength * otherwise) / (np.maximum(whole, part) + strength), "f4")

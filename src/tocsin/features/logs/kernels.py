@@ -127,18 +127,16 @@ def follow(
         if cell.key != entities[row]:
             evictions += cell.key != 0
             cell.key, cell.time = entities[row], np.nan
-            cell.events = cell.untimed = cell.elapsed = 0
+            cell.events = cell.elapsed = 0
             for back in range(len(earlier)):
                 cell.tokens[back] = 0
         cell.used = tick + row + 1
         cell.events += 1
-        if np.isnan(times[row]):
-            cell.untimed += 1
-        else:
-            if times[row] > cell.time:
-                cell.elapsed += times[row] - cell.time
+        if times[row] > cell.time:
+            cell.elapsed += times[row] - cell.time
+        if not np.isnan(times[row]):
             cell.time = times[row]
-        clocks[0, row], clocks[1, row], clocks[2, row] = cell.events, cell.untimed, cell.elapsed
+        clocks[0, row], clocks[1, row] = cell.events, cell.elapsed
         for back in range(len(earlier) - 1, -1, -1):
             earlier[back, row] = cell.tokens[back]
             cell.tokens[back] = cell.tokens[back - 1] if back else tokens[row]

@@ -85,18 +85,18 @@ class Telling:
         tellers = {_RARITY: self._rarities, _DRIFT: self._drift, _DISORDER: self._disorder}
         ranked = sorted(_CHANNELS, key=lambda channel: -self._record[channel])
         least = self._record[ranked[0]] - _NEAR
-        return tuple(
-            why for name in ranked if self._record[name] >= least for why in tellers[name]()
-        )
+        told = (why for name in ranked if self._record[name] >= least for why in tellers[name]())
+        return (*self._spread(), *told)
 
-    def _rarities(self) -> Iterator[str]:
-        shared = self._record[_SHARED]
-        if shared >= 0:
+    def _spread(self) -> Iterator[str]:
+        if (shared := self._record[_SHARED]) >= 0:
             had = int(self._counts.find(self._keys.value[shared]).kinds.item())
             yield (
                 f"{self._named(shared)} was just taken up by about {self._record[_TAKERS]:.0f} "
                 f"entities; {f'{had:,}' if had else 'none'} had it before"
             )
+
+    def _rarities(self) -> Iterator[str]:
         excess = {
             place: self._record[_EXCESS + field.name]
             for place, field in enumerate(self._fields)
@@ -115,7 +115,7 @@ class Telling:
         if is_own:
             what = f"is rare for {self._who}{_since(self._counts.first_seen(own_value))}"
         elif not is_known:
-            what = f"was never seen before{_since(in_stream)}"
+            what = f"is new for everybody{_since(in_stream)}"
         elif has_history:
             others = wording.count(found.kinds[0].item(), "other")
             what = f"is new for {self._who}{_since(in_stream)}, though {others} had it"
@@ -123,14 +123,14 @@ class Telling:
             what = (
                 f"is rare{_since(self._counts.first_seen(value))}, and {self._who} has no history"
             )
-        if usual := self._words.get(own_field):
+        if usual := self._word(own_field):
             what += f"; {self._who} usually has {usual}"
-        elif usual := self._words.get(field):
+        elif usual := self._word(field):
             what += f"; usually {usual}"
         return f"{self._named(place)} {what}"
 
     def _drift(self) -> Iterator[str]:
-        usual = self._words.get(self._keys.own_field[-1])
+        usual = self._word(self._keys.own_field[-1])
         yield (
             f"the latest events of {self._who}, up to {self._token()}, are more like others' than "
             f"like its own{f'; {self._who} usually has {usual}' if usual else ''}"
@@ -138,18 +138,28 @@ class Telling:
 
     def _disorder(self) -> Iterator[str]:
         previous = np.array([self._record[_PREVIOUS]], np.uint64)
-        before, usual = self._words.get(previous), self._words.get(after(previous))
+        before, usual = self._word(previous), self._word(after(previous))
         what = f"the latest events of {self._who} came in an unusual order, up to {self._token()}"
         if before and usual and usual != self._token():
             what += f"; after {before}, usually {usual}"
         yield what
 
     def _token(self) -> str:
-        return str(token_text(self._event, self._fields)[0])[:LONGEST_TEXT]
+        return _quoted(token_text(self._event, self._fields)[0])
 
     def _named(self, place: int) -> str:
         name = self._fields[place].name
-        return f"{name} {as_text(self._event[name])[0][:LONGEST_TEXT]}"
+        return f"{name} {_quoted(as_text(self._event[name])[0])}"
+
+    def _word(self, key: Keys) -> str | None:
+        text = self._words.get(key)
+        return text and _quoted(text)
+
+
+def _quoted(text: str) -> str:
+    """Sets a value off from the words around it."""
+    text = text[:LONGEST_TEXT]
+    return text if text.isprintable() and " " not in text and text else f'"{text}"'
 
 
 def _since(seconds: float | None) -> str:

@@ -19,7 +19,7 @@ TOKENS_REMEMBERED = 8
 _TRACE = np.dtype([("key", "u8"), ("used", "i8"), ("total", "f8"), ("first", "f8"), ("last", "f8")])
 _TRAIL = np.dtype(
     [("key", "u8"), ("used", "i8")]
-    + [(name, "f8") for name in ("time", "events", "untimed", "elapsed")]
+    + [(name, "f8") for name in ("time", "events", "elapsed")]
     + [("tokens", "u8", TOKENS_REMEMBERED)]
 )
 
@@ -69,13 +69,12 @@ class Trail(NamedTuple):
     """Where each event stands in its entity's stream.
 
     Attributes:
-        events: Its place, from 1. `untimed` counts only those without a time.
+        events: Its place, from 1.
         elapsed_s: The time that has passed in that stream. Steps back count as none.
         earlier: [TOKENS_REMEMBERED, events], the tokens before it, latest first; 0 for none.
     """
 
     events: Floats
-    untimed: Floats
     elapsed_s: Floats
     earlier: Keys
 
@@ -89,10 +88,10 @@ class Trails:
     def follow(self, entities: Keys, tokens: Keys, times: Floats) -> Trail:
         from tocsin.features.logs import kernels
 
-        clocks = np.empty((3, len(entities)))
+        clocks = np.empty((2, len(entities)))
         earlier = np.empty((TOKENS_REMEMBERED, len(entities)), np.uint64)
         self.evictions += kernels.follow(
             self._cells, self._tick, entities, tokens, times, clocks, earlier
         )
         self._tick += len(entities)
-        return Trail(clocks[0], clocks[1], clocks[2], earlier)
+        return Trail(clocks[0], clocks[1], earlier)

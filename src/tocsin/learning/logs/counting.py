@@ -60,7 +60,7 @@ class Counting:
         times, line = times_of(events), lines.of_event
         entities, tokens = lines.entity[line], lines.values[-1, line]
         trail = self._trails.follow(entities, tokens, times)
-        period = np.where(np.isnan(times), trail.untimed // _EVENTS_A_PERIOD, times // HOUR)
+        period = np.where(np.isnan(times), (trail.events - 1) // _EVENTS_A_PERIOD, times // HOUR)
         what = [joint_key(*lines.values)[line], joint_key(tokens, *trail.earlier[:2])]
         keys = joint_key(entities, period.astype(np.int64), np.stack(what))
         repeats, run_repeats = self._repeats.add(keys, period).total

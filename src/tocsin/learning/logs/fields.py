@@ -20,8 +20,8 @@ _LEAST_CHANCE = 0.002
 _RISING_SHARE, _LEAST_CHANGES = 0.9, 30
 _LEAST_COPY_SHARE, _LEAST_COPIED = 0.01, 5
 _FEW_TOKENS, _MANY_TOKENS = 8, 256
-# These say who and where, which is no part of what sort of event it is.
-_PLACES = ("user", "origin", "host", "target_user")
+# These say who, where and on what, which is no part of what sort of event it is.
+_PARTICULARS = ("user", "origin", "host", "target_user", "object", "agent", "place")
 
 
 def choose_fields(
@@ -110,7 +110,7 @@ def _token_fields(events: pl.DataFrame, fields: Sequence[Field]) -> list[str]:
     lines = key_lines(events, [field.model_copy(update={"in_token": True}) for field in fields], ())
     values = {field.name: keys for field, keys in zip(fields, lines.values, strict=False)}
     sizes = {name: len(np.unique(keys)) for name, keys in values.items()}
-    names = [f.name for f in fields if not (f.bins or f.name in _PLACES)] or list(values)
+    names = [f.name for f in fields if not (f.bins or f.name in _PARTICULARS)] or list(values)
     chosen, tokens, size = [], np.zeros(len(lines.entity), np.uint64), 1
     for name in sorted(names, key=lambda name: (name != "action", sizes[name])):
         longer = joint_key(tokens, values[name])

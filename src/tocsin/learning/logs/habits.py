@@ -22,13 +22,15 @@ from tocsin.learning.logs.fields import choose_fields
 from tocsin.learning.logs.methods import Learned, Past
 from tocsin.learning.logs.scales import Held, set_scales
 from tocsin.learning.loop import Progress, Schedule, in_parts, repeatable, take, train
-from tocsin.nets.habits import HabitNet, HabitShape
+from tocsin.nets.habits import RARITY, HabitNet, HabitShape
 from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import InputError
 
 _BATCH_ROWS, _PEAK_RATE, _DECAY = 256, 1e-2, 0.5
 _STEPS_PER_ROOT_ROW = 2
 _LEAST_STEPS, _MOST_STEPS = 100, 1500
+# A routine's every value weighs this much for its entity, and its score is near its rarity.
+_ROUTINE_WEIGHT, _NEAR = 5, 1
 
 
 def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
@@ -49,8 +51,11 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
         held = _held(encoder, counting.counts, late, held_back)
         set_scales(net, held)
         scores = in_parts(held.inputs, lambda part: net(**part).score).numpy()
+        rarity = in_parts(held.inputs, lambda part: net(**part).embedding[:, RARITY]).numpy()
         onnx = to_onnx(net, take(held.inputs, torch.tensor([0, 0])))
 
+    is_routine = np.concatenate([_is_familiar(counting.counts, part) for part in held_back])
+    is_routine &= scores - rarity < _NEAR
     for part in held_back:
         counting.count(part)
     words = usual_words(encoder, [*early, *late], [*learned, *held_back])
@@ -60,7 +65,7 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     is_counted = np.sqrt(np.concatenate([part.repeats for part in held_back])) % 1 == 0
     forgotten = {"of the rarest counts forgotten to bound memory": counting.counts.forgotten}
     fitted = FittedScorer(asdict(net.shape), weights, onnx)
-    return Learned(encoder, fitted, scores[is_counted], forgotten)
+    return Learned(encoder, fitted, scores[is_counted], is_routine[is_counted], forgotten)
 
 
 def rebuild(description: Mapping[str, Any], weights: bytes) -> HabitNet:
@@ -106,22 +111,27 @@ def _held(
     """The held-out events, weighed as a scan would weigh them."""
     witness = Witness(encoder.fields, encoder.vocabulary, counts)
     inputs = [witness.weigh(events).inputs for events in batches]
-    is_unseen, own_surprise = zip(*(_against(counts, part) for part in followed), strict=True)
+    counted = zip(*(_against(counts, part) for part in followed), strict=True)
     return Held(
         as_tensors({name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}),
         np.concatenate([tempered(part.repeats) for part in followed]),
         np.concatenate([part.lines.entity[part.lines.of_event] for part in followed]),
         torch.from_numpy(np.concatenate([witness.as_strangers(events) for events in batches])),
-        np.concatenate(is_unseen),
-        np.concatenate(own_surprise),
+        *map(np.concatenate, counted),
     )
 
 
-def _against(counts: Counts, followed: Followed) -> tuple[NDArray[np.bool_], Floats]:
-    """The `is_unseen` and `own_surprise` of `Held`."""
+def _is_familiar(counts: Counts, followed: Followed) -> NDArray[np.bool_]:
+    keys = line_keys(followed.lines).own_value
+    is_usual = (counts.find(keys).weight >= _ROUTINE_WEIGHT) | (keys == 0)
+    return np.asarray(is_usual.all(0)[followed.lines.of_event])
+
+
+def _against(counts: Counts, followed: Followed) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    """The last three parts of `Held`."""
     field, value, own_field, own_value = map(counts.find, line_keys(followed.lines))
     strength = np.maximum(own_field.kinds[-1], 1)
     common = (value.weight[-1] + 0.5) / (field.weight[-1] + 1)
     own = (own_value.weight[-1] + strength * common) / (own_field.weight[-1] + strength)
     line = followed.lines.of_event
-    return (value.weight[:-1] == 0).T[line], -np.log(own)[line]
+    return (value.weight[:-1] == 0).T[line], -np.log(common)[line], -np.log(own)[line]

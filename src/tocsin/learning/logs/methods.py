@@ -37,12 +37,14 @@ class Learned(NamedTuple):
 
     Attributes:
         held_scores: What held-out events scored before they were learned; the threshold's basis.
+        is_routine: Those of them that were seen many times before, and so are no suspects.
         remarks: Counts worth knowing, by a plural phrase.
     """
 
     encoder: StreamEncoder
     fitted: "FittedScorer"
     held_scores: NDArray[np.float32]
+    is_routine: NDArray[np.bool_]
     remarks: Mapping[str, int]
 
 

@@ -19,10 +19,11 @@ from tocsin.nets.habits import DISORDER, DRIFT, RARITY, HabitNet
 _MIDDLE, _TAIL = 0.5, 0.01
 # In a log that hardly varies, a nat is still worth no more than this.
 _STEEPEST = 2.0
-# Drift is a log-likelihood ratio already, but of events that are far from independent.
-_DRIFT_SLOPE, _DRIFT_SHIFT = 0.5, -1.5
-# Order counts in full where it explains a nat more than an entity's own frequencies do.
-_LEAST_ORDER_GAIN = 0.1
+# Drift is a log-likelihood ratio already, and needs no fitting.
+_DRIFT_SLOPE, _DRIFT_SHIFT = 1.25, -1.5
+# Drift counts in full where knowing the entity explains so many nats of each token, and disorder
+# where knowing the order explains so many more.
+_FULL_GAINS, _LEAST_GAIN = (0.5, 1.0), 0.1
 _LEAST_ENTITIES, _STRANGERS_FORGIVEN = 5, 0.9
 
 
@@ -32,7 +33,8 @@ class Held(NamedTuple):
     Attributes:
         as_strangers: The input `fields`, had their entities been unknown.
         is_unseen: [events, fields], where the counts do not have the value at all.
-        own_surprise: [events], of the token among its entity's tokens, whatever their order.
+        common_surprise: [events], of the token among everybody's, whatever their order.
+        own_surprise: The same among its entity's.
     """
 
     inputs: Inputs
@@ -40,6 +42,7 @@ class Held(NamedTuple):
     entities: NDArray[np.uint64]
     as_strangers: Tensor
     is_unseen: NDArray[np.bool_]
+    common_surprise: Floats
     own_surprise: Floats
 
 
@@ -61,12 +64,12 @@ def set_scales(net: HabitNet, held: Held) -> None:
         rise = math.log(_MIDDLE / _TAIL)
         slope = rise / max(tail - middle, rise / _STEEPEST)
         net.slope[channel], net.shift[channel] = slope, -math.log(_MIDDLE) - slope * middle
-    net.slope[DRIFT], net.shift[DRIFT] = _DRIFT_SLOPE, _DRIFT_SHIFT
-    surprise = in_parts(held.inputs, lambda part: net.surprise(part["tokens"])).numpy()
-    gain = np.average(
-        held.own_surprise - surprise.clip(max=net.shape.most_surprise), 0, held.weights
-    )
-    net.shift[DISORDER] += 2 * math.log(np.clip(gain, _LEAST_ORDER_GAIN, 1))
+    in_order = in_parts(held.inputs, lambda part: net.surprise(part["tokens"])).numpy()
+    surprises = [held.common_surprise, held.own_surprise, in_order.clip(max=net.shape.most_surprise)]
+    gains = -np.diff(np.average(surprises, 1, held.weights))
+    entity_gain, order_gain = (gains / _FULL_GAINS).clip(_LEAST_GAIN, 1).tolist()
+    net.slope[DRIFT], net.shift[DRIFT] = _DRIFT_SLOPE * entity_gain, _DRIFT_SHIFT
+    net.shift[DISORDER] += 2 * math.log(order_gain)
 
 
 def _allowance(net: HabitNet, held: Held, tail: float) -> float:

@@ -25,7 +25,7 @@ from tocsin.records.evidence import (
 _QUIET_GAP = timedelta(hours=1)
 # A finding's alerts must be this many powers of ten less likely than chance.
 _LEAST_SURPRISE = 6.0
-_LEAST_MARGIN = 1.0
+_LEAST_MARGIN = 0.5
 _CLUMP = 30
 _LEAST_RECORDS = 50
 _EPISODE = ("host", "inbound", "is_shared", "threat", "episode")

@@ -180,7 +180,9 @@ class History(AbstractContextManager["History"]):
     def _draw(self, table: pl.DataFrame) -> None:
         """Keeps the time and host of events at even steps."""
         # A copy, because selected text would keep its whole batch's text alive.
-        drawn = table.select("record", cs.by_name("time", require_all=False), host=_hosts(table) + "")
+        drawn = table.select(
+            "record", cs.by_name("time", require_all=False), host=_hosts(table) + ""
+        )
         drawn = drawn.gather_every(self._stride, -self.counts.total() % self._stride)
         self._sample = pl.concat([self._sample, drawn], how="diagonal")
         while len(self._sample) > _TIMES_KEPT:

@@ -91,6 +91,7 @@ class Witness:
 
     def __init__(self, fields: Sequence[Field], vocabulary: Sequence[int], counts: Counts) -> None:
         self._fields, self._vocabulary, self._counts = fields, vocabulary, counts
+        self._fickleness = np.array([*(f.fickleness for f in fields), 1], np.float32)[:, None]
         self._events = 0
         self._trails = Trails()
         self._new_pairs, self._takers = Traces(), Traces(memory=1)
@@ -102,9 +103,10 @@ class Witness:
         lines, times = key_lines(events, self._fields, self._vocabulary), times_of(events)
         keys, line = line_keys(lines), lines.of_event
         field, value, own_field, own_value = map(self._counts.find, keys)
-        common = _share(value.weight, field.weight)
-        surprise = -np.log(_backed_off(own_value.weight, own_field.weight, common, 1))
+        common = share(value.weight, field.weight)
+        surprise = -np.log(backed_off(own_value.weight, own_field.weight, common, self._fickleness))
         surprise[lines.values == 0] = np.nan
+        surprise[:-1] += np.minimum(lines.beyond, MOST_SURPRISE)
 
         entities, tokens = lines.entity[line], lines.values[-1, line]
         trail = self._trails.follow(entities, tokens, times)
@@ -113,12 +115,12 @@ class Witness:
         chances = [common[-1, line]]
         for order in range(_ORDER):
             shorter, strength = chances[-1], 2 * context.kinds[order]
-            chances.append(_backed_off(run.weight[order], context.weight[order], shorter, strength))
+            chances.append(backed_off(run.weight[order], context.weight[order], shorter, strength))
 
         history = Found(*(part[-1, line] for part in own_field))
-        own = _backed_off(own_value.weight[-1, line], history.weight, chances[0], history.kinds)
+        own = backed_off(own_value.weight[-1, line], history.weight, chances[0], history.kinds)
         between, strength = (own + chances[1]) / 2, 2 * context.kinds[-1]
-        own_pair = _backed_off(run.weight[-1], context.weight[-1], between, strength)
+        own_pair = backed_off(run.weight[-1], context.weight[-1], between, strength)
         ratios = np.log(np.stack([chances[0] / own, chances[1] / own_pair]))
         habits = np.stack([keys.own_value[-1, line], runs[-1]])
         drift = self._counted_once(ratios, habits, trail) * (history.weight > 0)
@@ -143,7 +145,7 @@ class Witness:
         """The input `fields`, had training never seen each event's entity."""
         lines = key_lines(events, self._fields, self._vocabulary)
         field, value, own_field, own_value = (self._counts.find(k).weight for k in line_keys(lines))
-        surprise = -np.log(_share((value - own_value).clip(0), (field - own_field).clip(0)))
+        surprise = -np.log(share((value - own_value).clip(0), (field - own_field).clip(0)))
         surprise[lines.values == 0] = np.nan
         return np.asarray(surprise[:-1].T[lines.of_event])
 
@@ -168,22 +170,23 @@ class Witness:
         pairs = self._new_pairs.add((keys.own_value[:-1] * is_new).take(line, 1), times)
         # With one field, there is no telling who shares a machine from who does the same thing.
         can_spread = is_new & lines.is_own & (len(self._fields) > 1)
-        uses = joint_key(keys.value[:-1], keys.value[-1]) * can_spread
-        takers = self._takers.add(uses.take(line, 1), hours, pairs.total == 1).total
-        spread = np.log1p((takers - 1).clip(0) / (value.kinds[:-1] + 0.5).take(line, 1))
-        return pairs.first, takers, spread
+        # Counted twice: whatever they did with the value, and among those who did the same.
+        uses = np.stack([keys.value[:-1], joint_key(keys.value[:-1], keys.value[-1])]) * can_spread
+        takers = self._takers.add(uses.take(line, 2), hours, pairs.total == 1).total
+        spread = np.log1p((takers - 1).clip(0) / (value.kinds[:-1] + 0.5).take(line, 1)).mean(0)
+        return pairs.first, takers[0], spread
 
 
-def _share(part: NDArray[np.float32], whole: NDArray[np.float32]) -> NDArray[np.float32]:
+def share(part: NDArray[np.float32], whole: NDArray[np.float32]) -> NDArray[np.float32]:
     return (part + 0.5) / (np.maximum(whole, part) + 1)
 
 
-def _backed_off(
+def backed_off(
     part: NDArray[np.floating],
     whole: NDArray[np.floating],
     otherwise: NDArray[np.floating],
-    strength: NDArray[np.floating] | int,
+    strength: NDArray[np.floating],
 ) -> NDArray[np.float32]:
-    """A share, drawn towards `otherwise` as if by `strength` more events, and at least one."""
-    strength = np.maximum(strength, 1)
+    """A share, drawn towards `otherwise` as if by `strength` more events; by one if that is 0."""
+    strength = np.where(strength > 0, strength, 1)
     return np.asarray((part + strength * otherwise) / (np.maximum(whole, part) + strength), "f4")

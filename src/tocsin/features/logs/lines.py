@@ -1,5 +1,6 @@
 """Events as keys. Most events repeat another but for their time, so each line is keyed once."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 from tocsin.features import cells
 from tocsin.features.context_inputs import joint_key, seconds
 from tocsin.features.logs.counts import Keys
+from tocsin.records import wording
 
 ENTITY = "entity"
 
@@ -21,18 +23,36 @@ MOST_TOKENS = 256 - FIRST_CLASS
 
 
 class Bins(BaseModel):
-    """A quantity's bin is its log(1 + value / unit) in steps, with its sign."""
+    """A quantity's bin is its log(1 + value / unit) in steps, with its sign.
+
+    Attributes:
+        reach: The lowest and the highest bin of training.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     unit: PositiveFloat
     step: PositiveFloat
+    reach: tuple[int, int] = (0, 0)
 
     def of(self, column: pl.Series) -> pl.Series:
         values = cells.numbers(column).astype(np.float64)
         values = values.clip(-cells.LARGEST_NUMBER, cells.LARGEST_NUMBER)
         bins = np.rint(np.copysign(np.log1p(np.abs(values) / self.unit), values) / self.step)
         return pl.Series(column.name, bins, nan_to_null=True).cast(pl.Int64)
+
+    def beyond(self, bins: pl.Series) -> NDArray[np.float64]:
+        """By about how many e-folds each bin is out of reach."""
+        inside = bins.clip(*self.reach)
+        return np.asarray((bins - inside).abs().fill_null(0).to_numpy() * self.step)
+
+    def roughly(self, column: pl.Series) -> pl.Series:
+        """The middle of each value's bin, in words."""
+        bins = self.of(column)
+        levels = {n: n * self.step for n in bins.drop_nulls().unique()}
+        middles = {n: math.copysign(math.expm1(abs(x)) * self.unit, x) for n, x in levels.items()}
+        texts = {n: f"~{wording.number(middle)}" for n, middle in middles.items()}
+        return bins.replace_strict(texts, default=None, return_dtype=pl.String)
 
 
 class Field(BaseModel):
@@ -43,6 +63,7 @@ class Field(BaseModel):
         same_as: The entity, or earlier fields. A value that repeats one of them counts only as
             "the same as that", so that a new name is not a surprise twice.
         in_token: The token, which says what sort of event it is, is made of these fields.
+        fickleness: An entity's own values are drawn towards everybody's as if by so many events.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -51,6 +72,7 @@ class Field(BaseModel):
     bins: Bins | None = None
     same_as: tuple[str, ...] = ()
     in_token: bool = False
+    fickleness: PositiveFloat = 1.0
 
 
 class Lines(NamedTuple):
@@ -61,12 +83,14 @@ class Lines(NamedTuple):
         entity: [lines]. Events of nobody share one entity.
         values: [fields + 1, lines], 0 where there is none. The last is the token.
         is_own: [fields, lines], where a value is neither a bin nor the same as another.
+        beyond: [fields, lines], by how many e-folds a quantity is outside training's range.
     """
 
     of_event: NDArray[np.intp]
     entity: Keys
     values: Keys
     is_own: NDArray[np.bool_]
+    beyond: NDArray[np.float32]
 
 
 def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequence[int]) -> Lines:
@@ -78,22 +102,26 @@ def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequenc
         columns.append(field.bins.of(column) if field.bins else column)
     table = pl.DataFrame(columns)
     _, firsts, of_event = np.unique(table.hash_rows().to_numpy(), True, True)
-    texts = {column.name: text_keys(column) for column in table[firsts]}
+    table = table[firsts]
+    texts = {column.name: text_keys(column) for column in table}
 
     values = np.empty((len(fields) + 1, len(firsts)), np.uint64)
     is_own = np.empty((len(fields), len(firsts)), bool)
+    beyond = np.zeros(is_own.shape, np.float32)
     for place, (field, salt) in enumerate(zip(fields, field_keys(len(fields)), strict=False)):
         coded = text = texts[field.name]
         for number, other in reversed(list(enumerate(field.same_as, start=1))):
             coded = np.where(text == texts[other], np.uint64(number), coded)
         values[place] = joint_key(salt, coded) * (text != 0)
         is_own[place] = (coded == text) & (text != 0) & (field.bins is None)
+        if field.bins:
+            beyond[place] = field.bins.beyond(table[field.name])
     tokens = joint_key(*values[:-1][[field.in_token for field in fields]]) & ~CLASS_MASK
     known = np.array([*vocabulary, CLASS_MASK], np.uint64)
     places = np.searchsorted(known[:-1], tokens)
     classes = np.where(known[places] == tokens, places + FIRST_CLASS, OTHER_CLASS)
     values[-1] = tokens | classes.astype(np.uint64)
-    return Lines(of_event, joint_key(texts[ENTITY]), values, is_own)
+    return Lines(of_event, joint_key(texts[ENTITY]), values, is_own, beyond)
 
 
 def field_keys(fields: int) -> Keys:

@@ -112,7 +112,9 @@ class Telling:
         found = self._counts.find(np.stack([value, own_field, own_value]))
         is_known, has_history, is_own = found.weight.ravel() > 0
         in_stream = self._record[_FIRST + self._fields[place].name]
-        if is_own:
+        if self._fields[place].bins:
+            what = f"is far from what is usual{'' if is_known else ' for anybody'}"
+        elif is_own:
             what = f"is rare for {self._who}{_since(self._counts.first_seen(own_value))}"
         elif not is_known:
             what = f"is new for everybody{_since(in_stream)}"

@@ -47,17 +47,17 @@ class Traces:
         self._tick = 0
 
     def add(self, keys: Keys, clocks: Floats, amounts: ArrayLike = 1) -> Traced:
-        """Keys are [events] or [columns, events]; clocks are [events]."""
+        """Keys are [..., events], and clocks [events]. Amounts are broadcast to the keys."""
         from tocsin.features.logs import kernels  # numba is slow to import
 
-        columns = np.ascontiguousarray(np.atleast_2d(keys))
+        columns = np.ascontiguousarray(keys.reshape(-1, len(clocks)))
         found = (np.zeros(columns.shape), *np.full((2, *columns.shape), np.nan))
         self.evictions += kernels.trace(
             self._cells,
             self._tick,
             columns,
             np.array(clocks),
-            np.broadcast_to(amounts, columns.shape).astype(np.float64, order="C"),
+            np.broadcast_to(amounts, keys.shape).astype(np.float64, "C").reshape(columns.shape),
             self._fade,
             *found,
         )

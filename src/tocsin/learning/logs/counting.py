@@ -99,7 +99,10 @@ def usual_words(
     for events, part in zip(batches, followed, strict=True):
         keys, line, weights = line_keys(part.lines), part.lines.of_event, tempered(part.repeats)
         tokens = reasons.token_text(events, encoder.fields)
-        texts = [*(as_text(events[name]) for name in encoder.names), tokens]
+        texts = [
+            *((f.bins.roughly if f.bins else as_text)(events[f.name]) for f in encoder.fields),
+            tokens,
+        ]
         for place, text in enumerate(texts):
             note(keys.field[place, line], text, weights)
             note(keys.own_field[place, line], text, weights)

@@ -77,7 +77,9 @@ def _bins(column: pl.Series) -> Bins | None:
     sizes = np.abs(values)
     unit = float(np.quantile(sizes[sizes > 0], 0.25))
     low, high = np.quantile(np.copysign(np.log1p(sizes / unit), values), [0.25, 0.75])
-    return Bins(unit=unit, step=float(np.clip((high - low) / 2, _LEAST_STEP, _MOST_STEP)))
+    step = float(np.clip((high - low) / 2, _LEAST_STEP, _MOST_STEP))
+    lowest, highest = Bins(unit=unit, step=step).of(pl.Series([values.min(), values.max()]))
+    return Bins(unit=unit, step=step, reach=(lowest, highest))
 
 
 def _are_whole(values: NDArray[np.float64]) -> bool:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from tocsin.features.logs.counts import Counts
-from tocsin.features.logs.evidence import MOST_SURPRISE, Witness, line_keys
+from tocsin.features.logs.evidence import MOST_SURPRISE, Witness, backed_off, line_keys, share
 from tocsin.features.logs.habits import HabitEncoder
 from tocsin.features.logs.lines import CLASS_MASK, FIRST_CLASS, MOST_TOKENS, Field, key_lines
 from tocsin.features.logs.traces import TOKENS_REMEMBERED, Floats
@@ -31,6 +31,7 @@ _STEPS_PER_ROOT_ROW = 2
 _LEAST_STEPS, _MOST_STEPS = 100, 1500
 # A routine's every value weighs this much for its entity, and its score is near its rarity.
 _ROUTINE_WEIGHT, _NEAR = 5, 1
+_FICKLENESS = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100])
 
 
 def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
@@ -45,6 +46,8 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     learned, held_back = ([counting.follow(part) for part in side] for side in (early, late))
     for part in learned:
         counting.count(part)
+
+    encoder = encoder.model_copy(update={"fields": _fitted(fields, counting.counts, held_back)})
 
     with repeatable(seed):
         net = _trained(encoder, learned, progress)
@@ -83,6 +86,24 @@ def _vocabulary(events: pl.DataFrame, fields: Sequence[Field]) -> tuple[int, ...
     tokens, counts = np.unique(lines.values[-1, lines.of_event] & ~CLASS_MASK, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:MOST_TOKENS]
     return tuple(sorted(tokens[commonest][counts[commonest] > 1].tolist()))
+
+
+def _fitted(
+    fields: Sequence[Field], counts: Counts, held_back: Sequence[Followed]
+) -> tuple[Field, ...]:
+    """The fields, each with the fickleness under which the held-out events are likeliest."""
+    # With no evidence, the one nearest to 1.
+    losses = np.abs(np.log(_FICKLENESS))[:, None].repeat(len(fields), 1)
+    for part in held_back:
+        weights = np.bincount(part.lines.of_event, tempered(part.repeats))
+        field, value, own_field, own_value = (
+            counts.find(k[:-1]).weight for k in line_keys(part.lines)
+        )
+        for loss, strength in zip(losses, _FICKLENESS, strict=True):
+            chances = backed_off(own_value, own_field, share(value, field), np.asarray(strength))
+            loss -= np.log(chances) @ weights
+    best = _FICKLENESS[losses.argmin(0)].tolist()
+    return tuple(f.model_copy(update={"fickleness": x}) for f, x in zip(fields, best, strict=True))
 
 
 def _trained(encoder: HabitEncoder, learned: Sequence[Followed], progress: Progress) -> HabitNet:
@@ -130,8 +151,7 @@ def _is_familiar(counts: Counts, followed: Followed) -> NDArray[np.bool_]:
 def _against(counts: Counts, followed: Followed) -> tuple[NDArray[np.bool_], Floats, Floats]:
     """The last three parts of `Held`."""
     field, value, own_field, own_value = map(counts.find, line_keys(followed.lines))
-    strength = np.maximum(own_field.kinds[-1], 1)
-    common = (value.weight[-1] + 0.5) / (field.weight[-1] + 1)
-    own = (own_value.weight[-1] + strength * common) / (own_field.weight[-1] + strength)
+    common = share(value.weight[-1], field.weight[-1])
+    own = backed_off(own_value.weight[-1], own_field.weight[-1], common, own_field.kinds[-1])
     line = followed.lines.of_event
     return (value.weight[:-1] == 0).T[line], -np.log(common)[line], -np.log(own)[line]

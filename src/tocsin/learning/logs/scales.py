@@ -65,7 +65,11 @@ def set_scales(net: HabitNet, held: Held) -> None:
         slope = rise / max(tail - middle, rise / _STEEPEST)
         net.slope[channel], net.shift[channel] = slope, -math.log(_MIDDLE) - slope * middle
     in_order = in_parts(held.inputs, lambda part: net.surprise(part["tokens"])).numpy()
-    surprises = [held.common_surprise, held.own_surprise, in_order.clip(max=net.shape.most_surprise)]
+    surprises = [
+        held.common_surprise,
+        held.own_surprise,
+        in_order.clip(max=net.shape.most_surprise),
+    ]
     gains = -np.diff(np.average(surprises, 1, held.weights))
     entity_gain, order_gain = (gains / _FULL_GAINS).clip(_LEAST_GAIN, 1).tolist()
     net.slope[DRIFT], net.shift[DRIFT] = _DRIFT_SLOPE * entity_gain, _DRIFT_SHIFT

@@ -29,7 +29,7 @@ BASELINE_RECORDS = 100_000
 RECENT_EVENTS = 500_000
 EVENT_FIELDS = 64
 COUNTED_KEYS = 2_500_000
-# What a stream remembers. These two must be powers of two.
+# What a stream remembers. These two must be multiples of four.
 FOLLOWED_ENTITIES = 1 << 17
 TRACED_KEYS = 1 << 19
 ENTITY_DAYS = 500_000

@@ -1,5 +1,6 @@
 """How often training saw each key, in a table of bounded size."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,11 +11,11 @@ from tocsin.records import limits
 
 Keys = NDArray[np.uint64]
 
-_CELL = np.dtype([("key", "u8"), ("weight", "f8"), ("kinds", "f4"), ("first", "f8")], align=True)
-_STORED = {"key": np.int64, "weight": np.float32, "kinds": np.float32, "first": np.float64}
+_CELL = np.dtype([("key", "u8"), ("weight", "f8"), ("kinds", "f4"), ("first", "u4")])
+_STORED = {"key": "u8", "weight": "f4", "kinds": "f4", "first": "u4"}
 _PREFIX = "counts."
-# Later than any time. Stored tensors must be finite.
-_UNTIMED = 1e18
+_UNTIMED = (1 << 32) - 1  # later than any time, in epoch seconds
+_MOST_LOAD, _GROWTH = 0.7, 2
 _KEYS_AT_ONCE = 1 << 16
 
 
@@ -28,7 +29,7 @@ class Found(NamedTuple):
 
     weight: NDArray[np.float32]
     kinds: NDArray[np.float32]
-    first: NDArray[np.float64]
+    first: NDArray[np.uint32]
 
 
 class Counts:
@@ -41,37 +42,36 @@ class Counts:
 
     @classmethod
     def from_tensors(cls, tensors: Arrays) -> Self:
-        cells = np.zeros(len(tensors[_PREFIX + "key"]), _CELL)
-        for name in _STORED:
-            cells[name] = tensors[_PREFIX + name]
+        columns = [tensors[_PREFIX + name].astype(t, copy=False) for name, t in _STORED.items()]
+        if len({column.shape for column in columns}) > 1 or columns[0].ndim != 1:
+            raise ValueError("the counts' columns do not match")
         counts = cls()
-        counts._refill(cells, room=0)
+        counts._refill(columns, len(columns[0]))
         return counts
 
     def tensors(self) -> Arrays:
-        cells = self._filled()
-        return {_PREFIX + name: cells[name].astype(dtype) for name, dtype in _STORED.items()}
+        pairs = zip(_STORED.items(), self._columns(), strict=True)
+        return {_PREFIX + name: column.astype(dtype) for (name, dtype), column in pairs}
 
     def add(
         self, keys: Keys, weights: ArrayLike, *, kinds: ArrayLike = 0, times: ArrayLike = np.nan
     ) -> NDArray[np.bool_]:
         """Counts keys of any shape, and says which were new. The rest is broadcast to them."""
-        flat = [
-            np.broadcast_to(given, keys.shape).astype(np.float64).ravel()
-            for given in (weights, kinds, np.nan_to_num(np.asarray(times), nan=_UNTIMED))
+        seconds = np.nan_to_num(np.asarray(times), nan=_UNTIMED).clip(0, _UNTIMED)
+        columns = [
+            np.broadcast_to(part, keys.shape).ravel() for part in (keys, weights, kinds, seconds)
         ]
-        is_new, flat_keys = np.zeros(keys.size, bool), keys.ravel()
+        is_new = []
         for start in range(0, keys.size, _KEYS_AT_ONCE):
-            part = slice(start, start + _KEYS_AT_ONCE)
-            self._make_room(len(flat_keys[part]))
-            self._add(flat_keys[part], *(column[part] for column in flat), is_new[part])
-        return is_new.reshape(keys.shape)
+            self._make_room(min(keys.size - start, _KEYS_AT_ONCE))
+            is_new.append(self._add(columns, start))
+        return np.concatenate(is_new).reshape(keys.shape)
 
     def find(self, keys: Keys) -> Found:
         from tocsin.features.logs import kernels  # numba is slow to import
 
         weight, kinds = np.empty((2, *keys.shape), np.float32)
-        first = np.empty(keys.shape)
+        first = np.empty(keys.shape, np.uint32)
         kernels.find_counts(self._cells, keys.ravel(), weight.ravel(), kinds.ravel(), first.ravel())
         return Found(weight, kinds, first)
 
@@ -80,26 +80,33 @@ class Counts:
         found = self.find(key)
         return found.first.item() if found.weight.item() and found.first < _UNTIMED else None
 
-    def _add(self, *columns: NDArray[Any]) -> None:
+    def _add(self, columns: Sequence[NDArray[Any]], start: int) -> NDArray[np.bool_]:
+        """Adds the next `_KEYS_AT_ONCE` rows of these columns, for which there must be room."""
         from tocsin.features.logs import kernels
 
-        kernels.add_counts(self._cells, *columns)
-        self._size += int(columns[-1].sum())
+        rows = slice(start, start + _KEYS_AT_ONCE)
+        parts = [
+            part[rows].astype(_CELL[name]) for part, name in zip(columns, _STORED, strict=True)
+        ]
+        is_new = np.zeros(len(parts[0]), bool)
+        kernels.add_counts(self._cells, *parts, is_new)
+        self._size += int(is_new.sum())
+        return is_new
 
-    def _filled(self) -> NDArray[Any]:
-        return np.compress(self._cells["key"] != 0, self._cells)
+    def _columns(self) -> list[NDArray[Any]]:
+        is_filled = self._cells["key"] != 0
+        return [self._cells[name][is_filled] for name in _STORED]
 
     def _make_room(self, room: int) -> None:
         if self._size > limits.COUNTED_KEYS:
-            cells = self._filled()
-            kept = np.argsort(-cells["weight"], kind="stable")[: limits.COUNTED_KEYS // 2]
-            self.forgotten += len(cells) - len(kept)
-            self._refill(cells[np.sort(kept)], room)
-        elif 3 * (self._size + room) > 2 * len(self._cells):
-            self._refill(self._filled(), room)
+            columns = self._columns()
+            kept = np.sort(np.argsort(-columns[1], kind="stable")[: limits.COUNTED_KEYS // 2])
+            self.forgotten += self._size - len(kept)
+            self._refill([column[kept] for column in columns], limits.COUNTED_KEYS + room)
+        elif self._size + room > _MOST_LOAD * len(self._cells):
+            self._refill(self._columns(), min(_GROWTH * self._size, limits.COUNTED_KEYS) + room)
 
-    def _refill(self, cells: NDArray[Any], room: int) -> None:
-        self._cells = np.zeros(1 << (3 * (len(cells) + room) // 2 + 1).bit_length(), _CELL)
-        self._size = 0
-        numbers = (cells[name].astype(np.float64) for name in ("weight", "kinds", "first"))
-        self._add(cells["key"].copy(), *numbers, np.zeros(len(cells), bool))
+    def _refill(self, columns: Sequence[NDArray[Any]], capacity: int) -> None:
+        self._cells, self._size = np.zeros(int(capacity / _MOST_LOAD) + 2, _CELL), 0
+        for start in range(0, len(columns[0]), _KEYS_AT_ONCE):
+            self._add(columns, start)

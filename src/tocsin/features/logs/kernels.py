@@ -22,7 +22,7 @@ def hash_texts(content: Bytes, lengths: Array, keys: Array) -> None:
 
 @inlined
 def _home(cells: Array, key: np.uint64) -> int:
-    return int(np.int64(key >> np.uint64(32)) & (len(cells) - 1))
+    return int(np.int64(key >> np.uint64(32)) * len(cells) >> 32)
 
 
 @inlined
@@ -31,7 +31,7 @@ def _probe(cells: Array, keys: Array, row: int) -> int:
     prefetch(cells, _home(cells, keys[min(row + _AHEAD, len(keys) - 1)]))
     at = _home(cells, keys[row])
     while cells[at].key != keys[row] and cells[at].key != 0:
-        at = (at + 1) & (len(cells) - 1)
+        at = at + 1 if at + 1 < len(cells) else 0
     return at
 
 

@@ -34,7 +34,7 @@ class Words:
         texts = json.dumps(kept["text"].unique().sort().to_list())
         return cls(
             {
-                "words.keys": kept["key"].to_numpy().view(np.int64),
+                "words.keys": kept["key"].to_numpy(),
                 "words.places": kept["text"].rank("dense").cast(pl.Int32).to_numpy() - 1,
                 "words.texts": np.frombuffer(texts.encode(), np.uint8),
             }
@@ -42,5 +42,5 @@ class Words:
 
     def get(self, key: Keys) -> str | None:
         """The text of one key."""
-        found = np.flatnonzero(self.tensors["words.keys"].view(np.uint64) == key.ravel())
+        found = np.flatnonzero(self.tensors["words.keys"] == key.ravel())
         return self._texts[self.tensors["words.places"][found[0]]] if len(found) else None

@@ -14,6 +14,7 @@ from tocsin.model.model import Model
 from tocsin.pipeline import scan as scanning
 from tocsin.pipeline import train as training
 from tocsin.pipeline.ahead import ahead
+from tocsin.pipeline.continuing import going_on
 from tocsin.pipeline.convert import tables_for, uniform_tables
 from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.review import review_inputs
@@ -60,8 +61,9 @@ def train(
     bag: str | None = None,
     benign: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
-    false_alarm_rate: float = TrainOptions.false_alarm_rate,
+    false_alarm_rate: float | None = None,
     method: str = TrainOptions.method,
+    start: Model | PathLike | None = None,
     payload: bool = False,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
@@ -71,12 +73,15 @@ def train(
     It learns from the column `label`, from incident `windows`, from the labels of the bags that
     the column `bag` names, or from no labels.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
+    With `start`, a language model of logs, it goes on from that model and keeps its settings.
+    Otherwise the false-alarm rate is 0.001 unless given.
     """
     if out is not None:
         check_destination(Path(out))
     options = TrainOptions(
-        label, _many(benign), _many(ignore), false_alarm_rate, method, seed, windows, bag
+        label, _many(benign), _many(ignore), method=method, seed=seed, windows=windows, bag=bag
     )
+    options, reading = going_on(start, false_alarm_rate, options, reading)
     result = training.train(_intake(inputs, reading, payload), options)
     _warn([*summary.losses(result.sources), *summary.doubts(result)])
     if out is not None:

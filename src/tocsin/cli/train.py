@@ -35,14 +35,21 @@ def train(
         typer.Option(metavar="COLUMN", help="A column not to learn from. May be repeated."),
     ] = None,
     false_alarm_rate: Annotated[
-        float, typer.Option(metavar="R", help="The share of benign records that may alert.")
-    ] = 0.001,
+        float | None,
+        typer.Option(metavar="R", help="The share of benign records that may alert; 0.001."),
+    ] = None,
     method: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="`default`, the plain `mlp`, or `ihep` for windows and bags."
+            metavar="NAME",
+            help="`default`, the plain `mlp`, `ihep` for windows and bags, or for logs a language "
+            "model such as `lstm`, `bilstm` or `tiered-lstm`.",
         ),
     ] = "default",
+    start: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="A language model of logs to go on training."),
+    ] = None,
     payload: Annotated[
         bool, typer.Option("--payload", help="Learn from each flow's first 784 bytes of content.")
     ] = False,
@@ -58,19 +65,25 @@ def train(
     """Learn a model, from incident windows, from labels, or from neither."""
     from tocsin.model.folder import check_destination
     from tocsin.pipeline import train as training
+    from tocsin.pipeline.continuing import going_on
     from tocsin.pipeline.intake import Intake
     from tocsin.pipeline.train_options import TrainOptions
     from tocsin.reports import summary
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
 
-    settings = TrainOptions(
-        label, benign or (), ignore or (), false_alarm_rate, method, seed, windows, bag
+    settings, reading = going_on(
+        start,
+        false_alarm_rate,
+        TrainOptions(
+            label, benign or (), ignore or (), method=method, seed=seed, windows=windows, bag=bag
+        ),
+        ReadOptions(kind, timezone, day_first, payload, entity),
     )
     if as_json and windows is None:
         raise InputError("--json prints the review of windows, so it needs --windows")
     check_destination(out)
-    intake = Intake(inputs, ReadOptions(kind, timezone, day_first, payload, entity))
+    intake = Intake(inputs, reading)
     with console.progress_bar() as progress:
         result = training.train(intake, settings, progress, reviewed=True)
     result.model.save(out)

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from tocsin.features.encoders import Encoder
 from tocsin.features.feature import Feature
+from tocsin.features.language.encoder import LanguageEncoder
 from tocsin.features.logs.context import CONTEXT_FEATURES, SLOW_FEATURES, EventContext
 from tocsin.features.logs.habits import HabitEncoder
 from tocsin.features.streams import StreamEncoder
@@ -17,7 +18,7 @@ from tocsin.records import events
 from tocsin.records.batch import PROVENANCE, Batch
 
 # A stored encoder is the first of these that its description fits.
-_Stored = TableEncoder | HabitEncoder
+_Stored = TableEncoder | HabitEncoder | LanguageEncoder
 
 _NEVER = {*PROVENANCE, *events.IDENTITY, *events.DETAILS}
 _CONTEXT = {feature.name: feature for feature in CONTEXT_FEATURES}

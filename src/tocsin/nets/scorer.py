@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -70,36 +70,49 @@ class _Padded(nn.Module):
     ONNX Runtime adds up leftover rows in another order, so their scores would depend on the batch.
     """
 
-    def __init__(self, net: nn.Module) -> None:
+    def __init__(self, net: nn.Module, multiple: int) -> None:
         super().__init__()
-        self.net = net
+        self.net, self._multiple = net, multiple
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         # Read from every input, or the graph would lose one that has no columns.
         rows = sum(tensor.shape[0] for tensor in inputs) // len(inputs)
-        padded = (rows + _ROW_MULTIPLE - 1) // _ROW_MULTIPLE * _ROW_MULTIPLE
+        padded = (rows + self._multiple - 1) // self._multiple * self._multiple
         places = torch.arange(padded).clamp(max=rows - 1)
         outputs = self.net(*(tensor.index_select(0, places) for tensor in inputs))
         return tuple(output[:rows] for output in outputs)
 
 
-def to_onnx(net: nn.Module, example: Mapping[str, Tensor]) -> bytes:
+def to_onnx(
+    net: nn.Module,
+    example: Mapping[str, Tensor],
+    outputs: Sequence[str] = Scores._fields,
+    *,
+    ragged: Collection[str] = (),
+    row_multiple: int = _ROW_MULTIPLE,
+) -> bytes:
     """The net as an ONNX graph that takes any number of rows.
 
     Args:
         example: A few rows of each input, in the order of the net's arguments.
+        ragged: The inputs and outputs that also take any number of columns.
     """
     graph = io.BytesIO()
+    axes = {name: {0: "rows"} for name in (*example, *outputs)}
+    axes |= {name: {0: "rows", 1: "columns"} for name in ragged}
     with warnings.catch_warnings():
         # The tracing exporter announces its retirement, but is a hundred times quicker.
         warnings.simplefilter("ignore", DeprecationWarning)
+        # It doubts that an LSTM takes any number of rows, and traces the LSTM's own size checks.
+        warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size other")
+        warnings.filterwarnings("ignore", module="torch.nn.modules.rnn")
         torch.onnx.export(
-            _Padded(net).eval(),
+            _Padded(net, row_multiple).eval(),
             tuple(example.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(example),
-            output_names=list(Scores._fields),
-            dynamic_axes={name: {0: "rows"} for name in (*example, *Scores._fields)},
+            output_names=list(outputs),
+            dynamic_axes=axes,
             opset_version=ONNX_OPSET,
             dynamo=False,
         )

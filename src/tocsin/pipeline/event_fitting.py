@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -27,7 +28,8 @@ def fit_history(
         sizes[batch.layout.name] += len(batch.table)
     if sizes.total() < LEAST_UNLABELLED:
         raise too_little(sizes.total(), "event", has_suspects=history.suspects > 0)
-    past = _past(history, without_part, sizes)
+    past = replace(_past(history, without_part, sizes), start=options.start)
+    earlier = options.start.manifest.training.layouts if options.start else ()
     encoder, fitted, held_scores, is_routine, remarks = methods.learner(options.method)(
         past, options.method, options.seed, lambda done, total: progress("Learning", done, total)
     )
@@ -38,7 +40,7 @@ def fit_history(
             objective="none",
             method=options.method,
             seed=options.seed,
-            layouts=tuple(history.layouts),
+            layouts=tuple(dict.fromkeys([*earlier, *history.layouts])),
             records=sizes.total(),
             held_out=len(held_scores),
         ),

@@ -70,6 +70,10 @@ def train(
         first = list(islice(batches, 1))
         if first and KINDS[first[0].layout.kind].learns_streams:
             return _learn_stream(intake, chain(first, batches), options, progress)
+        if first and options.start:
+            raise InputError(
+                f"the model of --from is of events, and these are {first[0].layout.kind}"
+            )
         return _learn(intake, chain(first, batches), None, options, progress)
     typed = read_windows(options.windows, intake.options, options.benign)
     by_windows = ByWindows(typed)

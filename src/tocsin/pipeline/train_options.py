@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tocsin.learning.coarse import methods
+from tocsin.model.model import Model
 from tocsin.readers.windows import WindowsInput
 from tocsin.records.errors import InputError
 
@@ -19,6 +20,7 @@ class TrainOptions:
         false_alarm_rate: The share of benign records that may raise an alert.
         windows: Incident windows, in place of labels.
         bag: The column that groups records, or "file". Labels then belong to whole bags.
+        start: The model to go on from.
     """
 
     label: str | None = None
@@ -29,6 +31,7 @@ class TrainOptions:
     seed: int = 0
     windows: WindowsInput | None = None
     bag: str | None = None
+    start: Model | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.false_alarm_rate < 0.5:

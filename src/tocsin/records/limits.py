@@ -28,6 +28,8 @@ BASELINE_RECORDS = 100_000
 # A model of logs counts every event, but trains and calibrates its net on the latest.
 RECENT_EVENTS = 500_000
 EVENT_FIELDS = 64
+# Of a language model, over all its fields.
+VOCABULARY_WORDS = 1 << 15
 COUNTED_KEYS = 2_500_000
 # What a stream remembers. These two must be multiples of four.
 FOLLOWED_ENTITIES = 1 << 17

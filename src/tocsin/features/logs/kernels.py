@@ -76,6 +76,19 @@ def _way(cells: Array, key: np.uint64) -> int:
 
 
 @entry_point
+def seat(cells: Array, tick: int, keys: Array, seats: Array, is_first: Array) -> int:
+    """Gives each key a cell, and says if it just took it. Returns the number of evictions."""
+    evictions = 0
+    for row in range(len(keys)):
+        seats[row] = _way(cells, keys[row])
+        cell = cells[seats[row]]
+        is_first[row] = cell.key != keys[row]
+        evictions += is_first[row] and cell.key != 0
+        cell.key, cell.used = keys[row], tick + row + 1
+    return evictions
+
+
+@entry_point
 def trace(
     cells: Array,
     tick: int,

@@ -147,18 +147,18 @@ class Telling:
         yield what
 
     def _token(self) -> str:
-        return _quoted(token_text(self._event, self._fields)[0])
+        return quoted(token_text(self._event, self._fields)[0])
 
     def _named(self, place: int) -> str:
         name = self._fields[place].name
-        return f"{name} {_quoted(as_text(self._event[name])[0])}"
+        return f"{name} {quoted(as_text(self._event[name])[0])}"
 
     def _word(self, key: Keys) -> str | None:
         text = self._words.get(key)
-        return text and _quoted(text)
+        return text and quoted(text)
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """Sets a value off from the words around it."""
     text = text[:LONGEST_TEXT]
     return text if text.isprintable() and " " not in text and text else f'"{text}"'

@@ -9,7 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tocsin.features.language.variants import VARIANTS
 from tocsin.features.streams import StreamEncoder
+from tocsin.model.model import Model
 from tocsin.records.errors import InputError
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import
@@ -24,12 +26,14 @@ class Past:
         recent: The latest, as many as memory may hold.
         is_held: Those of them on which to calibrate: the last quarter, as far as that can be told.
         older: Reads the events before them.
+        start: The model that has learned the log up to these events, if training goes on from one.
     """
 
     fields: tuple[str, ...]
     recent: pl.DataFrame
     is_held: NDArray[np.bool_]
     older: Callable[[], Iterator[pl.DataFrame]]
+    start: Model | None = None
 
 
 class Learned(NamedTuple):
@@ -51,8 +55,8 @@ class Learned(NamedTuple):
 # Takes the past, the method's name, a seed, and whom to tell the steps done and the steps in all.
 Learner = Callable[[Past, str, int, Callable[[int, int], None]], Learned]
 
-# The module in this package whose `learn` is the method's `Learner`.
-BY_NAME: Mapping[str, str] = {"default": "habits"}
+# The module in `learning` whose `learn` is the method's `Learner`.
+BY_NAME: Mapping[str, str] = {"default": "logs.habits"} | dict.fromkeys(VARIANTS, "language.learn")
 
 
 def check(method: str) -> None:
@@ -64,4 +68,4 @@ def check(method: str) -> None:
 
 def learner(method: str) -> Learner:
     check(method)
-    return cast(Learner, import_module(f"{__package__}.{BY_NAME[method]}").learn)
+    return cast(Learner, import_module(f"tocsin.learning.{BY_NAME[method]}").learn)

@@ -1,0 +1,1 @@
+"""Log lines as a language: their tokens, and a stream that a language model reads."""

@@ -1,0 +1,150 @@
+"""Learns a language model of a log, or takes a stored one through more of that log."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+import torch
+from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
+
+from tocsin.features.language.encoder import Language, LanguageEncoder
+from tocsin.features.language.reading import SURPRISE
+from tocsin.features.language.tokens import texts_of
+from tocsin.features.language.variants import VARIANTS
+from tocsin.features.logs.lines import ENTITY, Field
+from tocsin.learning.fit import FittedScorer
+from tocsin.learning.language.lessons import Pupil, count_steps, new_pupil, teach
+from tocsin.learning.logs.fields import choose_fields
+from tocsin.learning.logs.methods import Learned, Past
+from tocsin.learning.loop import Progress, repeatable
+from tocsin.model.scorer import Scorer
+from tocsin.nets.language.net import LanguageNet
+from tocsin.nets.language.shape import LanguageShape
+from tocsin.nets.scorer import to_onnx
+from tocsin.records import limits, wording
+from tocsin.records.columns import find_column
+from tocsin.records.errors import InputError, ModelError
+
+# Over events that are new to the net, and then over those and the held-out ones together.
+_PASSES, _LAST_PASSES = 2, 1
+_ROUTINE_COUNT = 5
+# Entities are words if those that come back have this share of the events.
+_LEAST_RETURNING = 1 / 3
+# A line says who, from where and to where before it says what, as LANL's do.
+_FIRST = (ENTITY, "user", "target_user", "origin", "host", "program", "method", "channel")
+
+
+def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
+    """The threshold's events are scored first, and learned last."""
+    with repeatable(seed):
+        if past.start:
+            language = past.start.knowledge
+            assert isinstance(language, Language)
+            fields = language.encoder.fields
+            pupil = Pupil(language.tokenizer, rebuild(past.start.manifest.net, past.start.weights))
+        else:
+            fields = _line_fields(past)
+            pupil = new_pupil(VARIANTS[method], len(fields))
+        columns = _columns(past, fields)
+        recent = past.recent.select(columns)
+        older = (events.select(columns) for events in past.older())
+        for events in chain(_in_lessons(older), [recent.filter(~past.is_held)]):
+            steps = count_steps(len(events), _PASSES, is_first=pupil.is_new)
+            pupil = teach(pupil, events, fields, steps, progress)
+
+        encoder = LanguageEncoder(
+            variant=method,
+            fields=fields,
+            usual=(0.0,) * len(fields),
+            context_width=pupil.net.shape.context_width,
+        )
+        memory = Language(encoder, pupil.tokenizer).new_memory()
+        run = Scorer(export(pupil.net), encoder.rows_per_run).fetch
+        scores, notes, _ = memory.judge(recent.filter(past.is_held), run)
+        usual = notes.select(pl.col(SURPRISE + field.name).mean() for field in fields).row(0)
+
+        steps = count_steps(len(recent), _LAST_PASSES, is_first=False)
+        tokenizer, net, _ = teach(pupil, recent, fields, steps, progress)
+        tensors = {name: tensor.numpy() for name, tensor in net.state_dict().items()}
+        weights = safetensors.numpy.save(tensors | tokenizer.tensors())
+        fitted = FittedScorer(asdict(net.shape), weights, export(net))
+    is_routine = _is_routine(texts_of(recent, fields), past.is_held)
+    return Learned(encoder.model_copy(update={"usual": usual}), fitted, scores, is_routine, {})
+
+
+def rebuild(description: Mapping[str, Any], weights: bytes) -> LanguageNet:
+    """The PyTorch net of a stored model."""
+    tensors = safetensors.numpy.load(weights)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            net = LanguageNet(TypeAdapter(LanguageShape).validate_python(description))
+        net.load_state_dict({name: torch.tensor(tensors[name]) for name in net.state_dict()})
+    except (ValidationError, RuntimeError, KeyError) as error:
+        raise ModelError(f"the weights do not fit the net's description: {error}") from error
+    return net.eval()
+
+
+def export(net: LanguageNet) -> bytes:
+    shape = net.shape
+    firsts = torch.tensor([0, *shape.sizes[:-1]]).cumsum(0)
+    example = {"tokens": firsts.expand(2, shape.longest), "lengths": torch.tensor([1, 1])}
+    outputs = ["surprise", "expected"]
+    if shape.is_tiered:
+        example["context"] = torch.zeros(2, shape.context_width)
+        outputs.append("next_context")
+    # A tier reads few lines at once. Only a lone row is multiplied in another order.
+    return to_onnx(net, example, outputs, ragged=("tokens", "surprise", "expected"), row_multiple=2)
+
+
+def _line_fields(past: Past) -> tuple[Field, ...]:
+    """The fields that are no ids. One says whose line it is, unless entities are ids too."""
+    events = past.recent
+    fields = choose_fields(events, past.fields, past.is_held)
+    early, late = (events[ENTITY].filter(side) for side in (~past.is_held, past.is_held))
+    if early.is_in(late.unique().implode()).sum() < _LEAST_RETURNING * len(early):
+        entities = events[ENTITY]
+        fields = tuple(f for f in fields if not events[f.name].cast(pl.String).equals(entities))
+    elif fields and not any(ENTITY in field.same_as for field in fields):
+        fields = (Field(name=ENTITY), *fields)
+    if not fields:
+        raise InputError("the events have no column to learn from, beside ids")
+    ordered = sorted(fields, key=lambda field: (*_FIRST, field.name).index(field.name))
+    return tuple(Field(name=field.name, bins=field.bins) for field in ordered)
+
+
+def _columns(past: Past, fields: Sequence[Field]) -> list[pl.Expr]:
+    """The entity and the fields, under the model's names for them."""
+    names = [field.name for field in fields if field.name != ENTITY]
+    found = {n: n if n in past.fields else find_column(past.fields, n) for n in names}
+    lacking = [name for name, column in found.items() if not column]
+    if lacking and past.start and (past.start.manifest.is_plain or lacking == names):
+        raise InputError(f"the model of --from needs {wording.listing(lacking)}, which these lack")
+    return [
+        pl.col(ENTITY),
+        *(
+            (pl.nth(past.recent.columns.index(c)) if c else pl.lit(None)).alias(n)
+            for n, c in found.items()
+        ),
+    ]
+
+
+def _in_lessons(tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    waiting: list[pl.DataFrame] = []
+    for table in tables:
+        waiting.append(table)
+        if sum(map(len, waiting)) >= limits.RECENT_EVENTS:
+            yield pl.concat(waiting, how="vertical_relaxed")
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting, how="vertical_relaxed")
+
+
+def _is_routine(texts: pl.DataFrame, is_held: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each held-out line, whether it came several times among the others."""
+    _, line = np.unique(texts.hash_rows().to_numpy(), return_inverse=True)
+    return np.asarray(np.bincount(line, ~is_held)[line[is_held]] >= _ROUTINE_COUNT)

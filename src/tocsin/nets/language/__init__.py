@@ -1,0 +1,1 @@
+"""The PNNL language models of log lines."""

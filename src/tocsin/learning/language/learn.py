@@ -16,7 +16,7 @@ from tocsin.features.language.encoder import Language, LanguageEncoder
 from tocsin.features.language.reading import SURPRISE
 from tocsin.features.language.tokens import texts_of
 from tocsin.features.language.variants import VARIANTS
-from tocsin.features.logs.lines import ENTITY, Field
+from tocsin.features.logs.lines import ENTITY, Field, as_text
 from tocsin.learning.fit import FittedScorer
 from tocsin.learning.language.lessons import Pupil, count_steps, new_pupil, teach
 from tocsin.learning.logs.fields import choose_fields
@@ -105,11 +105,12 @@ def _line_fields(past: Past) -> tuple[Field, ...]:
     """The fields that are no ids. One says whose line it is, unless entities are ids too."""
     events = past.recent
     fields = choose_fields(events, past.fields, past.is_held)
-    early, late = (events[ENTITY].filter(side) for side in (~past.is_held, past.is_held))
+    entities = events[ENTITY]
+    is_same = {f.name: as_text(events[f.name]).eq_missing(entities).to_numpy() for f in fields}
+    early, late = entities.filter(~past.is_held), entities.filter(past.is_held)
     if early.is_in(late.unique().implode()).sum() < _LEAST_RETURNING * len(early):
-        entities = events[ENTITY]
-        fields = tuple(f for f in fields if not events[f.name].cast(pl.String).equals(entities))
-    elif fields and not any(ENTITY in field.same_as for field in fields):
+        fields = tuple(field for field in fields if not is_same[field.name].all())
+    elif fields and not np.any(list(is_same.values()), 0).all():
         fields = (Field(name=ENTITY), *fields)
     if not fields:
         raise InputError("the events have no column to learn from, beside ids")

@@ -104,7 +104,7 @@ def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
         else:
             by_actor[finding.actor].append(finding)
     for own in by_actor.values():
-        unusual = []
+        unusual: list[Finding] = []
         for episode in _episodes(own, _QUIET_GAP):
             if all(finding.behaviour == ANOMALY for finding in episode):
                 unusual += episode

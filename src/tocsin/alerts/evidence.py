@@ -25,8 +25,11 @@ from tocsin.records.evidence import (
 _QUIET_GAP = timedelta(hours=1)
 # A finding's alerts must be this many powers of ten less likely than chance.
 _LEAST_SURPRISE = 6.0
-_LEAST_MARGIN = 0.5
+# Beyond the threshold, in powers of ten. Real tails are heavy, so a margin counts only in part.
+_LEAST_MARGIN, _MARGIN_CREDIT = 0.5, 0.6
 _CLUMP = 30
+# In logs, some busy accounts always raise several times their share of alerts.
+_RESTLESSNESS = 5
 _LEAST_RECORDS = 50
 _EPISODE = ("host", "inbound", "is_shared", "threat", "episode")
 
@@ -80,16 +83,18 @@ def _episodes(cells: pl.DataFrame, ledger: Ledger, is_home: Callable[[str], bool
             together=pl.col("alerts").sum().over(*_EPISODE, "minute"),
         )
     )
-    surprise = _surprise(ledger.model.manifest.false_alarm_rate)
+    rate = ledger.model.manifest.false_alarm_rate
+    surprise = _surprise(rate, _RESTLESSNESS if ledger.model.knowledge else 1)
     if ledger.model.knowledge:
         # These scores are in e-folds of rarity. Many alerts that barely pass are a rare habit
         # that has become a little less rare, and a few far beyond the threshold are enough.
         margin = pl.col("margin").max().over(_EPISODE) / math.log(10)
-        surprise = pl.when(margin >= _LEAST_MARGIN).then(surprise.fill_null(0) + margin)
+        credit = _MARGIN_CREDIT * margin
+        surprise = pl.when(margin >= _LEAST_MARGIN).then(surprise.fill_null(0) + credit)
     return cells.with_columns(surprise=surprise).filter(pl.col("surprise") >= _LEAST_SURPRISE)
 
 
-def _surprise(rate: float) -> pl.Expr:
+def _surprise(rate: float, restlessness: float) -> pl.Expr:
     """How unlikely an episode's alerts are by chance, in powers of ten.
 
     Alerts come in clumps with one cause, so they are not counted one by one. A quiet host is
@@ -100,7 +105,7 @@ def _surprise(rate: float) -> pl.Expr:
     bursts = (burst * pl.col("alerts") / together).sum().over(_EPISODE)
     # A host with only a few records may simply be one that the model has seen little of.
     least = pl.when(pl.col("threat").is_null()).then(_LEAST_RECORDS).otherwise(0)
-    beside = pl.max_horizontal(pl.col("among") - alerts + bursts, least)
+    beside = pl.max_horizontal(restlessness * (pl.col("among") - alerts) + bursts, least)
     return pl.max_horizontal(
         _poisson_surprise(bursts, rate * beside),
         _poisson_surprise(alerts, rate * pl.col("among")) / _CLUMP,

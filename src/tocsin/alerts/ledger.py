@@ -40,8 +40,12 @@ class Ledger:
         kind, judge = self.model.kind, judge or self.model
         if judge not in self._judges:
             self._judges.append(judge)
-        wanted = {"actor": (kind.actor, pl.String()), "target": (kind.target, pl.String())}
-        wanted |= {"time": ("time", TIME), "line": ("line", pl.Int64())}
+        wanted: dict[str, tuple[str, pl.DataType]] = {
+            "actor": (kind.actor, pl.String()),
+            "target": (kind.target, pl.String()),
+            "time": ("time", TIME),
+            "line": ("line", pl.Int64()),
+        }
         about = table.select(
             "source",
             "record",

@@ -24,6 +24,7 @@ _NEVER = {*PROVENANCE, *events.IDENTITY, *events.DETAILS}
 _CONTEXT = {feature.name: feature for feature in CONTEXT_FEATURES}
 # Labels are to teach what was done, and not by whom. Context stands in for these.
 _NAMES = {"user", "origin", "host"}
+_FEW_VALUES, _ID_SHARE = 100, 0.8
 
 
 def event_fields(batch: Batch) -> list[str]:
@@ -35,6 +36,12 @@ def event_fields(batch: Batch) -> list[str]:
         if name not in never and not (dtype.is_temporal() or dtype.is_nested())
         if dtype not in (pl.Binary, pl.Object)
     ]
+
+
+def _holds_ids(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return False
+    return column.n_unique() > max(_FEW_VALUES, _ID_SHARE * column.count())
 
 
 class Events:
@@ -88,7 +95,7 @@ class Events:
         return pl.lit(None, pl.Boolean)
 
     def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> Encoder:
-        return TableEncoder.fit(table, features)
+        return TableEncoder.fit(table, [f for f in features if not _holds_ids(table[f.name])])
 
     def load_encoder(self, stored: Mapping[str, Any]) -> Encoder | StreamEncoder:
         return TypeAdapter[_Stored](_Stored).validate_python(stored)

@@ -1,5 +1,6 @@
 """From a log's history, without labels, to a calibrated model."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -62,7 +63,9 @@ def fit_history(
 def _threshold(scores: NDArray[np.float32], is_routine: NDArray[np.bool_], rate: float) -> float:
     """Trimming takes any small cluster of high scores for an attack, but a routine is none."""
     routine = np.quantile(np.where(is_routine, scores, scores.min()), 1 - rate, method="higher")
-    return max(trimmed_threshold(scores, rate), float(routine))
+    # Scores are logarithms of chances. In a log that hardly varies, a slight change is not rare.
+    least = np.median(scores) - math.log(rate) / 2
+    return max(trimmed_threshold(scores, rate), float(routine), float(least))
 
 
 def _past(history: History, without_part: int | None, sizes: Counter[str]) -> methods.Past:

@@ -58,8 +58,15 @@ class Scoring:
         self._emit(pl.DataFrame(schema=PROVENANCE), pl.DataFrame(schema=_VERDICTS), "")
 
     def score(self, batch: Batch, names: Sequence[str]) -> None:
-        """Score a batch with each of the named models that fits it."""
+        """Score a batch with each of the named models that fits it.
+
+        Where a model of streams knows the layout, those that do not are left out.
+        """
         refusals = []
+        strangers = [name for name in names if _is_foreign(batch, self.ledgers[name].model)]
+        models = (self.ledgers[name].model for name in names if name not in strangers)
+        if any(model.knowledge for model in models):
+            names = [name for name in names if name not in strangers]
         for name in names:
             try:
                 verdicts = self._judge(batch, name, self.ledgers[name].model)
@@ -96,7 +103,8 @@ class Scoring:
             self._days.add(batch.table, model.kind.actor, scored.verdicts)
         if scored.masked:
             self.notes[_masking_note(batch, scored.masked)] = None
-        if model.knowledge and batch.layout.name not in (known := model.manifest.training.layouts):
+        if _is_foreign(batch, model):
+            known = model.manifest.training.layouts
             self.notes[
                 f"The model learned from {wording.listing(known)} and not from any "
                 f"{batch.layout.name}, whose events may be unusual only in their wording."
@@ -112,6 +120,11 @@ class Scoring:
         ]
         rows = table.select(*PROVENANCE, *verdicts.select(list(_VERDICTS)), *identity)
         self._sink(rows.with_columns(model=pl.lit(model)) if self._names_model else rows)
+
+
+def _is_foreign(batch: Batch, model: Model) -> bool:
+    """To a model of streams, all that a new layout says may be new."""
+    return bool(model.knowledge) and batch.layout.name not in model.manifest.training.layouts
 
 
 def _masking_note(batch: Batch, masked: Sequence[str]) -> str:

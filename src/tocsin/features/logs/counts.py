@@ -85,11 +85,11 @@ class Counts:
         from tocsin.features.logs import kernels
 
         rows = slice(start, start + _KEYS_AT_ONCE)
-        parts = [
-            part[rows].astype(_CELL[name]) for part, name in zip(columns, _STORED, strict=True)
-        ]
-        is_new = np.zeros(len(parts[0]), bool)
-        kernels.add_counts(self._cells, *parts, is_new)
+        keys, weights, kinds, times = (
+            column[rows].astype(_CELL[name]) for column, name in zip(columns, _STORED, strict=True)
+        )
+        is_new = np.zeros(len(keys), bool)
+        kernels.add_counts(self._cells, keys, weights, kinds, times, is_new)
         self._size += int(is_new.sum())
         return is_new
 

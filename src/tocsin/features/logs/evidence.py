@@ -178,7 +178,8 @@ class Witness:
 
 
 def share(part: NDArray[np.float32], whole: NDArray[np.float32]) -> NDArray[np.float32]:
-    return (part + 0.5) / (np.maximum(whole, part) + 1)
+    """A share that is never 0."""
+    return np.asarray((part + 0.5) / (np.maximum(whole, part) + 1))
 
 
 def backed_off(

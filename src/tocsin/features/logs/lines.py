@@ -92,6 +92,10 @@ class Lines(NamedTuple):
     is_own: NDArray[np.bool_]
     beyond: NDArray[np.float32]
 
+    def of_events(self, field: int) -> Keys:
+        """[events], the values at this place."""
+        return np.asarray(self.values[field, self.of_event])
+
 
 def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequence[int]) -> Lines:
     """`vocabulary` is the tokens that have a class, rising, and without it."""

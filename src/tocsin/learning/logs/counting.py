@@ -36,7 +36,7 @@ class Followed(NamedTuple):
 
     @property
     def tokens(self) -> Keys:
-        return self.lines.values[-1, self.lines.of_event]
+        return self.lines.of_events(-1)
 
     @property
     def classes(self) -> NDArray[np.int64]:
@@ -68,7 +68,7 @@ class Counting:
 
     def count(self, followed: Followed) -> None:
         lines, counts = followed.lines, self.counts
-        weights = np.bincount(lines.of_event, tempered(followed.repeats))
+        weights = np.bincount(lines.of_event, tempered(followed.repeats)).astype(np.float64)
         times = np.full(len(weights), np.nan)
         np.fmin.at(times, lines.of_event, followed.times)
         keys = line_keys(lines)

@@ -53,7 +53,7 @@ def _values(events: pl.DataFrame, fields: Sequence[Field]) -> Keys:
     """[events], the last field's keys. The others are those that it may copy."""
     plain = [Field(name=field.name, in_token=True) for field in fields[:-1]]
     lines = key_lines(events, [*plain, fields[-1].model_copy(update={"in_token": True})], ())
-    return lines.values[-2, lines.of_event]
+    return lines.of_events(-2)
 
 
 def _is_counter(column: pl.Series) -> bool:

@@ -21,7 +21,7 @@ from tocsin.learning.logs.counting import Counting, Followed, in_batches, temper
 from tocsin.learning.logs.fields import choose_fields
 from tocsin.learning.logs.methods import Learned, Past
 from tocsin.learning.logs.scales import Held, set_scales
-from tocsin.learning.loop import Progress, Schedule, in_parts, repeatable, take, train
+from tocsin.learning.loop import Inputs, Progress, Schedule, in_parts, repeatable, take, train
 from tocsin.nets.habits import RARITY, HabitNet, HabitShape
 from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import InputError
@@ -29,6 +29,7 @@ from tocsin.records.errors import InputError
 _BATCH_ROWS, _PEAK_RATE, _DECAY = 256, 1e-2, 0.5
 _STEPS_PER_ROOT_ROW = 2
 _LEAST_STEPS, _MOST_STEPS = 100, 1500
+_CUT_SHARE = 0.1
 # A routine's every value weighs this much for its entity, and its score is near its rarity.
 _ROUTINE_WEIGHT, _NEAR = 5, 1
 _FICKLENESS = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100])
@@ -116,11 +117,18 @@ def _trained(encoder: HabitEncoder, learned: Sequence[Followed], progress: Progr
         as_tensors({"tokens": np.concatenate([part.classes for part in learned])}),
         chances=torch.from_numpy(chances),
         objective=lambda net, draw: net.surprise(draw.seen["tokens"]),
-        augmentations=(),
+        augmentations=[_begin_anywhere],
         schedule=Schedule(steps, _BATCH_ROWS, _PEAK_RATE, _DECAY),
         progress=progress,
     )
     return net
+
+
+def _begin_anywhere(inputs: Inputs) -> Inputs:
+    """Hides the past of some events, since a scan joins an entity's stream at any point."""
+    tokens = inputs["tokens"]
+    last_kept = torch.rand(len(tokens), 1) * TOKENS_REMEMBERED / _CUT_SHARE
+    return {"tokens": tokens * (torch.arange(tokens.shape[1]) <= last_kept)}
 
 
 def _held(

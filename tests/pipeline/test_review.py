@@ -92,7 +92,7 @@ def test_one_flow_in_a_hundred_stands_out_only_with_a_high_score(margin, groups)
     result = reviewed(parts, [window(2, 60, 120)])
     assert (len(result.groups), result.stray_inside) == (groups, 1 - groups)
     assert (result.windows[0].records, result.windows[0].alerts) == (101, 1)
-    assert result.windows[0].likeliest == ("day.csv", 151)
+    assert result.windows[0].likeliest == ("day.csv", 151, None)
 
 
 def test_fifty_weak_alerts_are_not_buried_by_a_thousand_chance_ones():

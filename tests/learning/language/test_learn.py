@@ -79,6 +79,8 @@ def test_reasons_name_the_field_and_what_was_expected(folder):
     events[1000, "user"], events[1000, "host"] = "ann", "desk-bob"
     model, table = tocsin.load(folder), tocsin.score(events, folder)
     assert table["score"].arg_max() == 1000 and table["alert"][1000]
+    for row in range(1005, 1030, 5):  # one alert is seldom a case
+        events[row, "user"], events[row, "host"] = "ann", "desk-bob"
     reason = tocsin.scan(events, model).cases[0].reasons[0]
     assert re.fullmatch(
         r"host desk-bob had a chance of 1 in [\d,]+; the net expected desk-ann", reason

@@ -122,8 +122,12 @@ def main() -> None:
     print_table(
         ["Job", "CPU s", "Peak MB", "Lines per CPU s", "LSTM's", "Ratio"],
         (
-            [job, f"{cpu_s:.1f}", *(f"{n:,.0f}" for n in (peak_mb, lines / cpu_s, rates[job]))]
-            + [f"{lines / cpu_s / rates[job]:,.0f}x"]
+            [
+                job,
+                f"{cpu_s:.1f}",
+                *(f"{n:,.0f}" for n in (peak_mb, lines / cpu_s, rates[job])),
+                f"{lines / cpu_s / rates[job]:,.0f}x",
+            ]
             for job, (cpu_s, _, peak_mb) in costs.items()
         ),
     )

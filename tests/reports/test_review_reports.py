@@ -45,7 +45,7 @@ def test_a_behaviour_in_many_windows_is_told_once():
     windows = [window(row, 10 * row, 10 * row + 1) for row in range(2, 482)]
     lines = printed(reviewed([flows(np.arange(2, 242) * 10, x=20)], windows))
     assert lines[3].startswith("    in           240 windows (rows 2-241), ")
-    assert "    outside      none like these" in lines
+    assert "    outside      no alerts like these" in lines
     assert "    and          232 windows (rows 250-481)" in lines
     assert len(lines) == 20
 

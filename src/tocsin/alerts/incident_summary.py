@@ -40,9 +40,11 @@ def summarise(tally: Tally, inputs: Iterable[Batch], unscored: int) -> Review:
     for place, group in enumerate(groups):
         for window, _ in group.windows:
             places[id(window)].append(place)
+    separation = tally.model.manifest.training.separation
     return Review(
         kind=tally.model.kind.name,
         false_alarm_rate=tally.model.manifest.false_alarm_rate,
+        is_chance=bool(separation and separation.is_chance),
         groups=groups,
         windows=tuple(
             WindowReview(

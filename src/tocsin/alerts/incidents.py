@@ -102,6 +102,7 @@ class Review:
     """What a model finds in the windows, and where else it finds the same.
 
     Attributes:
+        is_chance: In training, held-out windows were told apart no better than by chance.
         groups: The most evidence first.
         stray_inside: Alerts in some window and in no group; `stray_outside` are the others.
         left_out: Alerts that were counted for their windows but not grouped, to bound memory.
@@ -110,6 +111,7 @@ class Review:
 
     kind: str
     false_alarm_rate: float
+    is_chance: bool
     groups: tuple[Group, ...]
     windows: tuple[WindowReview, ...]
     records_inside: int

@@ -17,6 +17,7 @@ from tocsin.nets.coding import Coding
 from tocsin.nets.tabular import TableNet, TableShape
 from tocsin.records.errors import InputError, ModelError
 
+_EVEN_DEVIATIONS, _DEVIATIONS_SPAN = 3, 2
 _SHAPE_AS_JSON = TypeAdapter(TableShape)
 
 
@@ -46,7 +47,10 @@ class Tables:
     def points(self, inputs: Inputs) -> NDArray[np.float32]:
         coding = Coding(self._coding_shape)
         knots.lay_out(coding, self._encoder)
-        return in_parts(inputs, lambda part: coding(**part).position.T).numpy()
+        points = in_parts(inputs, lambda part: coding(**part).position.T).numpy()
+        for axis, values in enumerate(inputs["numbers"].numpy().T):
+            points[:, axis] += _deviations(values)
+        return points
 
     def new_net(self, benign: tuple[bool, ...], usual: Usual) -> TableNet:
         net = self._laid_out(benign)
@@ -100,3 +104,18 @@ class Tables:
         )
         knots.lay_out(net.coding, self._encoder)
         return net
+
+
+def _deviations(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Distances from the median, evenly near it and by their logarithm further out.
+
+    In ranks and logarithms alone, a cluster six deviations out would touch the edge of the rest.
+    """
+    is_finite = np.isfinite(values)
+    offsets = values[is_finite].astype(np.float64)
+    deviations = np.zeros(len(values))
+    if len(offsets) and np.ptp(offsets):
+        offsets -= np.median(offsets)
+        scaled = np.arcsinh(offsets / np.median(np.abs(offsets[offsets != 0])) / _EVEN_DEVIATIONS)
+        deviations[is_finite] = _DEVIATIONS_SPAN * scaled / np.ptp(scaled)
+    return deviations

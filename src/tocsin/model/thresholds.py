@@ -36,15 +36,19 @@ def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
     return benign_threshold(falling[_count_suspects(falling) :], rate)
 
 
-def threshold_for_attacks(
-    attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
+def lowered_for_attacks(
+    limit: float, attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
 ) -> float:
-    """The score that nine in ten attacks exceed, or more if benign records are seen to need it.
+    """The threshold `limit`, or a lower one if it hides over a tenth of the attacks.
 
-    It caps a threshold that rests on records which may be attacks, or on extrapolation.
+    It may rest on records that are attacks too, or on extrapolation. The new one lies halfway
+    from the weak attacks down to what the benign records are seen to need.
     """
-    observable = max(rate, _STEADY_COUNT / len(benign))
-    return max(float(np.quantile(attacks, 0.1)), trimmed_threshold(benign, min(observable, 0.5)))
+    weak = float(np.quantile(attacks, 0.1))
+    if limit <= weak:
+        return limit
+    needed = trimmed_threshold(benign, min(max(rate, _STEADY_COUNT / len(benign)), 0.5))
+    return min(limit, max(needed, (weak + needed) / 2))
 
 
 def _count_suspects(falling: NDArray[np.float64]) -> int:

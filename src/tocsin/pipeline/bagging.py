@@ -16,6 +16,7 @@ from tocsin.learning.coarse.bags import BENIGN, UNKNOWN, Bags
 from tocsin.model.manifest import Objective
 from tocsin.pipeline.assembly import fit_encoder
 from tocsin.pipeline.sample import LABEL, Sample, column_as_read
+from tocsin.pipeline.sensor_clock import SensorClock, has_own_hours
 from tocsin.pipeline.shifts import Shift, find_shift
 from tocsin.pipeline.window_checks import WindowTally
 from tocsin.readers.windows import TypedWindows
@@ -31,7 +32,7 @@ BAG_BY_FILE = "file"
 _INSIDE, _OUTSIDE = "inside", "outside"
 # The chance that what is labelled an attack holds none. People mistake windows more often.
 _WINDOW_DOUBT, _BAG_DOUBT = 0.05, 0.002
-_NEARLY_A_DAY_US, _LEAST_PAST = 23 * 3_600_000_000, 200
+_LEAST_PAST = 200
 _HOST_COLUMNS = tuple(dict.fromkeys(c for k in KINDS.values() for c in (k.actor, k.target)))
 
 
@@ -74,6 +75,7 @@ class ByWindows:
 
     Attributes:
         shift: Once settled, the whole hours by which the windows would fit far better.
+        has_own_hours: Once settled, whether they are long and no other day shows their hours.
     """
 
     objective: Objective = "windows"
@@ -82,6 +84,7 @@ class ByWindows:
     def __init__(self, typed: TypedWindows) -> None:
         self.typed = typed
         self.shift: Shift | None = None
+        self.has_own_hours = False
         self._tally = WindowTally(typed, _HOST_COLUMNS)
 
     def mark(self, table: pl.DataFrame) -> pl.DataFrame:
@@ -91,28 +94,30 @@ class ByWindows:
     def settle(self, sample: Sample, table: pl.DataFrame, marks: pl.DataFrame) -> Bagged:
         drawn = {side: n / sample.spellings[side] for side, n in table[LABEL].value_counts().rows()}
         self.shift = self._find_shift(sample, table, marks, drawn)
-        windows = self._tally.settle(self.shift)
+        windows = self._tally.settle(self.shift, of_payloads=sample.payload)
         is_timed = marks["time"].is_not_null()
         marks = marks.filter(is_timed)
         window, time = _narrowest(marks, windows), marks["time"].dt.epoch("us").to_numpy()
         labels = pl.Series([*(w.label or UNNAMED_ATTACK for w in windows), "benign"])[window]
         classes = sort_classes(Counter(dict(labels.value_counts().rows())))
         gap = len(windows) + np.searchsorted(np.unique(edges_us(windows)), time, "right")
+        clock = SensorClock(time)
         cut = partial(
             Bags.cut,
             np.where(window == BENIGN, gap, window),
-            (time - time.min()) / 1e6,
+            clock.seconds(time),
             classes.indices(labels),
             doubt=max(_WINDOW_DOUBT, 1 - drawn[_INSIDE]),
         )
-        bags, onset = cut(window, time_odds=_time_odds(windows, time.min(), time.max())), None
+        bags, onset = cut(window, time_odds=clock.odds(windows, time.max())), None
         first = window[np.where(bags.marked, time, time.max() + 1).argmin()]
         start, end = edges_us([windows[first]])[:, 0]
         sorts = np.where(window == first, first, np.where(time < start, BENIGN, UNKNOWN))
         # In less than a day, the office's waking up would pass for something that began.
-        has_past = start - time.min() >= _NEARLY_A_DAY_US and (sorts == BENIGN).sum() >= _LEAST_PAST
+        has_past = clock.has_day_before(start) and (sorts == BENIGN).sum() >= _LEAST_PAST
         if has_past and (sorts == UNKNOWN).any():
-            onset = cut(sorts, time_odds=_time_odds([windows[first]], time.min(), end))
+            onset = cut(sorts, time_odds=clock.odds([windows[first]], end))
+        self.has_own_hours = has_own_hours(time[bags.marked], time[bags.clear])
         untimed = Counter({"records left out, as they have no time": self._tally.untimed})
         return Bagged(is_timed.to_numpy(), bags, classes, untimed, onset)
 
@@ -197,16 +202,6 @@ class ByColumn:
             "bags with benign labels too, taken for attack bags": int((known["sorts"] > 1).sum()),
         }
         return Bagged(is_bagged.to_numpy(), bags, classes, Counter(remarks))
-
-
-def _time_odds(windows: Sequence[Window], first_us: int, last_us: int) -> float:
-    """The time in windows over the time outside; 0 if other hosts' records are all the outside."""
-    edges = edges_us(windows).clip(first_us, last_us)
-    starts, ends = edges[:, edges[0].argsort()]
-    reached = np.maximum.accumulate(np.r_[first_us, ends])
-    inside = int((reached[1:] - np.maximum(starts, reached[:-1])).clip(0).sum())
-    outside = last_us - first_us - inside
-    return inside / outside if outside > 0 else 0
 
 
 def _narrowest(records: pl.DataFrame, windows: Sequence[Window]) -> NDArray[np.int64]:

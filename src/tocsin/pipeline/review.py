@@ -13,6 +13,7 @@ from tocsin.pipeline.spool import Spool
 from tocsin.pipeline.window_checks import WindowTally
 from tocsin.readers.windows import TypedWindows
 from tocsin.records.batch import Batch
+from tocsin.records.errors import InputError
 from tocsin.records.windows import Window
 
 
@@ -34,7 +35,7 @@ def review(
     batches: Iterable[Batch], model: Model, windows: Sequence[Window], progress: Progress = silent
 ) -> Review:
     """What the model finds in the windows and outside. The batches have their context."""
-    tally, records = Tally(model, windows), 0
+    tally, records, refusal = Tally(model, windows), 0, None
     # Which alerts will need explaining is known only at the end, so their features wait on disk.
     with Spool() as inputs:
         for batch in counted(batches, "Reviewing", progress):
@@ -46,8 +47,11 @@ def review(
                 continue
             try:
                 alerts = tally.add(timed, model.score(timed))
-            except UnfitError:
+            except UnfitError as error:
+                refusal = f"{timed.table['source'][0]}: {error}"
                 continue
             if not alerts.is_empty():
                 inputs.add(Batch(batch.layout, alerts))
+        if refusal and not tally.scored:
+            raise InputError(refusal)
         return summarise(tally, inputs, unscored=records - tally.scored)

@@ -38,6 +38,7 @@ class TrainResult:
         partial: Those left out because only some inputs have them.
         notes: What was passed over in the windows file, as sentences.
         shift: The whole hours by which the windows would fit far better.
+        has_own_hours: The windows are long, and no other day shows their hours.
         review: What sets the windows apart.
     """
 
@@ -48,6 +49,7 @@ class TrainResult:
     partial: tuple[str, ...]
     notes: tuple[str, ...] = ()
     shift: Shift | None = None
+    has_own_hours: bool = False
     review: Review | None = None
 
 
@@ -66,7 +68,13 @@ def train(
         batches = spool.keeping(_batches(intake)) if reviewed else _batches(intake)
         result = _learn(intake, batches, by_windows, options, progress)
         found = review(spool, result.model, typed.windows, progress) if reviewed else None
-    return replace(result, notes=typed.remarks, shift=by_windows.shift, review=found)
+    return replace(
+        result,
+        notes=typed.remarks,
+        shift=by_windows.shift,
+        has_own_hours=by_windows.has_own_hours,
+        review=found,
+    )
 
 
 def _batches(intake: Intake) -> Iterator[Batch]:

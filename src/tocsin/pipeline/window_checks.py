@@ -57,16 +57,19 @@ class WindowTally:
             self.span = min(earliest, times[0]), max(latest, times[-1])
         return inside
 
-    def settle(self, shift: Shift | None = None) -> tuple[Window, ...]:
+    def settle(
+        self, shift: Shift | None = None, *, of_payloads: bool = False
+    ) -> tuple[Window, ...]:
         """The windows, once every record is added; or an `InputError` that names the bad rows.
 
         Args:
             shift: What `find_shift` says, as advice for windows that cover nothing.
+            of_payloads: Only the flows that carried a payload were added.
         """
         typed = self._typed
         if self.span is None:
             raise InputError(f"no record has a time, so {typed.name} cannot say which are meant")
-        faults = [*map(self._with_hint, typed.faults), *self._empty()]
+        faults = [*map(self._with_hint, typed.faults), *self._empty(of_payloads)]
         advice = [shift.advice if shift else self._way_in()] if (self.counts == 0).any() else []
         if not faults and not self.outside:
             faults = [self._covering()]
@@ -95,11 +98,13 @@ class WindowTally:
             return fault
         return replace(fault, cause=f"{fault.cause}; only with {fitting[0]} does it meet the data")
 
-    def _empty(self) -> Iterator[Fault]:
+    def _empty(self, of_payloads: bool) -> Iterator[Fault]:
         assert self.span is not None
         for place in np.flatnonzero(self.counts == 0):
             window, others = self._typed.windows[place], int(self._of_any_host[place])
-            if others and not self._has_hosts:
+            if of_payloads and not others:
+                why = "--payload counts only the flows that carried one"
+            elif others and not self._has_hosts:
                 why = "it names a host, but the records have no addresses"
             elif others:
                 why = (

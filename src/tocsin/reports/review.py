@@ -28,6 +28,8 @@ def review_lines(review: Review) -> Iterator[Line]:
 
 def _lines(review: Review, noun: str) -> Iterator[Line]:
     yield Line("", _headline(review), style="bold")
+    if review.groups and review.is_chance:
+        yield Line("", "Held-out windows do not confirm this: it may only be what was rare there.")
     yield Line("", "")
     brief = review.groups[_GROUPS_IN_FULL:][:_GROUPS_IN_BRIEF]
     for place, group in enumerate(review.groups[:_GROUPS_IN_FULL], start=1):
@@ -39,7 +41,8 @@ def _lines(review: Review, noun: str) -> Iterator[Line]:
         yield Line(_INDENT, _in_brief(group), style="dim")
     if rest := review.groups[_GROUPS_IN_FULL + len(brief) :]:
         records = wording.count(sum(group.inside.records for group in rest), noun)
-        yield Line(_INDENT, f"and {wording.count(len(rest), 'lesser group')} of {records} in all")
+        lesser = wording.count(len(rest), "lesser group")
+        yield Line(_INDENT, f"and {lesser} of {records} in all (see --json)")
     if brief:
         yield Line("", "")
     yield from _quiet(review.quiet, noun)
@@ -76,6 +79,7 @@ def _title(group: Group, noun: str) -> str:
 
 def _names(word: str, shares: Sequence[Share], noun: str) -> str:
     """One or two by name; of more, the one that leads, if any does."""
+    shares = [each for each in shares if each.name]
     if len(shares) <= 2:
         return f"{word} {' and '.join(_short(each.name) for each in shares)}" if shares else ""
     if 2 * shares[0].records > sum(each.records for each in shares):
@@ -87,7 +91,7 @@ def _names(word: str, shares: Sequence[Share], noun: str) -> str:
 
 
 def _in_brief(group: Group) -> str:
-    outside = f"{group.records_outside:,} more outside" if group.stretches else "none outside"
+    outside = f"{group.records_outside:,} more outside" if group.stretches else "no alerts outside"
     if group.other_hosts:
         outside += f", {group.other_hosts.records:,} of them from other hosts"
     where = _rows([window for window, _ in group.windows])
@@ -102,7 +106,7 @@ def _details(group: Group, review: Review, noun: str) -> Iterator[Line]:
         yield _fact("" if place else "why", reason)
     yield _fact("see", whereabouts(inside.pointers[:2], 0), "dim")
     if not group.stretches:
-        yield _fact("outside", "none like these")
+        yield _fact("outside", "no alerts like these")
     elif (
         2 * group.records_outside * review.records_inside > inside.records * review.records_outside
     ):

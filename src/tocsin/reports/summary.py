@@ -105,6 +105,12 @@ def doubts(result: "TrainResult") -> Iterator[str]:
             "Either they share no behaviour of their own, or they are too few to show it. "
             "The model rests on what was rare in them: take its alerts as leads."
         )
+    if result.has_own_hours:
+        yield (
+            "The time outside the windows lacks their hours of the day. Whatever is routine only "
+            "in those hours is learned as an attack, and raises alerts beyond the stated rate: "
+            "add an ordinary day."
+        )
     if result.shift:
         yield result.shift.advice
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logsumexp
-from scipy.stats import mannwhitneyu
+from scipy.stats import fisher_exact, mannwhitneyu
 
 from tocsin.learning.coarse.bags import Bags, Floats, Indices, Mask
 
@@ -60,10 +60,15 @@ def contrast(surprises: Floats, bags: Bags, least: float = -np.inf) -> Contrast:
     sizes = np.bincount(bags.bag)
     highest = np.full(len(sizes), -np.inf)
     np.maximum.at(highest, bags.bag, surprises)
-    pooled = np.where(highest > least, highest - np.log(sizes), -np.inf)
+    # Bags larger than the benign ones reach into a tail that those measure only roughly.
+    beyond = (sizes - sizes[bags.is_benign_bag].max()).clip(0) / bags.clear.sum()
+    pooled = np.where(highest > least, highest - np.log(sizes * (1 + 2 * beyond**0.5)), -np.inf)
     attack, benign = pooled[bags.is_attack_bag], pooled[bags.is_benign_bag]
     test = mannwhitneyu(attack, benign, alternative="greater", method="asymptotic")
     p_value = np.nan_to_num(test.pvalue, nan=1)  # where all bags are alike
+    if np.isfinite(least):  # among so many ties, the normal approximation flatters a single bag
+        counts = [np.bincount(np.isinf(side), minlength=2) for side in (attack, benign)]
+        p_value = max(p_value, fisher_exact(counts, alternative="greater").pvalue)
     return Contrast(float(test.statistic / len(attack) / len(benign)), float(p_value))
 
 

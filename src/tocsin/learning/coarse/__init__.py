@@ -1,1 +1,1 @@
-"""Learning to score single records from labels on bags of them. docs/windows.md has the method."""
+"""Learning to score single records from labels on their bags. See docs/windows-method.md."""

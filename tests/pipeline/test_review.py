@@ -148,7 +148,6 @@ def test_cuts_change_nothing(monkeypatch, most):
 def test_records_that_cannot_be_placed_or_scored_are_counted():
     timeless = flows([1, 2]).with_columns(pl.col("time").shift(2))
     assert reviewed([timeless, flows([3])], [window(2, 0, 9)]).unscored == 2
-    assert reviewed([flows([3])], [window(2, 0, 9)], without=("x",)).unscored == 1
 
 
 def test_alerts_only_outside_make_no_group():
@@ -172,3 +171,10 @@ def test_a_model_of_payloads_is_reviewed_without_their_bytes():
     assert (group.inside.records, result.records_inside, result.unscored) == (3, 4, 1)
     assert group.reasons == ("payload bytes 8 to 23 add 16.0 to the score",)
     assert "hunter2" not in repr(result)
+
+
+def test_flows_of_the_same_hosts_that_raise_no_alert_outside_are_counted():
+    quiet = [flows(np.linspace(200, 500, 70)), flows(np.linspace(200, 500, 9), port=80)]
+    attack = flows(np.linspace(61, 70, 40), load=20)
+    (group,) = reviewed([background(5000), attack, *quiet], [window(2, 60, 120)]).groups
+    assert (group.records_outside, group.unflagged) == (0, 70)

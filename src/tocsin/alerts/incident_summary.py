@@ -127,6 +127,7 @@ def _groups(
         follows, precedes = (None if edge is None else windows[edge] for edge in edges)
         stretches[group].append(Stretch(activity, other, follows, precedes))
     totals, others = _activities(once, "group"), _activities(outside.filter("other"), "group")
+    unflagged = tally.unflagged(once)
     for group, threat, typical, _, by_crowd in ranked.iter_rows():
         yield Group(
             threat=threat,
@@ -135,6 +136,7 @@ def _groups(
             inside=totals[(group,)],
             windows=tuple(by_window[group]),
             other_hosts=others.get((group,)),
+            unflagged=unflagged.get(group, 0),
             stretches=tuple(sorted(stretches[group], key=lambda each: each.activity.start)),
         )
 

@@ -23,6 +23,8 @@ MOST_ALERTS = 1_000_000
 ID = "record"
 
 _VOLUME_SLOTS = 1 << 21
+_CHANNEL = pl.struct("actor", "target", "service").hash().alias("channel")
+_MOST_CHANNELS = 500_000
 _DEPTH_STEP, _DEPTH_STEPS = 0.05, 1000
 # The tail of benign scores is measured from the threshold down to this many times its rate.
 _TAIL_REACH = 10
@@ -48,6 +50,7 @@ class Tally:
         self._alerts: list[pl.DataFrame] = []
         self._held = 0
         self._volumes = {facet: np.zeros(_VOLUME_SLOTS, np.int64) for facet in FACETS}
+        self._channels = pl.DataFrame(schema={"channel": pl.UInt64, "len": pl.UInt32})
         self._depths = np.zeros(_DEPTH_STEPS, np.int64)
 
     def add(self, batch: Batch, scored: Scored) -> pl.DataFrame:
@@ -61,7 +64,9 @@ class Tally:
         np.add.at(self.records, placed["window"].to_numpy(), 1)
         for facet, volume in self._volumes.items():
             np.add.at(volume, _slots(placed, facet), 1)
-        below = placed.filter(~IS_INSIDE, ~pl.col("alert"))["margin"].to_numpy()
+        unflagged = placed.filter(~IS_INSIDE, ~pl.col("alert"))
+        self._count_channels(unflagged.drop_nulls(["actor", "target"]))
+        below = unflagged["margin"].to_numpy()
         np.add.at(self._depths, np.clip(-below / _DEPTH_STEP, 0, _DEPTH_STEPS - 1).astype(int), 1)
         best = placed.filter(pl.col("score") == pl.col("score").max().over("window")).sort("id")
         firsts = best.unique("window", keep="first").select("window", "score", "source", "record")
@@ -93,6 +98,11 @@ class Tally:
         if facet is None:
             return in_window
         return np.minimum(self._volumes[facet][_slots(alerts, facet)], in_window)
+
+    def unflagged(self, alerts: pl.DataFrame) -> dict[int, int]:
+        """For each `group`, the records outside that have its hosts and service, and no alert."""
+        shared = alerts.select("group", _CHANNEL).unique().join(self._channels, "channel")
+        return dict(shared.group_by("group").agg(pl.sum("len")).rows())
 
     def tail_scale(self) -> float:
         """The rise in score that makes a benign record e times rarer.
@@ -138,6 +148,12 @@ class Tally:
         index = np.concatenate([found["index"].to_numpy(), np.flatnonzero(outside)])
         window = np.concatenate([found["window"].to_numpy(), np.full(outside.sum(), OUTSIDE)])
         return pl.DataFrame({"index": index, "window": window})
+
+    def _count_channels(self, records: pl.DataFrame) -> None:
+        self._channels = pl.concat([self._channels, records.group_by(_CHANNEL).len()])
+        if len(self._channels) > 2 * _MOST_CHANNELS:
+            totals = self._channels.group_by("channel").sum()
+            self._channels = totals.top_k(_MOST_CHANNELS, by=["len", "channel"])
 
     def _keep(self, alerts: pl.DataFrame) -> None:
         if alerts.is_empty():

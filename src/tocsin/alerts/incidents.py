@@ -66,6 +66,7 @@ class Group:
         windows: Its alerts in each window, in the order of the windows.
         stretches: Its alerts outside the windows, in order of time.
         other_hosts: Those of them that are by other hosts, together.
+        unflagged: The records outside that have its hosts and service, and are no alerts.
     """
 
     threat: str | None
@@ -75,6 +76,7 @@ class Group:
     windows: tuple[tuple[Window, Activity], ...]
     stretches: tuple[Stretch, ...]
     other_hosts: Activity | None
+    unflagged: int
 
     @property
     def records_outside(self) -> int:

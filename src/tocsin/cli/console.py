@@ -40,7 +40,13 @@ def standard_output() -> Iterator[BinaryIO]:
 
 
 def show(lines: Iterable["Line"]) -> None:
-    """Print a table in colour, wrapped to the terminal."""
+    """Print a table in colour, wrapped to the terminal; or as it is, into a file or pipe."""
+    if not sys.stdout.isatty():
+        from tocsin.reports.text import plain
+
+        with standard_output() as stream:
+            stream.write(plain(lines).encode())
+        return
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

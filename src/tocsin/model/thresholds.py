@@ -39,12 +39,12 @@ def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
 def lowered_for_attacks(
     limit: float, attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
 ) -> float:
-    """The threshold `limit`, or a lower one if it hides over a tenth of the attacks.
+    """The threshold `limit`, or a lower one if it hides over 2% of the attacks.
 
     It may rest on records that are attacks too, or on extrapolation. The new one lies halfway
     from the weak attacks down to what the benign records are seen to need.
     """
-    weak = float(np.quantile(attacks, 0.1))
+    weak = float(np.quantile(attacks, 0.02))
     if limit <= weak:
         return limit
     needed = trimmed_threshold(benign, min(max(rate, _STEADY_COUNT / len(benign)), 0.5))

@@ -111,6 +111,9 @@ def _details(group: Group, review: Review, noun: str) -> Iterator[Line]:
         2 * group.records_outside * review.records_inside > inside.records * review.records_outside
     ):
         yield _fact("outside", "about as common as in the windows, or more so")
+    if group.unflagged:
+        records = wording.count(group.unflagged, noun)
+        yield _fact("not flagged", f"{records} outside with the same hosts and service")
     edges = [stretch for stretch in group.stretches if stretch.is_edge]
     apart = [s for s in group.stretches if not (s.is_edge or s.by_other_hosts)]
     if len(edges) > _STRETCHES_SHOWN:

@@ -45,6 +45,7 @@ def _group(number: int, group: Group) -> dict[str, Any]:
         **_activity(group.inside),
         "windows": [{"row": window.row, **_activity(seen)} for window, seen in group.windows],
         "outside": [_stretch(stretch) for stretch in group.stretches],
+        "unflagged_outside": group.unflagged,
     }
 
 

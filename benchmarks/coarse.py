@@ -13,9 +13,11 @@ import pandas as pd
 from bags import LIGHTGBM, SUPERVISED, BagRuns
 from baselines import lightgbm_scores
 from datasets import DATASETS, TIMED, parts, westermo_windows
-from figures import print_means, ranking
+from figures import print_means, print_table, ranking
 from results import Results, command_line
-from training import in_windows, scores, train
+from training import in_windows, train
+
+import tocsin
 
 RATIOS = (20, 100)
 METHODS = ("default", LIGHTGBM, SUPERVISED)
@@ -38,7 +40,10 @@ def on_windows(traffic: Path, data: str, method: str, seed: int) -> Iterator[dic
         model, said = train(known.assign(attack=attack), label="attack", seed=seed)
     else:
         model, said = train(known, windows=windows, seed=seed)
-    yield ranking(truth, scores(test, model)) | said
+    scored = tocsin.score(test, model)
+    alerts = scored["alert"].to_numpy()
+    rates = {"recall": alerts[truth].mean(), "false_alarms": alerts[~truth].mean()}
+    yield ranking(truth, scored["score"].to_numpy()) | rates | said
 
 
 def main() -> None:
@@ -55,6 +60,11 @@ def main() -> None:
     runs = pd.concat([bags, windows])
     print("Each cell is the AUC, then the average precision.\n")
     print_means(runs, "task", "method", overall=True)
+    rates = windows.groupby(["data", "method"], sort=False)[["recall", "false_alarms"]].mean()
+    print_table(
+        ["Data", "Method", "Attacks that alert", "Benign flows that alert"],
+        ([*key, f"{hit:.1%}", f"{miss:.2%}"] for key, hit, miss in rates.dropna().itertuples()),
+    )
     verdicts = runs.groupby("task", sort=False)["is_chance"].sum().astype(int)
     print(f'Runs of {given.seeds} that were called "no better than chance":')
     print(verdicts[verdicts > 0].to_dict())

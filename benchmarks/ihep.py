@@ -19,9 +19,11 @@ ABLATIONS = ("mil", "mil-clusters", "mil-update", "ihep")
 
 @dataclass(frozen=True)
 class Setting:
-    """Attributes:
-    tables: The flow sets.
-    compared: The set with several attack categories.
+    """What the experiments run on.
+
+    Attributes:
+        tables: The flow sets.
+        compared: The set with several attack categories.
     """
 
     runs: BagRuns

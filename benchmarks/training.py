@@ -13,8 +13,10 @@ from tocsin.records.errors import InputError
 
 
 class Trained(NamedTuple):
-    """Attributes:
-    said: `is_chance` and `p_value`, if the method gives a verdict, and `advised_hours`.
+    """A model, and what was said of it.
+
+    Attributes:
+        said: `is_chance` and `p_value`, if the method gives a verdict, and `advised_hours`.
     """
 
     model: Model

@@ -12,6 +12,7 @@ _TAIL_SHARE = 0.1
 _MOST_SUSPECTS = 0.03
 # Top scores are suspect when there are this many times more of them than the tail explains.
 _EXCESS = 20
+_WEAKEST = 0.02
 
 
 def is_extrapolated(records: int, rate: float) -> bool:
@@ -36,19 +37,15 @@ def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
     return benign_threshold(falling[_count_suspects(falling) :], rate)
 
 
-def lowered_for_attacks(
-    limit: float, attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
+def threshold_for_attacks(
+    attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
 ) -> float:
-    """The threshold `limit`, or a lower one if it hides over 2% of the attacks.
+    """Halfway from the weakest attacks down to what benign records are seen to need.
 
-    It may rest on records that are attacks too, or on extrapolation. The new one lies halfway
-    from the weak attacks down to what the benign records are seen to need.
+    It caps a threshold that rests on records which may be attacks, or on extrapolation.
     """
-    weak = float(np.quantile(attacks, 0.02))
-    if limit <= weak:
-        return limit
     needed = trimmed_threshold(benign, min(max(rate, _STEADY_COUNT / len(benign)), 0.5))
-    return min(limit, max(needed, (weak + needed) / 2))
+    return max(needed, (float(np.quantile(attacks, _WEAKEST)) + needed) / 2)
 
 
 def _count_suspects(falling: NDArray[np.float64]) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tocsin.model.manifest import Calibration, Input, Profile
 from tocsin.model.model import Model
-from tocsin.model.thresholds import benign_threshold, lowered_for_attacks, trimmed_threshold
+from tocsin.model.thresholds import benign_threshold, threshold_for_attacks, trimmed_threshold
 from tocsin.records.reading import PAYLOAD
 
 # With these objectives, the held-out records may include some attacks.
@@ -67,7 +67,9 @@ def calibrate(
         limit = threshold(outputs.score, rate)
         if len(attacks) and usual.any():
             found = model.run(attacks.drop(without)).score
-            limit = lowered_for_attacks(limit, found, outputs.score[usual], rate)
+            cap = threshold_for_attacks(found, outputs.score[usual], rate)
+            # Room to spare is shared, since the windows' benign records lean towards the attacks.
+            limit = min(cap, (limit + cap) / 2)
         calibrations.append(
             Calibration(
                 without=without,

@@ -1,7 +1,7 @@
 """The default method's search for the attacks within attack bags."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _ATTACK_RATIO, _BENIGN_RATIO = 3, 1.5
 _MOST_DOUBTED = 0.1
 _LEAST_SKILL = 0.05
 _ABSENCE_WEIGHT = 3
+_MOST_LEANING, _LEANING_SHARE = 0.045, 0.1
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def search(
     # The first round orders the rows that the trees cannot.
     second = (first + evidence.surprise(votes + 1e-4 * first, bags.clear)) / 2
     # A burst within one block has no like in the others, so the trees cannot vouch for it.
-    return Search(_targets(np.maximum(first, second), bags), separation)
+    scores = np.maximum(first, second)
+    return Search(_leaning(_targets(scores, bags), scores, bags), separation)
 
 
 def with_onset(found: Search, onset: Search, onset_bags: Bags) -> Search:
@@ -67,7 +69,7 @@ def with_onset(found: Search, onset: Search, onset_bags: Bags) -> Search:
         return found
     attack = np.maximum(ours.attack, theirs.attack)
     is_stray = ours.is_stray | (theirs.is_stray & later)
-    benign = np.minimum(ours.benign, 1 - attack) * ~is_stray
+    benign = ours.benign * ~is_stray * np.where(theirs.attack > _MOST_LEANING, 1 - attack, 1)
     separation = onset.separation if found.separation.is_chance else found.separation
     return Search(Targets(attack, benign, is_stray), separation)
 
@@ -109,6 +111,15 @@ def _weights(candidates: Mapping[str, Floats], bags: Bags) -> dict[str, float]:
     if bags.is_rough:
         skills["absence"] = _ABSENCE_WEIGHT * max(skills.values())
     return {name: skill / sum(skills.values()) for name, skill in skills.items()}
+
+
+def _leaning(targets: Targets, scores: Floats, bags: Bags) -> Targets:
+    """A little weight as an attack under the cut, or the net would order those rows by chance."""
+    below = (evidence.cut_off(scores, bags, _ATTACK_RATIO) - scores).clip(0)
+    shape = np.exp(-below / 2) * bags.marked
+    # Beside only a few attacks, it would teach the windows' period.
+    height = min(_MOST_LEANING, _LEANING_SHARE * targets.attack.sum() / shape.sum())
+    return replace(targets, attack=np.maximum(targets.attack, height * shape))
 
 
 def _targets(scores: Floats, bags: Bags) -> Targets:

@@ -40,9 +40,11 @@ def summarise(tally: Tally, inputs: Iterable[Batch], unscored: int) -> Review:
     for place, group in enumerate(groups):
         for window, _ in group.windows:
             places[id(window)].append(place)
+    separation = tally.model.manifest.training.separation
     return Review(
         kind=tally.model.kind.name,
         false_alarm_rate=tally.model.manifest.false_alarm_rate,
+        is_chance=bool(separation and separation.is_chance),
         groups=groups,
         windows=tuple(
             WindowReview(
@@ -125,6 +127,7 @@ def _groups(
         follows, precedes = (None if edge is None else windows[edge] for edge in edges)
         stretches[group].append(Stretch(activity, other, follows, precedes))
     totals, others = _activities(once, "group"), _activities(outside.filter("other"), "group")
+    unflagged = tally.unflagged(once)
     for group, threat, typical, _, by_crowd in ranked.iter_rows():
         yield Group(
             threat=threat,
@@ -133,6 +136,7 @@ def _groups(
             inside=totals[(group,)],
             windows=tuple(by_window[group]),
             other_hosts=others.get((group,)),
+            unflagged=unflagged.get(group, 0),
             stretches=tuple(sorted(stretches[group], key=lambda each: each.activity.start)),
         )
 

@@ -66,6 +66,7 @@ class Group:
         windows: Its alerts in each window, in the order of the windows.
         stretches: Its alerts outside the windows, in order of time.
         other_hosts: Those of them that are by other hosts, together.
+        unflagged: The records outside that have its hosts and service, and are no alerts.
     """
 
     threat: str | None
@@ -75,6 +76,7 @@ class Group:
     windows: tuple[tuple[Window, Activity], ...]
     stretches: tuple[Stretch, ...]
     other_hosts: Activity | None
+    unflagged: int
 
     @property
     def records_outside(self) -> int:
@@ -102,6 +104,7 @@ class Review:
     """What a model finds in the windows, and where else it finds the same.
 
     Attributes:
+        is_chance: In training, held-out windows were told apart no better than by chance.
         groups: The most evidence first.
         stray_inside: Alerts in some window and in no group; `stray_outside` are the others.
         left_out: Alerts that were counted for their windows but not grouped, to bound memory.
@@ -110,6 +113,7 @@ class Review:
 
     kind: str
     false_alarm_rate: float
+    is_chance: bool
     groups: tuple[Group, ...]
     windows: tuple[WindowReview, ...]
     records_inside: int

@@ -12,6 +12,7 @@ _TAIL_SHARE = 0.1
 _MOST_SUSPECTS = 0.03
 # Top scores are suspect when there are this many times more of them than the tail explains.
 _EXCESS = 20
+_WEAKEST = 0.02
 
 
 def is_extrapolated(records: int, rate: float) -> bool:
@@ -39,12 +40,12 @@ def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
 def threshold_for_attacks(
     attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
 ) -> float:
-    """The score that nine in ten attacks exceed, or more if benign records are seen to need it.
+    """Halfway from the weakest attacks down to what benign records are seen to need.
 
     It caps a threshold that rests on records which may be attacks, or on extrapolation.
     """
-    observable = max(rate, _STEADY_COUNT / len(benign))
-    return max(float(np.quantile(attacks, 0.1)), trimmed_threshold(benign, min(observable, 0.5)))
+    needed = trimmed_threshold(benign, min(max(rate, _STEADY_COUNT / len(benign)), 0.5))
+    return max(needed, (float(np.quantile(attacks, _WEAKEST)) + needed) / 2)
 
 
 def _count_suspects(falling: NDArray[np.float64]) -> int:

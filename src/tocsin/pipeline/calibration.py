@@ -67,7 +67,9 @@ def calibrate(
         limit = threshold(outputs.score, rate)
         if len(attacks) and usual.any():
             found = model.run(attacks.drop(without)).score
-            limit = min(limit, threshold_for_attacks(found, outputs.score[usual], rate))
+            cap = threshold_for_attacks(found, outputs.score[usual], rate)
+            # Room to spare is shared, since the windows' benign records lean towards the attacks.
+            limit = min(cap, (limit + cap) / 2)
         calibrations.append(
             Calibration(
                 without=without,

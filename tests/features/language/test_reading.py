@@ -1,4 +1,5 @@
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from tocsin.features.language.encoder import Language, LanguageEncoder
 from tocsin.features.language.tokens import texts_of
 from tocsin.features.language.variants import VARIANTS
 from tocsin.features.logs.lines import Field
+from tocsin.learning.language import lessons
 from tocsin.learning.language.learn import export
 from tocsin.learning.language.lessons import new_pupil, teach
 from tocsin.learning.loop import repeatable
@@ -29,8 +31,8 @@ EVENTS = pl.DataFrame(
 
 @cache
 def barely_trained(method):
-    with repeatable(0):
-        pupil = teach(new_pupil(VARIANTS[method], 2), EVENTS, FIELDS, 1, lambda *_: None)
+    with repeatable(0), patch.object(lessons, "_LEAST_FIRST_STEPS", 1):
+        pupil = teach(new_pupil(VARIANTS[method], 2), EVENTS, FIELDS, lambda *_: None)
     width = pupil.net.shape.context_width
     encoder = LanguageEncoder(variant=method, fields=FIELDS, usual=(0, 0), context_width=width)
     return Language(encoder, pupil.tokenizer), Scorer(export(pupil.net)).fetch, pupil.net

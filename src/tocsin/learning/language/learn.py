@@ -18,7 +18,7 @@ from tocsin.features.language.tokens import texts_of
 from tocsin.features.language.variants import VARIANTS
 from tocsin.features.logs.lines import ENTITY, Field, as_text
 from tocsin.learning.fit import FittedScorer
-from tocsin.learning.language.lessons import Pupil, count_steps, new_pupil, teach
+from tocsin.learning.language.lessons import Pupil, new_pupil, teach
 from tocsin.learning.logs.fields import choose_fields
 from tocsin.learning.logs.methods import Learned, Past
 from tocsin.learning.loop import Progress, repeatable
@@ -30,8 +30,7 @@ from tocsin.records import limits, wording
 from tocsin.records.columns import find_column
 from tocsin.records.errors import InputError, ModelError
 
-# Over events that are new to the net, and then over those and the held-out ones together.
-_PASSES, _LAST_PASSES = 2, 1
+_LATE_STRETCHES = 8
 _ROUTINE_COUNT = 5
 # Entities are words if those that come back have this share of the events.
 _LEAST_RETURNING = 1 / 3
@@ -40,7 +39,7 @@ _FIRST = (ENTITY, "user", "target_user", "origin", "host", "program", "method", 
 
 
 def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
-    """The threshold's events are scored first, and learned last."""
+    is_held = _every_other_stretch(past.is_held)
     with repeatable(seed):
         if past.start:
             language = past.start.knowledge
@@ -53,28 +52,28 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
         columns = _columns(past, fields)
         recent = past.recent.select(columns)
         older = (events.select(columns) for events in past.older())
-        for events in chain(_in_lessons(older), [recent.filter(~past.is_held)]):
-            steps = count_steps(len(events), _PASSES, is_first=pupil.is_new)
-            pupil = teach(pupil, events, fields, steps, progress)
+        for events in chain(_in_lessons(older), [recent.filter(~is_held)]):
+            pupil = teach(pupil, events, fields, progress)
 
-        encoder = LanguageEncoder(
-            variant=method,
-            fields=fields,
-            usual=(0.0,) * len(fields),
-            context_width=pupil.net.shape.context_width,
-        )
-        memory = Language(encoder, pupil.tokenizer).new_memory()
-        run = Scorer(export(pupil.net), encoder.rows_per_run).fetch
-        scores, notes, _ = memory.judge(recent.filter(past.is_held), run)
-        usual = notes.select(pl.col(SURPRISE + field.name).mean() for field in fields).row(0)
+        tokenizer, net, _ = pupil
+        onnx = export(net)
 
-        steps = count_steps(len(recent), _LAST_PASSES, is_first=False)
-        tokenizer, net, _ = teach(pupil, recent, fields, steps, progress)
-        tensors = {name: tensor.numpy() for name, tensor in net.state_dict().items()}
-        weights = safetensors.numpy.save(tensors | tokenizer.tensors())
-        fitted = FittedScorer(asdict(net.shape), weights, export(net))
-    is_routine = _is_routine(texts_of(recent, fields), past.is_held)
-    return Learned(encoder.model_copy(update={"usual": usual}), fitted, scores, is_routine, {})
+    width, unknown = net.shape.context_width, (0.0,) * len(fields)
+    encoder = LanguageEncoder(variant=method, fields=fields, usual=unknown, context_width=width)
+    memory = Language(encoder, tokenizer).new_memory()
+    scores, notes, _ = memory.judge(
+        recent.filter(is_held), Scorer(onnx, encoder.rows_per_run).fetch
+    )
+    usual = notes.select(pl.col(SURPRISE + field.name).mean() for field in fields).row(0)
+    tensors = {name: tensor.numpy() for name, tensor in net.state_dict().items()}
+    weights = safetensors.numpy.save(tensors | tokenizer.tensors())
+    return Learned(
+        encoder.model_copy(update={"usual": usual}),
+        FittedScorer(asdict(net.shape), weights, onnx),
+        scores,
+        _is_routine(texts_of(recent, fields), is_held),
+        {},
+    )
 
 
 def rebuild(description: Mapping[str, Any], weights: bytes) -> LanguageNet:
@@ -99,6 +98,15 @@ def export(net: LanguageNet) -> bytes:
         outputs.append("next_context")
     # A tier reads few lines at once. Only a lone row is multiplied in another order.
     return to_onnx(net, example, outputs, ragged=("tokens", "surprise", "expected"), row_multiple=2)
+
+
+def _every_other_stretch(is_late: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The events to hold out, and never to learn: the threshold holds only for the net as it is.
+
+    If all the late ones were held out, training day by day would never see an evening.
+    """
+    stretches = (is_late.cumsum() - 1) * _LATE_STRETCHES // is_late.sum()
+    return np.asarray(is_late & (stretches % 2 == 1))
 
 
 def _line_fields(past: Past) -> tuple[Field, ...]:

@@ -17,8 +17,10 @@ from tocsin.learning.loop import Draw, Inputs, Progress, Schedule, take, train
 from tocsin.nets.language.net import LanguageNet
 from tocsin.nets.language.shape import LanguageShape
 
-_LINES_A_STEP, _PEAK_RATE, _DECAY = 128, 1e-2, 0.1
-_LEAST_FIRST_STEPS, _LEAST_STEPS, _MOST_STEPS = 150, 30, 1500
+_PASSES, _PEAK_RATE, _DECAY = 2, 2e-2, 0.1
+# A spelled line has many more tokens to learn from.
+_LINES_A_STEP, _SPELLED_LINES_A_STEP = 128, 32
+_LEAST_FIRST_STEPS, _LEAST_STEPS, _MOST_STEPS_A_PASS = 150, 60, 1000
 # Gradients flow back through so many of an entity's lines.
 _UNROLLED = 4
 _MOST_LANES = 256
@@ -44,14 +46,7 @@ def new_pupil(variant: Variant, fields: int) -> Pupil:
     return Pupil(tokenizer, LanguageNet(shape), is_new=True)
 
 
-def count_steps(events: int, passes: float, *, is_first: bool) -> int:
-    least = _LEAST_FIRST_STEPS if is_first else _LEAST_STEPS
-    return math.ceil(max(least, passes * min(events / _LINES_A_STEP, _MOST_STEPS / 2)))
-
-
-def teach(
-    pupil: Pupil, events: pl.DataFrame, fields: Sequence[Field], steps: int, progress: Progress
-) -> Pupil:
+def teach(pupil: Pupil, events: pl.DataFrame, fields: Sequence[Field], progress: Progress) -> Pupil:
     """The pupil after these events. Its vocabulary first takes in their words."""
     if pupil.net.shape.is_tiered:
         events = events.sort(ENTITY, maintain_order=True)
@@ -59,12 +54,11 @@ def teach(
     if isinstance(pupil.tokenizer, Vocabulary):
         pupil = _with_vocabulary(pupil, pupil.tokenizer, pupil.tokenizer.grown(texts))
     lines, net = _spelled(pupil.tokenizer, texts), pupil.net
-    schedule = Schedule(steps, _LINES_A_STEP, _PEAK_RATE, _DECAY)
-    objective = _line_losses
+    schedule, objective = _schedule(pupil, len(events)), _line_losses
     if net.shape.is_tiered:
         lanes = _Lanes(lines, events[ENTITY], net.shape.context_width)
         lines, objective = {"lanes": torch.arange(lanes.count)}, lanes.losses
-        schedule = replace(schedule, batch_rows=_LINES_A_STEP // _UNROLLED)
+        schedule = replace(schedule, batch_rows=schedule.batch_rows // _UNROLLED)
     train(
         net,
         lines,
@@ -75,6 +69,13 @@ def teach(
         progress=progress,
     )
     return Pupil(pupil.tokenizer, net)
+
+
+def _schedule(pupil: Pupil, events: int) -> Schedule:
+    lines = _SPELLED_LINES_A_STEP if isinstance(pupil.tokenizer, Characters) else _LINES_A_STEP
+    steps = _PASSES * min(math.ceil(events / lines), _MOST_STEPS_A_PASS)
+    least = _LEAST_FIRST_STEPS if pupil.is_new else _LEAST_STEPS
+    return Schedule(max(steps, least), lines, _PEAK_RATE, _DECAY)
 
 
 def _with_vocabulary(pupil: Pupil, old: Vocabulary, new: Vocabulary) -> Pupil:
@@ -88,7 +89,7 @@ def _with_vocabulary(pupil: Pupil, old: Vocabulary, new: Vocabulary) -> Pupil:
     if pupil.is_new:
         weights["embedding.weight"] = net.embedding.weight
     net.load_state_dict(weights)
-    return Pupil(new, net)
+    return pupil._replace(tokenizer=new, net=net)
 
 
 def _spelled(tokenizer: Tokenizer, texts: pl.DataFrame) -> Inputs:

@@ -49,12 +49,14 @@ class Case:
 
     @property
     def title(self) -> str:
-        """Its two weightiest behaviours, in the order in which they happened."""
+        """Its two weightiest behaviours, or three grave ones, in the order they happened."""
         by_behaviour: dict[str, Finding] = {}
         for finding in sorted(self.timeline, key=_weight, reverse=True):
             if finding.severity > Severity.LOW or not by_behaviour:
                 by_behaviour.setdefault(finding.behaviour, finding)
-        told = sorted(list(by_behaviour.values())[:2], key=_onset)
+        weightiest = list(by_behaviour.values())[:3]
+        most = 3 if weightiest[-1].severity >= Severity.HIGH else 2
+        told = sorted(weightiest[:most], key=_onset)
         actions = ", then ".join(finding.action for finding in told)
         if untold := len(self.timeline) - len(told):
             actions += f" (+{wording.count(untold, 'more step')})"

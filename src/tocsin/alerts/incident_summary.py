@@ -149,13 +149,13 @@ def _activities(alerts: pl.DataFrame, *keys: str) -> dict[tuple[Any, ...], Activ
         pl.col("time").min().alias("start"),
         pl.col("time").max().alias("end"),
         pl.col("score").first(),
-        pl.col("source", "record").head(POINTERS_KEPT),
+        pl.col(Pointer._fields).head(POINTERS_KEPT),
     )
     activities = {}
-    for *values, records, start, end, score, sources, places in totals.iter_rows():
+    for *values, records, start, end, score, sources, places, lines in totals.iter_rows():
         key = tuple(values)
         shares = tuple(actors[key]), tuple(targets[key]), tuple(services[key])
-        pointers = tuple(map(Pointer, sources, places))
+        pointers = tuple(map(Pointer, sources, places, lines))
         activities[key] = Activity(records, start, end, *shares, score, pointers)
     return activities
 

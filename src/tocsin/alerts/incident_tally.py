@@ -69,7 +69,7 @@ class Tally:
         below = unflagged["margin"].to_numpy()
         np.add.at(self._depths, np.clip(-below / _DEPTH_STEP, 0, _DEPTH_STEPS - 1).astype(int), 1)
         best = placed.filter(pl.col("score") == pl.col("score").max().over("window")).sort("id")
-        firsts = best.unique("window", keep="first").select("window", "score", "source", "record")
+        firsts = best.unique("window", keep="first").select("window", "score", *Pointer._fields)
         for window, score, *pointer in firsts.iter_rows():
             if window not in self.likeliest or score > self.likeliest[window][0]:
                 self.likeliest[window] = score, Pointer(*pointer)
@@ -125,10 +125,12 @@ class Tally:
         # A model lumps some services together, as "tcp/high", but a responder needs the port.
         service, exact = pl.col("service"), pl.col("exact")
         is_lumped = ~service.str.contains(exact, literal=True)
+        has_lines = table.schema.get("line") == pl.Int64
         about = table.select(
             "source",
             "record",
             "time",
+            table["line"] if has_lines else pl.lit(None, pl.Int64).alias("line"),
             *scored.verdicts.select("score", "threat", "alert"),
             margin=scored.verdicts["score"].cast(pl.Float64) - (threshold or 0),
             actor=text(table, kind.actor),

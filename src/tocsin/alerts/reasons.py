@@ -1,5 +1,6 @@
 """Why a model flagged a record: put features back to usual values and score again."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
@@ -16,6 +17,7 @@ Part = TypeVar("Part")
 Effects = np.ndarray[Any, Any]
 
 _MOST_REASONS = 3
+_PLURAL = re.compile(r"^(\{\} (?:failed |evenly spaced )?[a-z]+)s\b")
 # A group is named only if it matters at least this much, next to the one that matters most.
 _LEAST_EFFECT = 0.2
 _MOST_RANGES, _LEAST_RANGE_BYTES = 14, 8
@@ -126,4 +128,6 @@ def _word(feature: Feature, seen: float | str | None, usual: float | str | None)
     observed = _shown(feature, seen)
     phrase = f"{feature.name} not recorded" if observed is None else feature.phrase
     typical = _shown(feature, usual) or "not recorded"
+    if observed == "1":
+        phrase = _PLURAL.sub(r"\1", phrase)
     return f"{phrase.replace('{}', observed or '{}')}; usually {typical}"

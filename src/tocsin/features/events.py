@@ -66,6 +66,7 @@ class Events:
     optional_blocks: tuple[frozenset[str], ...] = ()
     learns_streams = True
     deed = ("had", "on")
+    peer_group_words = ("with", "action")
     # People do their odd jobs now and then, over days.
     anomaly_gap = timedelta(days=14)
 

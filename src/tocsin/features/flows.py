@@ -102,6 +102,7 @@ class Flows:
     )
     learns_streams = False
     deed = ("made", "to")
+    peer_group_words = ("on", "service")
     anomaly_gap = timedelta(0)
 
     def new_context(self) -> HostContext:

@@ -36,6 +36,7 @@ class Kind(Protocol):
         learns_streams: Without labels, its models learn from records in order, and keep their
             own memory of a stream in place of the kind's context.
         deed: The verb and the preposition of "made 5 unusual flows to".
+        peer_group_words: The preposition and the noun of "on 5 services".
         anomaly_gap: An actor's unusual records are one case until this long passes without any.
     """
 
@@ -51,6 +52,7 @@ class Kind(Protocol):
     optional_blocks: tuple[frozenset[str], ...]
     learns_streams: bool
     deed: tuple[str, str]
+    peer_group_words: tuple[str, str]
     anomaly_gap: timedelta
 
     def new_context(self) -> Context: ...

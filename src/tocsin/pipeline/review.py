@@ -36,6 +36,7 @@ def review(
 ) -> Review:
     """What the model finds in the windows and outside. The batches have their context."""
     tally, records, refusal = Tally(model, windows), 0, None
+    memory = model.new_memory()
     # Which alerts will need explaining is known only at the end, so their features wait on disk.
     with Spool() as inputs:
         for batch in counted(batches, "Reviewing", progress):
@@ -46,7 +47,7 @@ def review(
             if timed.table.is_empty():
                 continue
             try:
-                alerts = tally.add(timed, model.score(timed))
+                alerts = tally.add(timed, model.score(timed, memory))
             except UnfitError as error:
                 refusal = f"{timed.table['source'][0]}: {error}"
                 continue

@@ -43,7 +43,7 @@ class Finding:
         action: What was done, worded to follow the actor: "scanned 412 ports on 10.0.0.7".
         targets: To whom, the most affected first; at most `TARGETS_KEPT`.
         strength: Orders findings of one severity: 0 at a rule's threshold, and 1 more for each
-            tenfold of evidence beyond it.
+            tenfold of evidence beyond it. In logs, a failed attempt's is negative.
         succeeded: None where the records cannot tell.
         reasons: Observed against usual values: "412 ports in a minute; usually 3".
         pointers: The first `POINTERS_KEPT` of its records.

@@ -6,6 +6,7 @@ from itertools import groupby
 from textwrap import shorten
 
 from tocsin.alerts.incidents import Activity, Group, Review, Share, Stretch, WindowReview
+from tocsin.features.kind import Kind
 from tocsin.features.kinds import KINDS
 from tocsin.records import wording
 from tocsin.records.windows import Window
@@ -22,22 +23,23 @@ _JUST = timedelta(minutes=15)
 
 
 def review_lines(review: Review) -> Iterator[Line]:
-    for line in _lines(review, KINDS[review.kind].noun):
+    for line in _lines(review, KINDS[review.kind]):
         yield line._replace(text=for_terminal(line.text))
 
 
-def _lines(review: Review, noun: str) -> Iterator[Line]:
+def _lines(review: Review, kind: Kind) -> Iterator[Line]:
+    noun = kind.noun
     yield Line("", _headline(review), style="bold")
     if review.groups and review.is_chance:
         yield Line("", "Held-out windows do not confirm this: it may only be what was rare there.")
     yield Line("", "")
     brief = review.groups[_GROUPS_IN_FULL:][:_GROUPS_IN_BRIEF]
     for place, group in enumerate(review.groups[:_GROUPS_IN_FULL], start=1):
-        yield Line(f"{place:>2}  ", _title(group, noun), "bold", "bold")
+        yield Line(f"{place:>2}  ", _title(group, kind), "bold", "bold")
         yield from _details(group, review, noun)
         yield Line("", "")
     for place, group in enumerate(brief, start=_GROUPS_IN_FULL + 1):
-        yield Line(f"{place:>2}  ", _title(group, noun), "bold")
+        yield Line(f"{place:>2}  ", _title(group, kind), "bold")
         yield Line(_INDENT, _in_brief(group), style="dim")
     if rest := review.groups[_GROUPS_IN_FULL + len(brief) :]:
         records = wording.count(sum(group.inside.records for group in rest), noun)
@@ -64,14 +66,16 @@ def _headline(review: Review) -> str:
     return f"{wording.count(len(review.groups), 'behaviour')} {verb} out in {where}. Times are UTC."
 
 
-def _title(group: Group, noun: str) -> str:
+def _title(group: Group, kind: Kind) -> str:
     inside = group.inside
     actors, targets = inside.actors, inside.targets
-    hosts = [_names("from", actors, "host"), _names("to", targets, "host")]
+    hosts = [_names("from", actors, "host"), _names(kind.deed[1], targets, "host")]
     if len(actors) > 1 and len(targets) > 1 and actors[0].name == targets[0].name:
         peers = len({each.name for each in (*actors, *targets)}) - 1
         hosts = [f"between {_short(actors[0].name)} and {wording.count(peers, 'other host')}"]
-    parts = (wording.count(inside.records, noun), *hosts, _names("on", inside.services, "service"))
+    preposition, service = kind.peer_group_words
+    services = _names(preposition, inside.services, service)
+    parts = (wording.count(inside.records, kind.noun), *hosts, services)
     title = " ".join(filter(None, parts))
     is_named = any(window.label for window, _ in group.windows)
     return f"{_short(group.threat)}: {title}" if group.threat and is_named else title

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from tocsin.alerts.incidents import Activity, Group, Review, Stretch, WindowReview
-from tocsin.reports.documents import iso
+from tocsin.reports.documents import iso, pointer_document
 
 if TYPE_CHECKING:
     from tocsin.pipeline.train import TrainResult
@@ -69,7 +69,7 @@ def _window(reviewed: WindowReview) -> dict[str, Any]:
         "records": reviewed.records,
         "alerts": reviewed.alerts,
         "groups": [place + 1 for place in reviewed.groups],
-        "likeliest_record": reviewed.likeliest._asdict() if reviewed.likeliest else None,
+        "likeliest_record": reviewed.likeliest and pointer_document(reviewed.likeliest),
     }
 
 
@@ -82,5 +82,5 @@ def _activity(seen: Activity) -> dict[str, Any]:
         "targets": dict(seen.targets),
         "services": dict(seen.services),
         "top_score": seen.top_score,
-        "top_records": [pointer._asdict() for pointer in seen.pointers],
+        "top_records": [pointer_document(pointer) for pointer in seen.pointers],
     }

@@ -67,9 +67,8 @@ def templates_of(messages: pl.Series, *, may_be_commands: bool = False) -> pl.Se
         template = pl.when(rest != line).then(without_ids(name)).otherwise(pl.lit("")) + _masked(
             rest
         )
-    return per_distinct(
-        alike, template.str.strip_chars().str.head(LONGEST).replace("", None)
-    ).to_series()
+    trimmed = template.str.strip_chars().str.head(LONGEST).str.strip_chars_end()
+    return per_distinct(alike, trimmed.replace("", None)).to_series()
 
 
 def _masked(line: pl.Expr) -> pl.Expr:

@@ -14,6 +14,7 @@ from tocsin.records.errors import InputError
 
 _LINES_JUDGED = 200
 _OBJECT = re.compile(rb'\{\s*["}]')
+_PADDING = re.compile(rb"\0{512,}")
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\ufffd]")
 
 
@@ -32,8 +33,8 @@ def open_text(content: Content, start: bytes, *, may_be_prose: bool) -> Table:
 
 
 def is_text(head: bytes) -> bool:
-    # A crash can leave a log padded with zeros.
-    text = head.rstrip(b"\0").decode(errors="replace")
+    # A crash, or truncation by logrotate, leaves long runs of zeros in a log.
+    text = _PADDING.sub(b"", head.rstrip(b"\0")).decode(errors="replace")
     return len(_NOT_TEXT.findall(text)) * 10 <= len(text) and bool(text or not head)
 
 

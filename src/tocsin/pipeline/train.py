@@ -143,6 +143,9 @@ def _learn_stream(
             history.add(batch)
         intake.refuse_unread()
         _refuse_unseen(history.unseen_ignores, history.fields)
+        if options.start and options.start.manifest.is_plain != history.is_plain:
+            layouts = (options.start.manifest.training.layouts[0], next(iter(history.layouts)))
+            raise InputError(f"one model cannot learn from both {' and '.join(layouts)}")
         history.set_aside(list(chain.from_iterable(watchers.finish().values())))
         model, left_out = fit_history(history, options, progress)
     return TrainResult(

@@ -153,3 +153,30 @@ def test_going_on_refuses_other_sorts_of_model():
     model = tocsin.train(day(1, count=400), reading=BY_USER)
     with pytest.raises(InputError, match="This is a default model of events"):
         tocsin.train(day(2), start=model)
+
+
+def test_going_on_refuses_a_log_after_a_plain_table(folder, tmp_path):
+    log = tmp_path / "auth.log"
+    log.write_text("2024-01-01T00:00:00Z web sshd[1]: Accepted password for ann from ::1 port 1\n")
+    with pytest.raises(InputError, match=r"cannot learn from both .* and syslog"):
+        tocsin.train(log, start=folder)
+
+
+@pytest.mark.parametrize("method", ["bilstm", "tiered-lstm-chars"])
+def test_columns_of_any_type_are_learned_and_explained(method):
+    def events(number):
+        return day(number, count=400).select(
+            "time",
+            pl.when(pl.col("user") != "dee").then("user"),
+            (pl.col("action") == "on").alias("is on"),
+            (pl.col("pid") % 7 * 1.5).alias("size"),
+        )
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lessons, "_LEAST_FIRST_STEPS", 1)
+        model = tocsin.train(events(1), method=method, reading=BY_USER)
+    assert model.encoder.names == ("is on", "size")
+    odd = pl.DataFrame({"entity": None, "is on": None, "size": 1e30})
+    notes = model.new_memory().judge(odd, model._scorer.fetch).notes
+    reasons = model.knowledge.explain(odd.hstack(notes).row(0, named=True))
+    assert any(reason.startswith(("size ~", "an empty is on")) for reason in reasons)

@@ -1,5 +1,6 @@
 """A stream as a language model reads it. Each line's score is its negative log-likelihood."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from tocsin.features.context_inputs import joint_key
 from tocsin.features.language.tokens import Spelled, Tokenizer, Tokens, texts_of
 from tocsin.features.logs.lines import ENTITY, Field, text_keys
-from tocsin.features.streams import NOTE, Judged, RunNet
+from tocsin.features.streams import NOTE, Arrays, Judged, RunNet
 from tocsin.records import limits
+from tocsin.records.errors import ModelError
 
 Floats = NDArray[np.float32]
 
@@ -25,8 +27,8 @@ _WIDTH_STEP = 16
 _SEAT = np.dtype([("key", "u8"), ("used", "i8")])
 
 
-class Reading:
-    """What the memories of all variants share. `_read` gives [lines, notes, fields]."""
+class Reading(ABC):
+    """What the memories of all variants share."""
 
     def __init__(self, fields: Sequence[Field], tokenizer: Tokenizer) -> None:
         self._fields, self._tokenizer = fields, tokenizer
@@ -41,8 +43,9 @@ class Reading:
     def remarks(self) -> Counter[str]:
         return Counter()
 
+    @abstractmethod
     def _read(self, events: pl.DataFrame, run: RunNet) -> Floats:
-        raise NotImplementedError
+        """[events, notes, fields]."""
 
     def _by_width(self, lengths: Tokens, rounds: Tokens) -> Iterator[tuple[Tokens, int]]:
         """The rows of each round in turn, in groups of one width.
@@ -64,7 +67,7 @@ class Reading:
         surprise, expected = np.zeros((2, *tokens.shape), np.float32)
         rounds = contexts.rounds if contexts else np.zeros_like(lengths)
         for rows, width in self._by_width(lengths, rounds):
-            inputs = {"tokens": tokens[rows, :width], "lengths": lengths[rows]}
+            inputs: Arrays = {"tokens": tokens[rows, :width], "lengths": lengths[rows]}
             if contexts:
                 inputs["context"] = contexts.before(rows)
             surprise[rows, :width], expected[rows, :width], *after = run(
@@ -72,6 +75,8 @@ class Reading:
             )
             if contexts:
                 contexts.keep(rows, *after)
+        if not np.isfinite(surprise).all():
+            raise ModelError("the model gave a score that is not a number; train it again")
         return _by_field(lines, surprise[:, :-_WIDTH_STEP], expected[:, :-_WIDTH_STEP])
 
 
@@ -82,9 +87,7 @@ def _by_field(lines: Spelled, surprise: Floats, expected: Floats) -> Floats:
     surprise, expected = surprise[is_filled], expected[is_filled]
     starts = np.flatnonzero(np.diff(cells, prepend=-1))
     is_worst = surprise >= np.maximum.reduceat(surprise, starts)[cells]
-    # A score that is not a number matches nothing, and must still reach the check for those.
-    last = len(cells) - 1
-    worst = np.minimum.reduceat(np.where(is_worst, np.arange(len(cells)), last), starts)
+    worst = np.minimum.reduceat(np.where(is_worst, np.arange(len(cells)), len(cells)), starts)
     notes = (np.add.reduceat(surprise, starts, dtype=np.float64), worst - starts, expected[worst])
     return np.stack([note.reshape(-1, count) for note in notes], 1).astype(np.float32)
 
@@ -107,7 +110,7 @@ class LineMemory(Reading):
             _, one_each = np.unique(places, return_index=True)
             self._keys[places[one_each]] = keys[one_each]
             self._known[places[one_each]] = notes[one_each]
-        return notes[of_event]
+        return np.asarray(notes[of_event])
 
 
 class Contexts:

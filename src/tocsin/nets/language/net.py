@@ -80,17 +80,17 @@ class LanguageNet(nn.Module):
             shares = (is_filled.to(states.dtype) / lengths[:, None])[:, None]
         line = torch.cat([(shares @ states)[:, 0], final], 1)
         output, cell = (
-            part[None].contiguous() for part in context.split(self.shape.upper_width, 1)
+            part[None].contiguous() for part in torch.split(context, self.shape.upper_width, 1)
         )
         _, (output, cell) = self.upper(line[None], (output, cell))
         return Read(torch.cat(grounds, 2), torch.cat([output[0], cell[0]], 1), weights)
 
     def logits(self, grounds: Tensor) -> dict[int, Tensor]:
         """[rows, places, tokens], by their first token. A word competes only within its field."""
-        sizes = self.shape.sizes
+        sizes = list(self.shape.sizes)
         if len(sizes) == 1:
             return {0: self.head(grounds)}
-        heads = zip(self.head.weight.split(sizes), self.head.bias.split(sizes), strict=True)
+        heads = zip(*(torch.split(part, sizes) for part in self.head.parameters()), strict=True)
         return {
             sum(sizes[:place]): nn.functional.linear(grounds[:, place], *head)[:, None]
             for place, head in enumerate(heads)
@@ -98,7 +98,7 @@ class LanguageNet(nn.Module):
 
     def surprise(self, logits: dict[int, Tensor], tokens: Tensor, lengths: Tensor) -> Tensor:
         """[rows, places], each token's negative log-likelihood; 0 in the padding."""
-        columns = tokens.split(1, 1) if len(logits) > 1 else (tokens,)
+        columns = torch.split(tokens, 1, 1) if len(logits) > 1 else (tokens,)
         chances = [
             part.log_softmax(2).gather(2, (own - first)[..., None])[..., 0]
             for (first, part), own in zip(logits.items(), columns, strict=True)

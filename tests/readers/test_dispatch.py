@@ -74,6 +74,12 @@ def test_what_is_no_table_of_flows_is_an_error(tmp_path, data):
     assert result.report.error and not result.batches
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_named_even_in_a_folder(tmp_path, encoding):
+    (tmp_path / "export.txt").write_text("\ufeffuser\tresult\nann\tok\n", encoding)
+    assert read_path(tmp_path).report.error.startswith("it is text in UTF-16; save it as UTF-8")
+
+
 @pytest.mark.parametrize("header", [",".join(CONN), "#fields\t" + "\t".join(CONN), "time,a,b"])
 @pytest.mark.parametrize("end", ["", "\n"])
 def test_a_header_without_rows_is_no_error(tmp_path, header, end):

@@ -1,6 +1,9 @@
+import bz2
 import gzip
+import lzma
 import os
 import random
+from functools import partial
 
 import pytest
 
@@ -9,7 +12,10 @@ from tocsin.records import limits
 from tocsin.records.errors import InputError
 
 DATA = random.Random(0).randbytes(3 * HEAD_BYTES).hex().encode()
-PACKERS = [gzip.compress, zstd.compress]
+PACKERS = [
+    *(gzip.compress, zstd.compress),
+    *(partial(lzma.compress, preset=0), partial(bz2.compress, compresslevel=1)),
+]
 
 
 def source_of(folder, data):
@@ -41,6 +47,14 @@ def test_cut_compression_is_read_as_far_as_it_goes(tmp_path, pack):
     data = everything(source)
     assert DATA.startswith(data) and len(data) > len(DATA) / 2
     assert source.report.damage == "its compression is cut off"
+
+
+@pytest.mark.parametrize("pack", PACKERS)
+def test_damaged_compression_is_reported(tmp_path, pack):
+    packed = pack(DATA)
+    source = source_of(tmp_path, packed[:12] + b"\xff" * 64 + packed[76:])
+    everything(source)
+    assert source.report.damage.startswith("it is damaged")
 
 
 @pytest.mark.parametrize("pack", PACKERS)

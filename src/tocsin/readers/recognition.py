@@ -1,6 +1,5 @@
 """Which reader an input needs, known by its content."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from tocsin.readers.logs.lanl import LanlAuth
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.content import Content, split_lines
 from tocsin.readers.tables.dialect import NotATableError
-from tocsin.readers.tables.opening import first_lines, is_text, open_text
+from tocsin.readers.tables.opening import first_lines, is_text, open_text, refuse_utf16
 from tocsin.readers.tables.table import Form, Table
 from tocsin.readers.tables.typed import PARQUET_MAGIC, open_parquet
 from tocsin.records import events
@@ -57,9 +56,9 @@ def reader_of(source: Source, options: ReadOptions) -> Reader:
         return for_table(open_parquet(source))
     if head.startswith(evtx.MAGIC):
         return _of_events(Reader(events.WINDOWS, partial(evtx.read_evtx, source)), options)
+    refuse_utf16(head)
     if not is_text(head):
-        is_other_text = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        fault = ClutterError if source.in_folder and not is_other_text else InputError
+        fault = ClutterError if source.in_folder else InputError
         raise fault("it is not a capture, a Parquet file, a Windows event log or text in UTF-8")
     content = Content(source)
     if reader := _json_log(content, head.decode("utf-8-sig", "replace"), report):

@@ -1,8 +1,11 @@
 """Inputs as streams of plain bytes: files, folders and standard input, compressed or not."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
+import re
 import stat
 import sys
 import zlib
@@ -30,7 +33,12 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
     b"\x50\x2a\x4d\x18": zstd.open,  # the skippable frame that pzstd starts with
+    b"\xfd7zXZ\0": lzma.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }
+# How the names of compressed files end. Only their order and dates depend on it.
+SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
+SUFFIX = f"(?:{'|'.join(map(re.escape, SUFFIXES))})"
 
 
 class Source:
@@ -107,7 +115,7 @@ class _Plain(io.RawIOBase):
             size = int(self._content.readinto1(view))
         except EOFError:
             return self._end("its compression is cut off")
-        except (OSError, zlib.error, zstd.ZstdError) as error:
+        except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
             return self._end(f"it is damaged ({error})")
         self._plain_bytes += size
         packed = self._packed.size

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 from tocsin.readers.capture.connections import TCP_IDLE_SECONDS
 from tocsin.readers.capture.container import Container, DamageError
 from tocsin.readers.capture.frames import NO_TIME, SECOND
-from tocsin.readers.sources import Source
+from tocsin.readers.sources import SUFFIX, Source
 from tocsin.records.errors import InputError
 
 EDGE_PACKETS = 3
@@ -60,7 +60,7 @@ def _name_order(source: Source) -> list[tuple[int, str]]:
 
 def _unlikeness(one: Source, other: Source) -> tuple[bool, bool]:
     """Rotation changes only the digits of a path, and seldom those of its folder."""
-    series = [re.sub(r"\d+|\.gz$|\.zst$", "", source.name) for source in (one, other)]
+    series = [re.sub(rf"{SUFFIX}$|\d+", "", source.name) for source in (one, other)]
     return series[0] != series[1], Path(one.name).parent != Path(other.name).parent
 
 

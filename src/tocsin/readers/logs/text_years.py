@@ -18,7 +18,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.readers.logs.text_lines import numbered_lines
-from tocsin.readers.sources import Source
+from tocsin.readers.sources import SUFFIX, SUFFIXES, Source
 from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.table import Pass
 from tocsin.records.errors import InputError
@@ -37,8 +37,8 @@ _EARLIEST_WRITTEN = date(1981, 1, 1)
 
 _FIRST_WORDS = rf"^(?:<[0-9]+>|\[)?({MONTH} +[0-9]{{1,2}}) "
 _FIRST_WORDS_LENGTH = len("<191>Jan 01 ")
-_NUMBERED = re.compile(r"(?P<stem>.+)\.(?P<number>\d{1,3})(?:\.gz|\.zst)?")
-_DATED = re.compile(r"[-._](20\d\d-?\d\d-?\d\d)(?:\.log)?(?:\.gz|\.zst)?$")
+_NUMBERED = re.compile(rf"(?P<stem>.+)\.(?P<number>\d{{1,3}}){SUFFIX}?")
+_DATED = re.compile(rf"[-._](20\d\d-?\d\d-?\d\d)(?:\.log)?{SUFFIX}?$")
 
 
 @dataclass
@@ -179,7 +179,7 @@ def _newer_files(path: Path) -> Iterable[Path]:
     if not (own := _NUMBERED.fullmatch(path.name)):
         return []
     stems = [own["stem"], *(f"{own['stem']}.{number}" for number in range(int(own["number"])))]
-    names = (path.with_name(stem + suffix) for stem in stems for suffix in ("", ".gz", ".zst"))
+    names = (path.with_name(stem + suffix) for stem in stems for suffix in ("", *SUFFIXES))
     return [name for name in names if name.is_file()]
 
 

@@ -1,5 +1,6 @@
 """Which kind of table some text holds, known by its content."""
 
+import codecs
 import re
 
 from tocsin.readers.tables.content import Content
@@ -30,6 +31,14 @@ def open_text(content: Content, start: bytes, *, may_be_prose: bool) -> Table:
         raise InputError("its JSON is not one object to a line; `jq -c` rewrites it so")
     dialect = find_dialect(start.decode())
     return Delimited(content, as_table(start.decode(), dialect) if may_be_prose else dialect)
+
+
+def refuse_utf16(head: bytes) -> None:
+    """Excel's "Unicode Text" and the `>` of Windows PowerShell write it."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(
+            "it is text in UTF-16; save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`"
+        )
 
 
 def is_text(head: bytes) -> bool:

@@ -86,7 +86,7 @@ def test_a_name_forges_nothing(tmp_path):
     ]
     log = read(tmp_path, syslog(*(f"sshd[1]: {form.format(n)}" for form in forms for n in names)))
     assert set(log.rows("origin", "outcome", "repeats")) == {(A, "failure", 1)}
-    assert log.column("user") == [n.replace("port 22", "port 0") for n in names] * len(forms)
+    assert log.column("user") == names * len(forms)
 
 
 def test_a_field_with_two_readings_is_left_empty(tmp_path):

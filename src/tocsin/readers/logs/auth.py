@@ -11,6 +11,8 @@ from tocsin.readers.logs.templates import MASK, per_distinct, templates_of, with
 from tocsin.records.events import OUTCOME
 
 _FIELDS = ("user", "origin", "target_user", "object", "method", "channel", "status", "outcome")
+_NAMES = ("user", "origin", "target_user", "object")
+_ANY_PORT = " port 0"
 _KINDS = [*BY_PROGRAM.values(), ()]
 _KIND_OF_PROGRAM = {name: kind for kind, names in enumerate(BY_PROGRAM) for name in names}
 _GROUP_NAME = re.compile(r"\(\?<\w+>")
@@ -26,12 +28,19 @@ def _describe(rows: pl.DataFrame) -> pl.DataFrame:
     kind = name.str.to_lowercase().replace_strict(_KIND_OF_PROGRAM, default=len(BY_PROGRAM))
     rows = rows.with_columns(
         *per_distinct(rows["program"], name, kind.alias("kind")),
+        written="text",
         # With their ports made alike, most of sshd's messages are repeats.
-        pl.col("text").str.replace_all(r" port [0-9]+", " port 0"),
+        text=pl.col("text").str.replace_all(r" port [0-9]+", _ANY_PORT),
     ).with_columns(pl.col("kind").fill_null(len(BY_PROGRAM)))
     keys = ["kind", "text"]
     meanings = _meanings(rows.select(keys).unique())
-    return rows.join(meanings, on=keys, how="left", maintain_order="left").drop(keys)
+    # What looked like a port may have been part of a name.
+    is_spoilt = pl.any_horizontal(pl.col(_NAMES).str.contains(_ANY_PORT, literal=True))
+    if len(spoilt := meanings.filter(is_spoilt)["text"]):
+        text = pl.when(pl.col("text").is_in(spoilt.implode())).then("written").otherwise("text")
+        rows = rows.with_columns(text=text)
+        meanings = _meanings(rows.select(keys).unique())
+    return rows.join(meanings, on=keys, how="left", maintain_order="left").drop(*keys, "written")
 
 
 def _program_name(tag: pl.Expr) -> pl.Expr:

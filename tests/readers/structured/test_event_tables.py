@@ -118,8 +118,33 @@ def test_evident_logons_are_marked_newest_last(tmp_path, columns, failed, succee
     assert {"user", "origin", "outcome", "category"} <= result.layout.passengers
 
 
-def test_other_failures_are_no_logons(tmp_path):
-    assert "category" not in read(tmp_path, lines("user,ip,path,result", "u,::1,/a,denied")).table
+@pytest.mark.parametrize(
+    ("others", "are_logons"),
+    [
+        ("Application,Location", True),
+        ("clientApp,MFA used,Operating System,FAILURE_REASON,geo.country_code,2FA", True),
+        ("Resource,Compliant,Sign-in error code", True),
+        ("category,login_result", True),
+        ("path", False),
+        ("Application,File name", False),
+        ("Application,Операция", False),
+        ("Last login time,Plan", False),
+        ("operation,Logon type", False),
+    ],
+)
+def test_the_other_columns_say_whether_rows_are_logons(tmp_path, others, are_logons):
+    row = "u,::1,Failure" + ",x" * len(others.split(","))
+    table = read(tmp_path, lines(f"User,IP address,Status,{others}", row, row)).table
+    assert ("category" in table and table["category"][0] == events.LOGON) == are_logons
+
+
+def test_a_sign_in_is_by_the_user_name_and_an_interrupted_one_has_no_outcome(tmp_path):
+    rows = (f"Ann Lee,ann@x.example,::1,{end}" for end in ("Interrupted,50140", "Success,"))
+    result = read(tmp_path, lines("User,Username,IP address,Status,Sign-in error code", *rows))
+    assert result.rows("entity", "user", "outcome") == [
+        ("ann@x.example", "ann@x.example", None),
+        ("ann@x.example", "ann@x.example", "success"),
+    ]
 
 
 def test_a_message_is_learned_as_its_template(tmp_path):

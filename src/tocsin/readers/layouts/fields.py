@@ -23,8 +23,10 @@ class Names:
 
     def find(self, spellings: str) -> str | None:
         """The first column that has one of the spellings, which are written `this|that`."""
-        keys = map(_key, spellings.split("|"))
-        return next((self._by_key[key] for key in keys if key in self._by_key), None)
+        return next(iter(self.every(spellings)), None)
+
+    def every(self, spellings: str) -> list[str]:
+        return [self._by_key[key] for key in map(_key, spellings.split("|")) if key in self._by_key]
 
     def has(self, *wanted: str) -> bool:
         return all(map(self.find, wanted))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tocsin.readers.layouts import plain_logons as logons
 from tocsin.readers.layouts.known import free_name
 from tocsin.readers.layouts.planning import LABEL, Column, Plan, mostly
 from tocsin.readers.layouts.survey import Tally
@@ -25,8 +26,9 @@ TIME_NAMES = (
     "|occurred_at|logged_at|published|event_date|event_timestamp|log_time|utc_time|time_utc"
     "|date_utc|date_and_time|login_time|when"
 )
+# Beside a `username`, the `user` is a full name, which two people can share.
 _USER = (
-    "user|username|account|account_name|user_principal_name|upn|src_user|source_user|actor"
+    "username|user_principal_name|upn|user|account|account_name|src_user|source_user|actor"
     "|principal|login|user_email|user_id|actor_name|actor_email|employee|employee_id|email"
 )
 _ORIGIN = (
@@ -35,15 +37,7 @@ _ORIGIN = (
 )
 _MAYBE_ORIGIN = "src|source|client|from|address"
 _HOST = "host|hostname|computer|computer_name|machine|machine_name|device|device_name|pc|server"
-_LOGON_RESULT = "login_result|logon_result|auth_result|login_status|login_success|login_successful"
-_RESULT = f"{_LOGON_RESULT}|outcome|result|event_outcome|status|success|successful|succeeded"
 _MESSAGE = "message|msg|log_message|event_message|log|raw|description|details"
-_ACTION = "action|event|event_type|event_name|event_action|activity|operation|orientation|type"
-
-_SUCCESS = r"succe(ss(ful)?|eded)|ok|accept(ed)?|allow(ed)?|granted|pass(ed)?"
-_FAILURE = r"fail(ed|ure)?|denied|deny|reject(ed)?|invalid|blocked"
-_LOGON = r"(log[ _-]?[io]n|sign[ _-]?in|auth(enticat(e|ion))?)"
-_JOINT = r"[ ._:-]?"
 
 # These are matched against `column_key`.
 _ID = re.compile(
@@ -84,7 +78,7 @@ class EventPlan(Plan):
         raise InputError(no_such_entity(wanted, list(self._tallies)))
 
     def _filled(self, spellings: str) -> str | None:
-        found = filter(None, map(self._names.find, spellings.split("|")))
+        found = self._names.every(spellings)
         return next((name for name in found if self._tallies[name].filled), None)
 
     def _origin(self) -> str | None:
@@ -122,18 +116,42 @@ class EventPlan(Plan):
         self._add("user", self._filled(_USER), _as_text)
         self._add("origin", self._origin(), values.to_address)
         self._add("host", self._filled(_HOST), _as_text)
+        self._add_outcomes()
+
+    def _add_outcomes(self) -> None:
         sample = self._table.sample
-        actions = list(filter(None, map(self._names.find, _ACTION.split("|"))))
-        logons = next((name for name in actions if _to_category(sample[name]).count()), None)
-        for name in filter(None, map(self._names.find, _RESULT.split("|"))):
-            read = _flag_to_outcome if "succe" in column_key(name) else _to_outcome
+        actions = self._names.every(logons.ACTION)
+        marker = next((name for name in actions if logons.to_category(sample[name]).count()), None)
+        for name in filter(None, [*self._names.every(logons.RESULT), marker]):
+            read = logons.outcome_reader(name)
             if read(sample[name]).count():
                 self._add("outcome", name, read)
-                if self._names.has(_LOGON_RESULT) or self._tells_only_who_and_whence(name):
-                    self._add("category", name, _all_logons)
-        if logons and _to_outcome(sample[logons]).count():
-            self._add("outcome", logons, _to_outcome)
-        self._add("category", logons, _to_category)
+        result = self.columns["outcome"].origin if "outcome" in self.columns else None
+        if marker:
+            self._add_category(marker, logons.to_category)
+        elif result and self._are_all_logons(result):
+            self._add_category(result, logons.all_logons)
+
+    def _add_category(self, origin: str, parse: Callable[[pl.Series], pl.Series]) -> None:
+        if "category" in self.columns:
+            other = free_name(f"{CLASH_PREFIX}category", self.columns, self._tallies)
+            self.columns[other] = self.columns.pop("category")
+        self._add("category", origin, parse)
+
+    def _are_all_logons(self, result: str) -> bool:
+        if self._names.has(logons.LOGON_RESULT):
+            return True
+        user, origin = self._filled(_USER), self._origin()
+        if not (user and origin) or self._filled(logons.ACTION):
+            return False
+        told = {user, origin, result, self._filled(_HOST), self._entity}
+        others = (
+            column.origin
+            for name, column in self.columns.items()
+            if not (column.is_passenger or name == "time" or column.origin in told)
+            if self._tallies[column.origin].filled
+        )
+        return logons.speak_of_logons(self._tallies) or logons.are_circumstances(others)
 
     def _add_templates(self) -> None:
         """Free text hardly ever repeats, so its template is the feature in its place."""
@@ -147,18 +165,6 @@ class EventPlan(Plan):
             origin, lambda cells: templates_of(_as_text(cells)), is_derived=True
         )
 
-    def _tells_only_who_and_whence(self, result: str) -> bool:
-        """What else could a user do from an address, with success or failure, but log on?"""
-        user, origin = self._filled(_USER), self._origin()
-        told = {user, origin, result, self._filled(_HOST), self._entity}
-        others = [
-            name
-            for name, column in self.columns.items()
-            if not (column.is_passenger or name == "time" or column.origin in told)
-            if not re.search("country|city|location|agent|method|browser", column_key(name))
-        ]
-        return bool(user and origin) and not others
-
     def _add(self, name: str, origin: str | None, parse: Callable[[pl.Series], pl.Series]) -> None:
         if origin and name not in self.columns:
             self.columns[name] = Column(origin, parse, is_passenger=True, is_derived=True)
@@ -170,30 +176,3 @@ def no_such_entity(wanted: str, columns: list[str]) -> str:
 
 def _as_text(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
-
-
-def _to_outcome(cells: pl.Series) -> pl.Series:
-    def meaning(word: str) -> str | None:
-        bare = re.sub(rf"{_JOINT}(user{_JOINT})?{_LOGON}{_JOINT}", "", word.lower())
-        if re.fullmatch(_SUCCESS, bare):
-            return "success"
-        return "failure" if re.fullmatch(_FAILURE, bare) else None
-
-    return values.translate(_as_text(cells), meaning, pl.String()).cast(events.OUTCOME)
-
-
-def _flag_to_outcome(cells: pl.Series) -> pl.Series:
-    is_success = values.to_boolean(_as_text(cells), abbreviated=True)
-    return is_success.replace_strict({True: "success", False: "failure"}, default=None).cast(
-        events.OUTCOME
-    )
-
-
-def _to_category(cells: pl.Series) -> pl.Series:
-    result = f"({_SUCCESS}|{_FAILURE}|attempt)"
-    pattern = rf"(?i)^({result}{_JOINT})?(user{_JOINT})?{_LOGON}({_JOINT}{result})?$"
-    return values.only(_all_logons(cells), _as_text(cells).str.contains(pattern))
-
-
-def _all_logons(cells: pl.Series) -> pl.Series:
-    return pl.repeat(events.LOGON, len(cells), eager=True)

@@ -12,7 +12,7 @@ import tocsin
 from tests.alerts.findings import finding
 from tocsin.alerts.cases import Case
 from tocsin.cli.scan import Format
-from tocsin.records.evidence import Pointer, Severity
+from tocsin.records.evidence import Pointer, Role, Severity
 from tocsin.reports.escaping import for_spreadsheet
 from tocsin.reports.formats import FORMATS
 from tocsin.reports.ocsf import OCSF_VERSION
@@ -30,6 +30,8 @@ STORY = Case("flows", (finding(), GUESS))
 NAMELESS = Case(
     "flows", (finding(behaviour="anomaly", actor=None, targets=(), start=None, end=None),)
 )
+ROLES = {"ann": Role.USER, "web1": Role.HOST, "10.0.0.5": Role.HOST}
+LOGON = Case("events", (finding(targets=("ann", "web1", "x"), roles=ROLES),))
 HOSTILE = "=cmd|'\x1b[2J\u202e\x9b"
 TRAP = Case("flows", (finding(actor=HOSTILE, pointers=(Pointer(HOSTILE, 0),)),))
 
@@ -68,7 +70,7 @@ def test_csv_has_a_case_a_row_and_a_header_even_without_any():
     assert tocsin.render([], "csv").startswith("id,severity,title,")
 
 
-@pytest.mark.parametrize("case", [SCAN, STORY, NAMELESS, TRAP])
+@pytest.mark.parametrize("case", [SCAN, STORY, NAMELESS, TRAP, LOGON])
 def test_ocsf_is_a_valid_detection_finding(case):
     definition = json.loads((files("ocsf_json_schema") / f"ocsf/{OCSF_VERSION}.json").read_bytes())
     schema = OcsfJsonSchemaEmbedded(definition).get_class_schema("detection_finding", [])
@@ -76,6 +78,14 @@ def test_ocsf_is_a_valid_detection_finding(case):
     jsonschema.validate(event, schema)
     names = definition["classes"]["detection_finding"]["attributes"]["severity_id"]["enum"]
     assert names[str(event["severity_id"])]["caption"].lower() == str(case.severity)
+    types = definition["objects"]["observable"]["attributes"]["type_id"]["enum"]
+    for one in event["observables"]:
+        assert types[str(one["type_id"])]["caption"] in (one["type"], "Other")
+
+
+def test_ocsf_tells_users_from_machines():
+    observables = json.loads(tocsin.render([LOGON], "ocsf"))["observables"]
+    assert [one["type"] for one in observables] == ["IP Address", "User Name", "Hostname", "Entity"]
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 POINTERS_KEPT = 20
@@ -23,6 +23,13 @@ class Severity(IntEnum):
 
     def __str__(self) -> str:
         return self.name.lower()
+
+
+class Role(Enum):
+    """What a name in a log stands for."""
+
+    USER = auto()
+    HOST = auto()
 
 
 class Pointer(NamedTuple):
@@ -51,6 +58,7 @@ class Finding:
         threat: The trained class that a model took its records for.
         scope: With its times, what picks out its records: for some columns, the values that
             they may have. Empty if no such filter describes them.
+        roles: In logs, what the actor and the targets are, where that is known.
     """
 
     behaviour: str
@@ -68,6 +76,7 @@ class Finding:
     techniques: tuple[str, ...] = ()
     threat: str | None = None
     scope: Scope = field(default_factory=dict)
+    roles: Mapping[str, Role] = field(default_factory=dict)
 
     @property
     def is_learned(self) -> bool:

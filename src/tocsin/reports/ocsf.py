@@ -2,18 +2,22 @@
 
 import ipaddress
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
 from tocsin.alerts.cases import Case
+from tocsin.records import events
+from tocsin.records.evidence import Role
 from tocsin.reports.documents import case_document, json_lines
 
 OCSF_VERSION = "1.6.0"
 
 _FINDINGS, _DETECTION_FINDING, _CREATE, _NEW = 2, 2004, 1, 1
 _BEHAVIOURAL, _LEARNING = 2, 4
-_IP_ADDRESS, _OTHER = 2, 99
+_HOSTNAME, _IP_ADDRESS, _USER_NAME = (1, "Hostname"), (2, "IP Address"), (4, "User Name")
+_OTHER = 99
 
 
 def as_ocsf(cases: Iterable[Case]) -> str:
@@ -56,7 +60,7 @@ def _finding(case: Case, product: dict[str, str]) -> dict[str, Any]:
             "attacks": [_attack(technique) for technique in case.techniques],
             "data_sources": sorted({p.source for f in case.timeline for p in f.pointers}),
         },
-        "observables": [_observable(subject) for subject in case.subjects],
+        "observables": [_observable(subject, case) for subject in case.subjects],
         "unmapped": {"succeeded": case.succeeded, "timeline": document["timeline"]},
     }
 
@@ -66,12 +70,22 @@ def _attack(uid: str) -> dict[str, Any]:
     return {"technique": {"uid": technique}} | ({"sub_technique": {"uid": uid}} if dot else {})
 
 
-def _observable(subject: str) -> dict[str, Any]:
-    try:
+def _observable(subject: str, case: Case) -> dict[str, Any]:
+    type_id, name = _type_of(subject, case)
+    return {"type_id": type_id, "type": name, "value": subject}
+
+
+def _type_of(subject: str, case: Case) -> tuple[int, str]:
+    roles = {finding.roles.get(subject) for finding in case.timeline}
+    if Role.USER in roles:
+        return _USER_NAME
+    with suppress(ValueError):
         ipaddress.ip_address(subject)
-    except ValueError:
-        return {"type_id": _OTHER, "type": "Host", "value": subject}
-    return {"type_id": _IP_ADDRESS, "type": "IP Address", "value": subject}
+        return _IP_ADDRESS
+    if Role.HOST in roles:
+        return _HOSTNAME
+    # A model's entity may be a user, a machine or whatever `--entity` named.
+    return _OTHER, "Entity" if case.kind == events.KIND else "Host"
 
 
 def _ms(time: datetime) -> int:

@@ -2,9 +2,10 @@ import random
 
 import pytest
 
-from tests.rules.logs.stream import Event, event, findings, table, told, watched
+from tests.rules.logs.stream import START, Event, event, findings, table, told, watched
+from tocsin.alerts.cases import group_cases, rank
 from tocsin.records import events
-from tocsin.records.evidence import Pointer
+from tocsin.records.evidence import Pointer, Role
 from tocsin.rules.logs.logons import ledger
 
 STRANGER, DESK = "203.0.113.9", "10.0.0.5"
@@ -50,6 +51,7 @@ def test_a_success_after_failures_is_told_with_what_followed():
     assert (found.records, found.succeeded, found.targets) == (41, True, ("ann", "web1"))
     assert found.pointers[:2] == (Pointer("log", 40, 41), Pointer("log", 0, 1))
     assert found.scope == {"origin": [STRANGER], "user": ["ann"]}
+    assert found.roles == {STRANGER: Role.HOST, "web1": Role.HOST, "ann": Role.USER}
 
 
 def test_repeats_count_and_spellings_of_a_name_are_one_account():
@@ -94,6 +96,77 @@ def test_slow_guessing_from_outside_is_high_and_from_inside_doubtful():
         assert told(findings(rows + success(30 * HOUR, "ann", origin))) == [
             f"{severity}: {origin} failed 30 times as ann, then got in"
         ]
+
+
+def nightly(nights: int, user: str, origin: str | None, each: int = 5) -> list[Event]:
+    return [row for n in range(nights) for row in failures(each, user, origin, n * DAY, 360)]
+
+
+@pytest.mark.parametrize("history", [[], success(-DAY, "ann", DESK)])
+def test_a_strangers_failures_add_up_over_weeks(history):
+    rows = history + nightly(13, "ann", STRANGER) + success(20 * DAY, "ann", STRANGER)
+    assert told(findings(rows)) == [f"high: {STRANGER} failed 65 times as ann, then got in"]
+
+
+def test_a_few_failures_and_a_success_from_a_new_origin_outrank_any_failed_attack():
+    rows = success(-DAY, "ann", DESK) + failures(8, "ann", STRANGER) + success(20, "ann", STRANGER)
+    rows += failures(900, "root", DESK) + swarming(900, "admin")
+    rows += [event(60, user="ann", action="sudo", object="/bin/sh")]
+    ranked, _ = rank(group_cases(events.KIND, findings(rows)), 10)
+    assert told(case.worst for case in ranked) == [
+        f"medium: {STRANGER} failed 8 times as ann, then got in",
+        f"medium: {DESK} failed 900 times as root",
+        "low: 40 outside addresses failed to log on 900 times, and never got in",
+    ]
+    assert ranked[0].reasons[-1] == "next, that account: sudo: /bin/sh"
+
+
+@pytest.mark.parametrize(
+    "mistakes",
+    [
+        success(-DAY, "ann", DESK) + failures(4, "ann", STRANGER),
+        success(-DAY, "ann", STRANGER) + failures(9, "ann", STRANGER),
+        success(-DAY, "ann", STRANGER) + nightly(13, "ann", STRANGER),
+        success(-DAY, "ann", DESK) + nightly(40, "ann", None, 3),
+        success(-DAY, "ann", None) + nightly(13, "ann", DESK, 3),
+        success(-50 * DAY, "ann", DESK) + failures(9, "ann", STRANGER, -40 * DAY),
+        failures(9, "ann", STRANGER),
+        nightly(3, "ann", STRANGER, 4),
+    ],
+    ids=["new machine", "usual", "usual daily", "sudo", "PAM", "long ago", "hired", "hired early"],
+)
+def test_a_persons_mistakes_are_no_case(mistakes):
+    last = (mistakes[-1]["time"] - START).total_seconds()
+    assert findings(mistakes + success(max(last, 0) + 9, "ann", STRANGER)) == []
+
+
+def test_patient_guessing_from_inside_is_told_though_it_fails():
+    rows = success(-DAY, "ann", "10.0.0.2") + nightly(13, "ann", DESK)
+    assert told(findings(rows)) == [f"low: {DESK} failed 65 times as ann"]
+
+
+def test_a_few_failures_within_a_spray_leave_it_the_success():
+    rows = success(-DAY, "eve", DESK) + sprayed(30, STRANGER) + failures(6, "eve", STRANGER, 200)
+    assert told(findings(rows + success(220, "eve", STRANGER))) == [
+        f"high: {STRANGER} failed 36 times as 31 accounts, then got in as eve"
+    ]
+
+
+def test_the_internet_is_told_apart_by_what_it_tried():
+    rows = [row | {"method": None} for row in swarming(40, "root")]
+    assert findings(rows)[0].reasons[1] == "only names or keys were tried, and no passwords"
+    rows += [logon(1, "root", "198.51.100.0", "failure"), *failures(1, "root", STRANGER)]
+    rows += [logon(2, "root", "198.51.100.1", "failure", method="publickey")]
+    reasons = findings(rows)[0].reasons
+    assert reasons[1] == "2 of them guessed passwords, and 39 only tried names or keys"
+
+
+def test_a_table_without_logons_is_told_what_to_do():
+    rows = failures(2, "ann", DESK)
+    assert list(watched(table(rows), "plain table").notes()) == []
+    for frame in (table(rows).drop("category"), table(row | {"category": "x"} for row in rows)):
+        (note,) = watched(frame, "plain table").notes()
+        assert "`login_result`" in note
 
 
 @pytest.mark.parametrize("second", [12, 151])

@@ -21,6 +21,12 @@ def column(table: pl.DataFrame, name: str) -> pl.Expr:
     return pl.col(name).cast(wanted, strict=False)
 
 
+def is_logon(table: pl.DataFrame) -> pl.Expr:
+    """An attempt to log on whose result is known."""
+    is_attempt = column(table, "category").eq_missing(events.LOGON)
+    return is_attempt & column(table, "outcome").is_not_null()
+
+
 def position(table: pl.DataFrame) -> tuple[pl.Expr, ...]:
     """What a `Pointer` holds. A line that several records share would not find one."""
     record, line = column(table, "record"), column(table, "line")

@@ -11,6 +11,7 @@ from tocsin.rules.logs.logons.ledger import (
     HOUR,
     LEAST_FAILURES,
     LEAST_NAMES,
+    LEAST_STRANGE_FAILURES,
     MINUTE,
     SLOT,
 )
@@ -19,9 +20,13 @@ from tocsin.rules.logs.logons.origins import got_in_before
 QUIET = 6 * HOUR
 # A stranger's failures are held against it for this long.
 _GRUDGE = 7 * DAY
+# And those as one account, from an origin that has never logged on as it.
+_LONG_GRUDGE = 30 * DAY
 # Failures in one slot: more than a person types, and more than a service usually retries.
 BRISK, _FRANTIC = 30, 125
 LEAST_UNREWARDED = 20
+# Some logs never say where a success came from, and there a person's mistakes add up too.
+LEAST_SCATTERED = 50
 LEAST_ORIGINS = 5
 # A gateway or a terminal server passes on the typing mistakes of many people.
 _GATEWAY_USERS, _GATEWAY_NAMES, _GATEWAY_QUIET = 5, 15, 2 * MINUTE
@@ -36,12 +41,25 @@ _TOTALS = (_failures.sum(), _start.min(), _end.max(), pl.col("index").alias("tri
 def runs(tries: pl.DataFrame) -> pl.DataFrame:
     """One origin failing as one account, until it succeeds or falls silent.
 
-    `is_stale` marks those that look like a program with an old password.
+    `is_stale` marks those that look like a program with an old password. `at_a_sitting` is the
+    most failures that were never `QUIET` apart.
     """
     pair, is_success = pl.col("pair"), _failures == 0
-    is_new = (pair != pair.shift()) | is_success.shift() | (_start - _end.shift() > QUIET)
     lasted, peak = _end - _start, pl.col("peak")
     is_usual, is_private = got_in_before("pair"), pl.col("is_private")
+    # sudo logs a wrong password and never a right one, so the machine itself is never strange.
+    is_strange = ~is_usual & ~pl.col("is_local")
+    was_in_use = (pl.col("account_since") < pl.coalesce("pair_since", "end")).fill_null(False)
+    is_enough = (
+        (pl.col("at_a_sitting") >= LEAST_FAILURES)
+        | (_failures >= LEAST_UNREWARDED)
+        | is_strange & was_in_use & (_failures >= LEAST_STRANGE_FAILURES)
+    )
+
+    def numbered(quiet: int | pl.Expr) -> pl.Expr:
+        is_new = (pair != pair.shift()) | is_success.shift() | (_start - _end.shift() > quiet)
+        return is_new.fill_null(True).cum_sum()
+
     is_slow, is_lasting = peak < BRISK, lasted >= 15 * MINUTE
     is_stale = (
         pl.col("user").str.ends_with("$")  # a Windows machine, whose password nobody can guess
@@ -50,9 +68,12 @@ def runs(tries: pl.DataFrame) -> pl.DataFrame:
         | is_private & ~got_in_before("account") & is_slow & is_lasting
     )
     rows = (
-        tries.filter(_failures.sum().over("pair") >= LEAST_FAILURES)
+        tries.filter(_failures.sum().over("pair") >= LEAST_STRANGE_FAILURES)
         .sort("pair", "start", maintain_order=True)
-        .with_columns(run=is_new.fill_null(True).cum_sum())
+        .with_columns(
+            run=numbered(pl.when(is_strange).then(_LONG_GRUDGE).otherwise(QUIET)),
+            sitting=numbered(QUIET),
+        )
     )
     entries = (
         rows.filter(is_success)
@@ -60,15 +81,18 @@ def runs(tries: pl.DataFrame) -> pl.DataFrame:
         .group_by("run")
         .agg(entries=pl.struct(*_ENTRY, *_POINTER))
     )
-    history = pl.col("pair", "user", "origin", "is_private", "origin_users", "^.*_since$")
+    history = pl.col("pair", "user", "origin", "is_private", "is_local", "^.*_since$")
     return (
         rows.filter(~is_success)
-        .with_columns(peak=_failures.sum().over("run", "slot"))
+        .with_columns(
+            peak=_failures.sum().over("run", "slot"), at_a_sitting=_failures.sum().over("sitting")
+        )
         .group_by("run", maintain_order=True)
-        .agg(*_TOTALS, history.first(), peak.max())
-        .filter(_failures >= LEAST_FAILURES)
+        .agg(*_TOTALS, history.first(), pl.col("peak", "at_a_sitting").max())
+        .filter(is_enough)
         .with_columns(peak=pl.when(lasted <= SLOT).then(_failures).otherwise(peak))
         .with_columns(is_stale=is_stale, is_slow=is_slow & is_lasting, is_usual=is_usual)
+        .with_columns(was_in_use=was_in_use)
         .join(entries, "run", "left", maintain_order="left")
     )
 

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tocsin.records import events
 from tocsin.records.evidence import POINTERS_KEPT
-from tocsin.rules.logs.columns import column, kept, position, repeats
+from tocsin.rules.logs.columns import column, is_logon, kept, position, repeats
 
 # The ledger's clock counts microseconds.
 SECOND = 1_000_000
@@ -20,6 +19,8 @@ SLOT = 10 * MINUTE
 _UNTIMED, EARLIEST_TIME = -(1 << 62), -(1 << 61)
 
 LEAST_FAILURES = 10
+# From an origin that is new to an account in use. A client of SSH asks three times.
+LEAST_STRANGE_FAILURES = 5
 LEAST_NAMES = 8
 AFTERMATH = HOUR
 
@@ -84,9 +85,7 @@ class Ledger:
 def _rows(table: pl.DataFrame, taken: int) -> pl.DataFrame:
     """Logons, and the other events in which a user did something to something: `failed` is null."""
     user, outcome = column(table, "user"), column(table, "outcome")
-    is_logon = ((column(table, "category") == events.LOGON) & outcome.is_not_null()).fill_null(
-        False
-    )
+    is_attempt = is_logon(table)
     thing = pl.coalesce(column(table, "object"), column(table, "target_user"))
     rows = (
         table.lazy()
@@ -98,10 +97,10 @@ def _rows(table: pl.DataFrame, taken: int) -> pl.DataFrame:
             # A logon from nowhere was made at the machine itself.
             origin=pl.coalesce(column(table, "origin"), column(table, "host"), pl.lit("")),
             is_local=column(table, "origin").is_null(),
-            failed=pl.when(is_logon).then(outcome == "failure"),
+            failed=pl.when(is_attempt).then(outcome == "failure"),
             repeats=repeats(table),
-            action=pl.when(~is_logon).then(column(table, "action")),
-            object=pl.when(~is_logon).then(thing),
+            action=pl.when(~is_attempt).then(column(table, "action")),
+            object=pl.when(~is_attempt).then(thing),
         )
         .filter(pl.col("failed").is_not_null() | (pl.col("user") != "") & thing.is_not_null())
         .select("at", *_WHO, "is_local", "failed", "repeats", "action", "object", *_WHERE)
@@ -167,12 +166,19 @@ def _tries(logons: pl.DataFrame, before: Accounts | None) -> pl.DataFrame:
             start=pl.col("at").first(),
             end=pl.col("at").last(),
             failures=(pl.col("repeats") * failed).sum(),
+            has_guessed=_offers_a_password().any(),
             pointers=pl.struct("at", *_WHERE).head(POINTERS_KEPT),
         )
         .drop("stretch")
         .with_columns(kept(pl.col(_WHO)))
     )
     return before.tries.vstack(tries) if before else tries
+
+
+def _offers_a_password() -> pl.Expr:
+    """sshd names a method whenever there was one. Other logs often name none."""
+    is_key = pl.col("method").str.contains("^(?:publickey|hostbased|gssapi)")
+    return ~is_key.fill_null(pl.col("program").eq_missing("sshd"))
 
 
 def _arrivals(logons: pl.DataFrame, before: Accounts | None) -> pl.DataFrame:
@@ -201,7 +207,7 @@ def _deeds(others: pl.DataFrame, tries: pl.DataFrame, arrivals: pl.DataFrame) ->
         totals = tries.group_by(key).agg(pl.col("failures").sum())
         return pl.col(key).is_in(totals.filter(pl.col("failures") >= least)[key].implode())
 
-    endings = tries.filter(pl.col("failures") == 0, troubled("pair", LEAST_FAILURES))
+    endings = tries.filter(pl.col("failures") == 0, troubled("pair", LEAST_STRANGE_FAILURES))
     entries = arrivals.filter(troubled("origin", LEAST_NAMES) | troubled("account", LEAST_NAMES))
     since = endings.select("account", since="start").vstack(entries.select("account", since="at"))
     return (
@@ -239,6 +245,7 @@ def _by_origin(tries: pl.DataFrame) -> pl.DataFrame:
     totals = tries.group_by("origin", maintain_order=True).agg(
         pl.col("host", "program", "is_local", "pointers").first(),
         pl.col("failures").sum(),
+        pl.col("has_guessed").any(),
         pl.col("start").min(),
         pl.col("end").max(),
     )

@@ -38,5 +38,5 @@ def with_history(rows: pl.DataFrame, accounts: Accounts) -> pl.DataFrame:
     return rows.with_columns(pl.col("origin_users").fill_null(0), is_private=is_private())
 
 
-def got_in_before(key: str, moment: str = "start") -> pl.Expr:
-    return (pl.col(f"{key}_since") < pl.col(moment)).fill_null(False)
+def got_in_before(key: str) -> pl.Expr:
+    return (pl.col(f"{key}_since") < pl.col("start")).fill_null(False)

@@ -7,27 +7,34 @@ import polars as pl
 
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
+from tocsin.rules.logs.columns import is_logon
 from tocsin.rules.logs.logons import attacks, telling
-from tocsin.rules.logs.logons.ledger import EARLIEST_TIME, HOUR, Accounts, Ledger
+from tocsin.rules.logs.logons.ledger import EARLIEST_TIME, HOUR, LEAST_FAILURES, Accounts, Ledger
 from tocsin.rules.logs.logons.origins import got_in_before, with_history
 
 # Of each sort of attack. Those that got in are told first.
 _MOST_TOLD = 500
+_NO_LOGONS = (
+    "The layout {!r} does not say which events are logons, so password guessing cannot be named. "
+    "If its rows are all attempts to log on, name their column of success and failure "
+    "`login_result`. If only some are, give those `logon` in a column `action`."
+)
 
 
 class LogonOutcomes:
     def __init__(self) -> None:
         self._ledger = Ledger()
         self._remarks: Counter[str] = Counter()
-        self._gaps: dict[str, None] = {}
+        # For each plain layout, whether any of its events was a logon with a result.
+        self._has_logons: dict[str, bool] = {}
         self._notes: list[str] = []
 
     def observe(self, batch: Batch) -> None:
-        if {"category", "outcome"} <= set(batch.table.columns):
-            self._ledger.observe(batch.table)
-        elif batch.layout.is_plain:
-            gap = "does not say which events are logons, so password guessing cannot be named"
-            self._gaps[f"The layout {batch.layout.name!r} {gap}."] = None
+        table, name = batch.table, batch.layout.name
+        if {"category", "outcome"} <= set(table.columns):
+            self._ledger.observe(table)
+        if batch.layout.is_plain and not self._has_logons.get(name):
+            self._has_logons[name] = table.with_columns(is_it=is_logon(table))["is_it"].any()
 
     def finish(self) -> list[Finding]:
         self._remarks, self._notes = Counter(), []
@@ -49,7 +56,7 @@ class LogonOutcomes:
         return +self._remarks
 
     def notes(self) -> Iterator[str]:
-        yield from self._gaps
+        yield from (_NO_LOGONS.format(name) for name, has in self._has_logons.items() if not has)
         yield from self._notes
 
     def _judge(self, accounts: Accounts) -> Iterator[Finding]:
@@ -61,10 +68,11 @@ class LogonOutcomes:
         got_in = pl.col("entries").is_not_null()
 
         runs = attacks.runs(tries)
-        if not (stale := runs.filter("is_stale")).is_empty():
+        is_brief = pl.col("failures") < LEAST_FAILURES
+        if not (stale := runs.filter("is_stale", ~is_brief)).is_empty():
             self._notes.append(telling.stale(stale))
         runs = runs.filter(~pl.col("is_stale"))
-        guessed = runs.filter(got_in)
+        guessed = runs.filter(got_in, ~is_brief)
         yield from map(telling.run, self._attacks(guessed, tries, accounts))
 
         arrivals = _without(arrivals, guessed)
@@ -73,7 +81,8 @@ class LogonOutcomes:
         )
         yield from map(telling.spray, self._attacks(sprays, tries, accounts))
 
-        swarms = attacks.swarms(tries, _without(arrivals, sprays))
+        arrivals = _without(arrivals, sprays)
+        swarms = attacks.swarms(tries, arrivals)
         # An account's first logon in the logs is always from a new origin.
         first_entry = pl.col("entries").list.first().struct.field("at")
         swarms = swarms.filter(
@@ -81,10 +90,16 @@ class LogonOutcomes:
         )
         yield from map(telling.swarm, self._attacks(swarms, tries, accounts))
 
+        # A few failures say less than the spray or swarm that they were part of.
+        unexplained = pl.col("pair").is_in(_without(arrivals, swarms)["pair"].implode())
+        brief = runs.filter(got_in, is_brief, unexplained)
+        yield from map(telling.run, self._attacks(brief, tries, accounts))
+
         sprayed = _told(sprays)
         refused = runs.filter(
             ~got_in,
-            pl.col("failures") >= attacks.LEAST_UNREWARDED,
+            (pl.col("at_a_sitting") >= attacks.LEAST_UNREWARDED)
+            | (pl.col("failures") >= attacks.LEAST_SCATTERED),
             pl.col("is_private") | got_in_before("origin"),
             ~pl.col("tries").list.first().is_in(sprayed),
         )

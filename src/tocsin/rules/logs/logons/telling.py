@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from tocsin.records import wording
-from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding, Pointer, Severity
+from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding, Pointer, Role, Severity
 from tocsin.rules.logs.logons import attacks
 from tocsin.rules.logs.logons.ledger import (
     AFTERMATH,
@@ -43,25 +43,31 @@ def run(attack: Attack) -> Finding:
     reasons = [_volume(attack.tries)]
     if facts["is_usual"]:
         reasons.append(f"{user} had logged on from there before, but this is too fast for typing")
-    elif facts["account_since"] is not None and facts["account_since"] < facts["start"]:
+    elif facts["was_in_use"]:
         reasons.append(f"{user} had only logged on from elsewhere")
     else:
         reasons.append(f"{user} had not logged on before in these logs")
-    is_doubtful = facts["is_slow"] and facts["is_private"]
-    if is_doubtful:
-        reasons.append("a program with an old password would fail at this pace too")
+    doubt = None
+    if failures < LEAST_FAILURES:
+        doubt = "somebody who had forgotten the password might fail as often"
+    elif facts["is_slow"] and facts["is_private"]:
+        doubt = "a program with an old password would fail at this pace too"
     finding = _finding(
         attack,
         "password_guessing",
         f"failed {wording.count(failures, 'time')} as {user}",
         ", then got in",
         failures / LEAST_FAILURES,
-        reasons,
+        [*reasons, doubt] if doubt else reasons,
         _GUESSING,
     )
-    scope = {**finding.scope, "user": _spellings(attack)}
-    severity = Severity(finding.severity - is_doubtful)
-    return replace(finding, severity=severity, scope=scope if finding.scope else {})
+    if finding.scope:
+        finding = replace(finding, scope={**finding.scope, "user": _spellings(attack)})
+    if not doubt:
+        return finding
+    # A doubtful success has the severity of a failed attack, and must stay well ahead of one.
+    strength = finding.strength + bool(attack.entries)
+    return replace(finding, severity=Severity(finding.severity - 1), strength=strength)
 
 
 def spray(attack: Attack) -> Finding:
@@ -104,7 +110,8 @@ def swarm(attack: Attack) -> Finding:
         _STUFFING,
     )
     scope = {"user": _spellings(attack), "origin": [*_values(before, "origin"), entry["origin"]]}
-    finding = replace(finding, actor=entry["origin"], scope=scope)
+    roles = {entry["origin"]: Role.HOST, **finding.roles}
+    finding = replace(finding, actor=entry["origin"], scope=scope, roles=roles)
     if took_part or has_stopped:
         return finding
     # The owner of a name that is guessed at without end may just have moved.
@@ -124,6 +131,7 @@ def background(tries: pl.DataFrame) -> Finding:
         1,
         (
             f"{_volume(tries)}, as any service open to the Internet receives",
+            *_means(tries),
             f"busiest: {_commonest(tries, 'origin')}",
             f"{more}{wording.count(names, 'name')} tried: {_commonest(tries, 'user')}",
         ),
@@ -133,9 +141,17 @@ def background(tries: pl.DataFrame) -> Finding:
     if not tries["program"].has_nulls():
         scope["program"] = _values(tries, "program")
     targets = (*_values(tries, "host")[:1], *_totals(tries, "origin")["origin"][:TARGETS_KEPT])
-    return replace(
-        finding, actor=None, severity=Severity.LOW, targets=targets[:TARGETS_KEPT], scope=scope
-    )
+    roles = dict.fromkeys(targets, Role.HOST)
+    finding = replace(finding, targets=targets[:TARGETS_KEPT], scope=scope, roles=roles)
+    return replace(finding, actor=None, severity=Severity.LOW)
+
+
+def _means(tries: pl.DataFrame) -> Iterator[str]:
+    origins, guessers = tries["origin"].n_unique(), tries.filter("has_guessed")["origin"].n_unique()
+    if not guessers:
+        yield "only names or keys were tried, and no passwords"
+    elif others := origins - guessers:
+        yield f"{guessers:,} of them guessed passwords, and {others:,} only tried names or keys"
 
 
 def stale(runs: pl.DataFrame) -> str:
@@ -178,6 +194,7 @@ def _finding(
         pointers=tuple(Pointer(p["source"], p["record"], p["line"]) for p in pointers),
         techniques=(_VALID_ACCOUNT, technique) if entries else (technique,),
         scope=where if origin else {},
+        roles=dict.fromkeys([origin, *hosts], Role.HOST) | dict.fromkeys(names, Role.USER),
     )
 
 

@@ -12,7 +12,7 @@ from tocsin.records.evidence import POINTERS_KEPT, Pointer
 from tocsin.rules.logs.columns import column, kept, position, repeats
 
 # The columns of which a cell keeps the first few values.
-_TRAITS = ("entity", "action", "origin", "status", "target_user", "clue")
+_TRAITS = ("entity", "action", "user", "origin", "status", "target_user", "clue")
 _VALUES_KEPT = 20
 
 

@@ -14,6 +14,7 @@ from tocsin.records.evidence import (
     POINTERS_KEPT,
     TARGETS_KEPT,
     Finding,
+    Role,
     Severity,
 )
 from tocsin.rules.logs.sigma.rule import PLACEHOLDER, Heading
@@ -145,6 +146,7 @@ def _finding(heading: Heading, cells: Sequence[Cell]) -> Finding:
         pointers=tuple(pointer for cell in cells for pointer in cell.pointers)[:POINTERS_KEPT],
         techniques=heading.techniques,
         scope=_scope(cells),
+        roles=_roles(cells),
     )
 
 
@@ -213,6 +215,12 @@ def _scope(cells: Sequence[Cell]) -> dict[str, list[str]]:
     if all(cell.traits["action"] for cell in cells):
         scope["action"] = _trait(cells, "action")
     return scope
+
+
+def _roles(cells: Sequence[Cell]) -> dict[str, Role]:
+    hosts = _distinct([*(cell.key.host for cell in cells), *_trait(cells, "origin")])
+    users = [*_trait(cells, "user"), *_trait(cells, "target_user")]
+    return dict.fromkeys(hosts, Role.HOST) | dict.fromkeys(users, Role.USER)
 
 
 def _few(texts: Sequence[str], most: int) -> Iterator[str]:

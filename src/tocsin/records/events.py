@@ -50,3 +50,11 @@ SCHEMA = pl.Schema({**IDENTITY, **COMMON, **DETAILS})
 SYSLOG, JOURNAL, ACCESS_LOG, TEXT_LOG = "syslog", "journald log", "web access log", "text log"
 WINDOWS, CLOUDTRAIL = "Windows event log", "CloudTrail log"
 OKTA, ENTRA = "Okta system log", "Entra sign-in log"
+# These hold the same messages.
+SYSTEM_LOGS = frozenset({SYSLOG, JOURNAL})
+
+# All that `fields` has in an access log, under the names of the W3C's extended log format.
+REQUEST_FIELDS = (
+    *("c-ip", "cs-host", "cs-username", "cs-method", "cs-uri", "cs-uri-stem", "cs-uri-query"),
+    *("sc-status", "sc-bytes", "cs-referer", "cs-user-agent"),
+)

@@ -8,6 +8,7 @@ from tests.rules.logs.stream import event, findings, table, told, watched
 from tocsin.pipeline.watchers import Watchers
 from tocsin.records import events, limits
 from tocsin.records.errors import InputError
+from tocsin.records.evidence import Role
 from tocsin.rules.logs.sigma import engine
 
 RULE = """\
@@ -78,6 +79,28 @@ def test_a_bad_file_is_refused_before_anything_is_read(saved, content, message):
     with pytest.raises(InputError, match=message) as refusal:
         Watchers((), saved(content))
     assert "mine.yml" in str(refusal.value)
+
+
+def test_a_folder_of_only_bad_files_is_refused_with_ten_named(tmp_path):
+    for n in range(12):
+        (tmp_path / f"{n:02}.yml").write_text("just: yaml")
+    with pytest.raises(InputError, match=r"00\.yml.*09\.yml [^;]*no title; and 2 more$"):
+        Watchers((), [tmp_path])
+
+
+def test_bad_rules_among_good_are_skipped_in_a_folder_and_refused_by_name(tmp_path, saved):
+    (mine,) = saved("just: yaml\n", RULE)
+    (tmp_path / "void.yml").touch()
+    watch = watched(table([ran(0)]), rules=[tmp_path])
+    assert told(watch.finish()) == ['high: ann matched "Odd command"']
+    assert watch.finish()[0].roles == {"ann": Role.USER}
+    assert list(watch.notes()) == [
+        "Ran 1 of the 3 Sigma rules given.",
+        f"Skipped as invalid: document 1 of {mine} is not a Sigma rule: it has no title; "
+        f"{tmp_path / 'void.yml'} has no Sigma rule in it.",
+    ]
+    with pytest.raises(InputError, match=r"mine\.yml.*void\.yml"):
+        Watchers((), [tmp_path, mine, tmp_path / "void.yml"])
 
 
 def test_missing_rules_are_refused(tmp_path):

@@ -11,6 +11,7 @@ from tests.rules.logs.stream import event, findings, table, told, watched
 from tocsin.records import events
 
 WINDOWS = {"product": "windows"}
+LACKING = "Sigma rules not run, because the input lacks their fields"
 
 
 @pytest.fixture
@@ -220,4 +221,42 @@ def test_a_plain_table_is_matched_by_its_column_names(rule):
     assert (found.actor, found.start) == ("bob", None)
     assert found.reasons == ("size: 9.0; FileName: pay.xlsx", "rule in rule.yml: Mine")
     unfitting = watched(frame, "plain table", rule({"Absent": 1, "size": 9}))
-    assert "Sigma rules that fit no input: Mine (windows)." in unfitting.notes()
+    assert f"{LACKING}: Mine (Absent)." in unfitting.notes()
+
+
+@pytest.mark.parametrize("layout", [events.SYSLOG, events.JOURNAL])
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ({"USER": "#-*"}, ["ann", "eve"]),
+        ({"user": "bob"}, ["bob"]),
+        ({"COMMAND": "/bin/sh -c a ; b", "TTY": "pts/0"}, ["ann"]),
+        ({"PWD": "/tmp/a b"}, ["bob"]),
+    ],
+)
+def test_sudos_own_fields(rule, layout, selection, expected):
+    said = {
+        "ann": "TTY=pts/0 ; PWD=/ ; USER=#-1 ; COMMAND=/bin/sh -c a ; b",
+        "bob": "user NOT in sudoers ; TTY=pts/1 ; PWD=/tmp/a b ; USER=root ; COMMAND=/bin/id",
+        "eve": "PWD=/x ; USER=eve ; COMMAND=/bin/ls ; USER=#-1 ; COMMAND=/bin/id",
+    }
+    rows = [event(user=who, program="sudo", message=f"{who} : {said[who]}") for who in said]
+    rows += [event(user="cy", program="app", message=f"cy : {said['ann']}")]
+    for service in ("sudo", "auth"):
+        rules = rule(selection, {"product": "linux", "service": service})
+        assert sorted(found.actor for found in findings(rows, layout, rules=rules)) == expected
+
+
+@pytest.mark.parametrize(
+    ("layout", "source", "name"),
+    [
+        (events.SYSLOG, {"product": "linux", "service": "sshd"}, "COMMAND"),
+        (events.SYSLOG, {"product": "linux"}, "tocsin.usr"),
+        (events.JOURNAL, {"product": "linux"}, "CommandLine"),
+        (events.ACCESS_LOG, {"category": "webserver"}, "cs-cookie"),
+        (events.WINDOWS, WINDOWS, "tocsin.place"),
+    ],
+)
+def test_a_field_that_a_format_never_has_is_named(rule, layout, source, name):
+    watch = watched(table([event(user="ann", fields={})]), layout, rule({name: "x"}, source))
+    assert list(watch.notes()) == ["Ran 0 of the 1 Sigma rule given.", f"{LACKING}: Mine ({name})."]

@@ -7,7 +7,7 @@ import polars as pl
 from tocsin.readers.logs.templates import LONGEST, MASK, per_distinct, without_ids
 from tocsin.readers.tables.table import Pass
 from tocsin.records.batch import TIME
-from tocsin.records.events import LOGON, OUTCOME
+from tocsin.records.events import LOGON, OUTCOME, REQUEST_FIELDS
 
 MALFORMED = "lines that are not requests"
 NO_REQUEST, BAD_REQUEST = "no request", "malformed request"
@@ -82,7 +82,7 @@ def _events(rows: pl.DataFrame) -> pl.DataFrame:
         category=pl.when(is_refused_user).then(pl.lit(LOGON)),
         message='"' + pl.col("rest"),
         fields=pl.struct(
-            pl.col(own).alias(name) for name, own in fields.items()
+            pl.col(fields[name]).alias(name) for name in REQUEST_FIELDS
         ).struct.json_encode(),
     )
 

@@ -92,6 +92,11 @@ def tests(condition: Condition, *, negated: bool = True) -> Iterator[Test]:
             yield condition
 
 
+def fields_of(condition: Condition, *, negated: bool = True) -> Iterator[str]:
+    for test in tests(condition, negated=negated):
+        yield from (test.field, test.other) if isinstance(test, Mirrors) else (test.field,)
+
+
 def renamed(condition: Condition, rename: Callable[[str], str]) -> Condition:
     match condition:
         case All(parts) | Either(parts):
@@ -129,4 +134,4 @@ def can_hold(condition: Condition, has_field: Callable[[str], bool]) -> bool:
         case Not():
             return True
         case _:
-            return has_field(condition.field)
+            return all(map(has_field, fields_of(condition)))

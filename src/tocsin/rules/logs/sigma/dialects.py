@@ -1,13 +1,15 @@
 """Where each layout keeps the fields that rules name."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from tocsin.records import events
 from tocsin.records.columns import find_column
 from tocsin.rules.logs.columns import column
+from tocsin.rules.logs.sigma import sudo
 from tocsin.rules.logs.sigma.conditions import KEYWORDS
 from tocsin.rules.logs.sigma.exposure import DERIVED
 from tocsin.rules.logs.sigma.json_fields import (
@@ -32,6 +34,7 @@ class Dialect:
         bundled: The file of Tocsin's own rules for it.
         key: A cheap field by which most rules rule out most events.
         in_json: Reads a field from `fields`.
+        json_names: Whether `fields` can have a field of that name.
         has_columns: Whether a field may be a column of that name.
         aliases: By a field's name in lower case, the names that have its values.
         spellings: Likewise, for the other fields.
@@ -40,6 +43,7 @@ class Dialect:
     bundled: str | None = None
     key: str | None = None
     in_json: Callable[[pl.Series, str], pl.DataFrame] | None = None
+    json_names: Callable[[str], object] = lambda _: True
     has_columns: bool = False
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     spellings: Callable[[str], Sequence[str]] = lambda name: (name,)
@@ -48,12 +52,21 @@ class Dialect:
         """Whether such events may have the field."""
         if name == KEYWORDS:
             return "message" in table.columns or self.in_json is not None
-        return name.startswith(OWN) or bool(self.in_json or find_column(table.columns, name))
+        return any(self._has(table, one) for one in self._names(name))
+
+    def _has(self, table: pl.DataFrame, name: str) -> bool:
+        if name.startswith(OWN) and name not in DERIVED:
+            return name.removeprefix(OWN) in events.SCHEMA.keys() & table.columns
+        is_column = self.has_columns and find_column(table.columns, name)
+        return bool(name in sudo.FIELDS or is_column or (self.in_json and self.json_names(name)))
+
+    def _names(self, name: str) -> Sequence[str]:
+        return self.aliases.get(name.lower()) or self.spellings(name)
 
     def draw(self, table: pl.DataFrame, name: str) -> pl.DataFrame:
         if name == KEYWORDS:
             return as_values(table.with_columns(text=self._text(table))["text"])
-        names = self.aliases.get(name.lower()) or self.spellings(name)
+        names = self._names(name)
         found = [values for one in names for values in self._drawn(table, one) if len(values)]
         if len(found) == 1:
             return found[0]
@@ -63,6 +76,8 @@ class Dialect:
         own = name.removeprefix(OWN)
         if own != name and own in events.SCHEMA:
             yield as_values(table.with_columns(column(table, own))[own])
+        elif name in sudo.FIELDS:
+            yield as_values(sudo.readings(table, name))
         elif self.has_columns and (found := find_column(table.columns, name)):
             dtype = table[found].dtype
             inner = dtype.inner if isinstance(dtype, pl.List) else dtype
@@ -87,12 +102,13 @@ def _in_entra(name: str) -> Sequence[str]:
     return path, f"properties.{path}"
 
 
+_JOURNAL_FIELD = re.compile("[A-Z_][A-Z0-9_]*")
 _LINUX = Dialect("linux.yml", PROGRAM, has_columns=True)
 
 COLUMNS = Dialect(has_columns=True)
 DIALECTS: Mapping[str, Dialect] = {
     events.SYSLOG: _LINUX,
-    events.JOURNAL: Dialect(_LINUX.bundled, _LINUX.key, flat_field, has_columns=True),
+    events.JOURNAL: replace(_LINUX, in_json=flat_field, json_names=_JOURNAL_FIELD.fullmatch),
     events.WINDOWS: Dialect(
         "windows.yml",
         "EventID",
@@ -104,6 +120,7 @@ DIALECTS: Mapping[str, Dialect] = {
     ),
     events.ACCESS_LOG: Dialect(
         in_json=flat_field,
+        json_names=lambda name: name in events.REQUEST_FIELDS,
         aliases={
             # Most public rules seek a path in the query, as some servers log the two together.
             "cs-uri-query": ("cs-uri-query", "cs-uri"),
@@ -113,6 +130,7 @@ DIALECTS: Mapping[str, Dialect] = {
             "c-useragent": ("cs-user-agent",),
             "cs-referrer": ("cs-referer",),
         },
+        spellings=lambda name: (name.lower(),),
     ),
     events.CLOUDTRAIL: Dialect(
         "aws.yml",

@@ -18,7 +18,7 @@ from tocsin.rules.logs.sigma.correlations import Correlator
 from tocsin.rules.logs.sigma.dialects import OWN
 from tocsin.rules.logs.sigma.invokers import CLUE, INVOKER, Invokers
 from tocsin.rules.logs.sigma.program import POSITION, Hits, Program, dialect_of
-from tocsin.rules.logs.sigma.rule import Heading, Rule, RuleSet
+from tocsin.rules.logs.sigma.rule import MOST_LISTED, Heading, Rule, RuleSet, list_faults
 from tocsin.rules.logs.sigma.tally import Standing, Tally, describe
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -27,7 +27,6 @@ BUNDLED = Path(__file__).with_name("bundled")
 MOST_CELLS, _CELLS_EACH, _LEAST_CELLS_EACH = 100_000, 5_000, 100
 _CORRELATED_HITS, _LEAST_HITS_EACH = 500_000, 10_000
 _LAYOUTS_KEPT = 64
-_TITLES_LISTED = 10
 
 _Example = Sequence[tuple[str, str]]
 
@@ -38,6 +37,7 @@ class SigmaRules:
         self._bundled: dict[str, list[Rule]] = {}
         self._programs: dict[tuple[str, ...], Program] = {}
         self._fitted: set[Rule] = set()
+        self._lacking: dict[Rule, list[str]] = {}
         self._tallies: dict[Heading, Tally] = {}
         self._invokers = Invokers()
         correlations = self._given.correlations
@@ -85,16 +85,21 @@ class SigmaRules:
     def notes(self) -> Iterator[str]:
         given = self._given
         unfitted = [rule for rule in given.rules if rule not in self._fitted]
-        left_out = sum(map(len, given.unsupported.values()))
+        left_out = sum(map(len, given.unsupported.values())) + len(given.invalid)
         if total := len(given.rules) + len(given.correlations) + left_out:
             fitted = len(given.rules) - len(unfitted) + sum(map(self._is_fed, self._correlators))
             yield f"Ran {fitted:,} of the {wording.count(total, 'Sigma rule')} given."
+        if given.invalid:
+            yield f"Skipped as invalid: {list_faults(given.invalid)}."
         for why, titles in given.unsupported.items():
             yield f"Sigma rules not run, because of {why}: {_listing(titles)}."
-        if unfitted:
+        if wanting := [rule for rule in unfitted if rule in self._lacking]:
+            titles = [f"{r.heading.title} ({wording.listing(self._lacking[r])})" for r in wanting]
+            yield f"Sigma rules not run, because the input lacks their fields: {_listing(titles)}."
+        if unfitted := [rule for rule in unfitted if rule not in self._lacking]:
             sources = Counter(str(rule.source) for rule in unfitted).most_common()
             titles = [f"{rule.heading.title} ({rule.source})" for rule in unfitted]
-            if len(titles) > _TITLES_LISTED:
+            if len(titles) > MOST_LISTED:
                 titles = [f"{count:,} for {source}" for source, count in sources]
             yield f"Sigma rules that fit no input: {wording.listing(titles, len(titles))}."
         if unfed := [one.correlation for one in self._correlators if not self._is_fed(one)]:
@@ -120,6 +125,7 @@ class SigmaRules:
             rules = [*(self._bundled[own] if own else ()), *self._given.rules]
             self._programs[shape] = Program(batch, rules, self._given.filters)
             self._fitted |= self._programs[shape].rules
+            self._lacking |= self._programs[shape].lacking
         return self._programs[shape]
 
     def _count(self, heading: Heading, found: list[Hits]) -> None:
@@ -173,6 +179,7 @@ def _described(hits: Hits) -> pl.DataFrame:
         made["account"] = kept(pl.lit(hits.texts(account)))
     if INVOKER in found.columns:
         made["actor"] = pl.lit(found[INVOKER]).fill_null(pl.col("actor"))
+        made["user"] = pl.lit(found[INVOKER]).fill_null(pl.col("user"))
         made["clue"] = pl.lit(found[CLUE])
     return describe(found).with_columns(**made)
 
@@ -190,4 +197,4 @@ def _examples(hits: Hits, rows: pl.Series) -> Iterator[_Example]:
 
 
 def _listing(titles: Sequence[str]) -> str:
-    return wording.listing(titles, _TITLES_LISTED)
+    return wording.listing(titles, MOST_LISTED)

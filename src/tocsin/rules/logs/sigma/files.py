@@ -1,7 +1,5 @@
 """Rule files to YAML documents, within limits."""
 
-from collections.abc import Iterator, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +12,15 @@ from tocsin.records.errors import InputError
 _SUFFIXES = (".yml", ".yaml")
 
 
-def find_rule_files(paths: Sequence[str | PathLike[str]]) -> list[Path]:
-    """The files given, and the YAML files in and under the folders given, each once."""
-    found: dict[Path, Path] = {}
-    for path in map(Path, paths):
-        if path.is_file():
-            files = [path]
-        elif path.is_dir():
-            files = sorted(file for file in path.rglob("*") if _is_rule_file(file, path))
-            if not files:
-                raise InputError(f"there is no .yml or .yaml file of Sigma rules in {path}")
-        else:
-            raise InputError(f"there is no file or folder of Sigma rules at {path}")
-        for file in files:
-            found.setdefault(file.resolve(), file)
-    return list(found.values())
+def find_rule_files(path: Path) -> list[Path]:
+    """The file given, or the YAML files in and under the folder given."""
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise InputError(f"there is no file or folder of Sigma rules at {path}")
+    if files := sorted(file for file in path.rglob("*") if _is_rule_file(file, path)):
+        return files
+    raise InputError(f"there is no .yml or .yaml file of Sigma rules in {path}")
 
 
 def _is_rule_file(file: Path, folder: Path) -> bool:
@@ -36,7 +28,7 @@ def _is_rule_file(file: Path, folder: Path) -> bool:
     return file.suffix.lower() in _SUFFIXES and not is_hidden and file.is_file()
 
 
-def read_documents(path: Path) -> Iterator[Any]:
+def read_documents(path: Path) -> list[Any]:
     try:
         with path.open("rb") as file:
             content = file.read(limits.RULE_FILE_BYTES + 1)
@@ -49,7 +41,9 @@ def read_documents(path: Path) -> Iterator[Any]:
         documents = list(yaml.load_all(content, SigmaYAMLLoader))
     except (yaml.YAMLError, ValueError, TypeError) as error:
         raise InputError(f"{path} is not valid YAML: {_problem(error)}") from error
-    return (document for document in documents if document is not None)
+    if documents := [document for document in documents if document is not None]:
+        return documents
+    raise InputError(f"{path} has no Sigma rule in it")
 
 
 def _check_size(content: bytes, path: Path) -> None:

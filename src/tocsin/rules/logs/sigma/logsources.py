@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from tocsin.records import events
+from tocsin.rules.logs.sigma import sudo
 from tocsin.rules.logs.sigma.conditions import Condition, one_of
 from tocsin.rules.logs.sigma.rule import LogSource
 
@@ -107,9 +108,10 @@ def _in_linux(source: LogSource) -> Iterator[Placement]:
     if source.product != "linux" or source.category or source.service in _NOT_IN_SYSLOG:
         return
     if source.service is None or source.service in ("auth", "syslog"):
-        yield Placement()
+        yield Placement((), sudo.RENAMES)
     else:
-        yield Placement((one_of(PROGRAM, _PROGRAMS.get(source.service, [source.service])),))
+        programs = one_of(PROGRAM, _PROGRAMS.get(source.service, [source.service]))
+        yield Placement((programs,), sudo.RENAMES if source.service == "sudo" else {})
 
 
 def in_any_text(source: LogSource) -> Iterator[Placement]:

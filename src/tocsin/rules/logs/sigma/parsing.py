@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from datetime import timedelta
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from tocsin.records.errors import InputError
@@ -21,6 +22,7 @@ from tocsin.rules.logs.sigma.rule import (
     RuleSet,
     UnsupportedError,
     Wording,
+    list_faults,
 )
 
 Document = Mapping[str, Any]
@@ -34,25 +36,47 @@ _FIELDS_SHOWN = 4
 
 
 def read_rules(paths: Sequence[str | PathLike[str]], *, is_bundled: bool = False) -> RuleSet:
+    """A public collection has a few bad files, so in a folder that has others they are skipped."""
     found = RuleSet()
-    for path in find_rule_files(paths):
-        documents = list(read_documents(path))
-        if not documents:
-            raise InputError(f"{path} has no Sigma rule in it")
-        if any(isinstance(document, dict) and "action" in document for document in documents):
-            found.unsupported.setdefault("collections in the old syntax", []).append(path.name)
-            continue
-        for place, document in enumerate(documents, start=1):
-            try:
-                _add(found, _mapping(document, "it"), None if is_bundled else path.name)
-            except UnsupportedError as why:
-                found.unsupported.setdefault(str(why), []).append(str(document["title"]))
-            # pySigma lets values of an unexpected type raise what they will.
-            except (ValueError, TypeError, AttributeError, RecursionError) as error:
-                where = f"document {place} of {path}" if len(documents) > 1 else path
-                raise InputError(f"{where} is not a Sigma rule: {error}") from error
+    faults: dict[Path, list[str]] = {}
+    sound: set[Path] = set()
+    refusals: list[str] = []
+    for given in map(Path, paths):
+        files = {file.resolve(): file for file in find_rule_files(given)}
+        for key, file in files.items():
+            if key not in faults:
+                faults[key] = []
+                if _read_file(found, file, None if is_bundled else file.name, faults[key]):
+                    sound.add(key)
+        if given.is_file() or sound.isdisjoint(files):
+            refusals += (fault for key in files for fault in faults[key])
+    if refusals:
+        raise InputError(list_faults(list(dict.fromkeys(refusals))))
+    found.invalid = [fault for some in faults.values() for fault in some]
     _drop_orphans(found)
     return found
+
+
+def _read_file(found: RuleSet, path: Path, origin: str | None, faults: list[str]) -> bool:
+    """Adds to `found` and to `faults`. True if the file has any sound Sigma."""
+    try:
+        documents = read_documents(path)
+    except InputError as error:
+        faults.append(str(error))
+        return False
+    if any(isinstance(document, dict) and "action" in document for document in documents):
+        found.unsupported.setdefault("collections in the old syntax", []).append(path.name)
+        return True
+    for place, document in enumerate(documents, start=1):
+        try:
+            _add(found, _mapping(document, "it"), origin)
+        except UnsupportedError as why:
+            found.unsupported.setdefault(str(why), []).append(str(document["title"]))
+        # pySigma lets values of an unexpected type raise what they will.
+        except (ValueError, TypeError, AttributeError, RecursionError) as error:
+            where = f"document {place} of {path}" if len(documents) > 1 else path
+            faults.append(f"{where} is not a Sigma rule: {error}")
+    return len(faults) < len(documents)
 
 
 def _add(found: RuleSet, document: Document, origin: str | None) -> None:

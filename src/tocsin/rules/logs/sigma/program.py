@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,9 @@ from tocsin.rules.logs.sigma.conditions import (
     Condition,
     OneOf,
     can_hold,
+    fields_of,
     renamed,
     required,
-    tests,
 )
 from tocsin.rules.logs.sigma.dialects import COLUMNS, DIALECTS, Dialect
 from tocsin.rules.logs.sigma.logsources import PLACINGS, Placement, in_any_text, in_windows
@@ -67,16 +68,26 @@ class Hits(NamedTuple):
 
 
 class Program:
+    """Attributes:
+    rules: Those that it runs.
+    lacking: For those of this log source that could never match, the fields that they need.
+    """
+
     def __init__(self, batch: Batch, rules: Sequence[Rule], filters: Sequence[Filter]) -> None:
         self._dialect = dialect_of(batch)
         groups: dict[Condition, list[_Placed]] = defaultdict(list)
+        self.lacking: dict[Rule, list[str]] = {}
+        has = partial(self._dialect.has, batch.table)
         for rule in rules:
             further = (one.condition for one in filters if one.applies_to(rule))
             condition = All((rule.condition, *further))
             for placement in _placements(batch, rule):
                 own = renamed(condition, _Placed(rule, placement, condition).own_name)
-                if can_hold(own, lambda name: self._dialect.has(batch.table, name)):
+                if can_hold(own, has):
                     groups[self._gate(placement, own)].append(_Placed(rule, placement, own))
+                else:
+                    needed = dict.fromkeys(fields_of(own, negated=False))
+                    self.lacking[rule] = [name or "keywords" for name in needed if not has(name)]
         self._groups: list[tuple[Condition, list[_Placed], Needles]] = [
             (gate, members, needles_of(_conditions(members))) for gate, members in groups.items()
         ]
@@ -131,11 +142,8 @@ def _placements(batch: Batch, rule: Rule) -> Iterator[Placement]:
     if not batch.layout.is_plain and batch.layout.name in PLACINGS:
         yield from PLACINGS[batch.layout.name](rule.source)
         return
-
-    def has(name: str) -> bool:
-        return COLUMNS.has(batch.table, name)
-
-    fields = {test.field for test in tests(rule.condition, negated=False)}
+    has = partial(COLUMNS.has, batch.table)
+    fields = set(fields_of(rule.condition, negated=False))
     if not any(has(name) for name in fields if name != KEYWORDS):
         if KEYWORDS in fields:
             yield from in_any_text(rule.source)

@@ -1,7 +1,7 @@
 """Rules, filters and correlations as Tocsin runs them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from tocsin.records.evidence import Severity
 from tocsin.rules.logs.sigma.conditions import Condition
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+MOST_LISTED = 10
 
 
 class UnsupportedError(Exception):
@@ -120,6 +121,7 @@ class RuleSet:
     Attributes:
         muted: Names of rules that serve only correlations, and are not told themselves.
         unsupported: The titles of what cannot be run, by why.
+        invalid: What is wrong with each file or rule that was skipped.
     """
 
     rules: list[Rule] = field(default_factory=list)
@@ -127,3 +129,11 @@ class RuleSet:
     correlations: list[Correlation] = field(default_factory=list)
     muted: set[str] = field(default_factory=set)
     unsupported: dict[str, list[str]] = field(default_factory=dict)
+    invalid: list[str] = field(default_factory=list)
+
+
+def list_faults(faults: Sequence[str]) -> str:
+    listed = [" ".join(fault.split()).rstrip(".") for fault in faults[:MOST_LISTED]]
+    if more := len(faults) - len(listed):
+        listed.append(f"and {more:,} more")
+    return "; ".join(listed)

@@ -74,6 +74,11 @@ def test_what_is_no_table_of_flows_is_an_error(tmp_path, data):
     assert result.report.error and not result.batches
 
 
+@pytest.mark.parametrize(("document", "command"), [(CONN, "jq -c ."), ([CONN], "jq -c '.[]'")])
+def test_a_json_document_is_told_how_to_become_lines(tmp_path, document, command):
+    assert f"`{command}`" in read(tmp_path, json.dumps(document, indent=1)).report.error
+
+
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf16_is_named_even_in_a_folder(tmp_path, encoding):
     (tmp_path / "export.txt").write_text("\ufeffuser\tresult\nann\tok\n", encoding)

@@ -15,7 +15,13 @@ from tocsin.readers.logs.lanl import LanlAuth
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.content import Content, split_lines
 from tocsin.readers.tables.dialect import NotATableError
-from tocsin.readers.tables.opening import first_lines, is_text, open_text, refuse_utf16
+from tocsin.readers.tables.opening import (
+    LINES_JUDGED,
+    first_lines,
+    is_text,
+    open_text,
+    refuse_utf16,
+)
 from tocsin.readers.tables.table import Form, Table
 from tocsin.readers.tables.typed import PARQUET_MAGIC, open_parquet
 from tocsin.records import events
@@ -24,7 +30,6 @@ from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
 _EVENT_TABLES = (LanlAuth(), cert.CertInsider())
-_LINES_JUDGED = 200
 _FLOW_FIELDS_OF_A_HEADER = 3
 _CONVERTED_HEADER = re.compile(rb'"?source"?[,;\t]"?record"?[,;\t]')
 
@@ -66,7 +71,7 @@ def reader_of(source: Source, options: ReadOptions) -> Reader:
     start = first_lines(content)
     read = partial(text.read_text, content, source, options)
     first_times = partial(text.first_times, content, source, options)
-    if not _CONVERTED_HEADER.match(start) and text.recognise(split_lines(start)[:_LINES_JUDGED]):
+    if not _CONVERTED_HEADER.match(start) and text.recognise(split_lines(start)[:LINES_JUDGED]):
         return _of_events(Reader(events.TEXT_LOG, read, first_times), options)
     is_about_flows = _has_header_of_flows(start)
     try:

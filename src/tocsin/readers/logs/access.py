@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from tocsin.readers.logs.outcomes import logon_if, outcome
 from tocsin.readers.logs.templates import LONGEST, MASK, per_distinct, without_ids
 from tocsin.readers.tables.table import Pass
 from tocsin.records.batch import TIME
-from tocsin.records.events import LOGON, OUTCOME, REQUEST_FIELDS
+from tocsin.records.events import REQUEST_FIELDS
 
 MALFORMED = "lines that are not requests"
 NO_REQUEST, BAD_REQUEST = "no request", "malformed request"
@@ -42,8 +43,8 @@ def read(lines: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:
         )
         rows = part.select(
             "line", time=time.cast(TIME), who=header.str.head(-_TIME_LENGTH - 1), rest=rest
-        ).filter(part["text"].str.contains(_LINE) & time.is_not_null())
-        this.skip(part.height - rows.height, MALFORMED)
+        )
+        rows = this.keep(rows, part["text"].str.contains(_LINE) & time.is_not_null(), MALFORMED)
         if rows.height:
             yield _events(rows)
 
@@ -76,10 +77,8 @@ def _events(rows: pl.DataFrame) -> pl.DataFrame:
     }
     return rows.select(
         *("line", "time", "host", "action", "user", "origin", "object", "agent", "status"),
-        outcome=pl.when(pl.col("code") < 400)
-        .then(pl.lit("success", OUTCOME))
-        .otherwise(pl.lit("failure", OUTCOME)),
-        category=pl.when(is_refused_user).then(pl.lit(LOGON)),
+        outcome=outcome(pl.col("code") < 400, pl.col("code") >= 400),
+        category=logon_if(is_refused_user),
         message='"' + pl.col("rest"),
         fields=pl.struct(
             pl.col(fields[name]).alias(name) for name in REQUEST_FIELDS

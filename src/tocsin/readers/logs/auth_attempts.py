@@ -10,7 +10,7 @@ from datetime import timedelta
 import polars as pl
 
 from tocsin.readers.logs.auth_messages import Proof
-from tocsin.records.events import LOGON
+from tocsin.readers.logs.outcomes import logon_if
 
 NEAR_RECORDS = 1 << 14
 # sshd allows two minutes to log on, and sudo five to type a password.
@@ -65,9 +65,9 @@ def _marked(rows: pl.DataFrame, clues: pl.DataFrame) -> pl.DataFrame:
     # However many keys a connection offers, it is one attempt.
     attempts = pl.when(pl.col("proof") == Proof.TRACE.value).then(1).otherwise(attempts)
     repeats = pl.when(counts).then(attempts.clip(None, _MOST_REPEATS)).otherwise("repeats")
-    return rows.with_columns(
-        category=pl.when(counts).then(pl.lit(LOGON)), repeats=repeats.cast(pl.Int32)
-    ).drop("place", "proof", "count", "pid")
+    return rows.with_columns(category=logon_if(counts), repeats=repeats.cast(pl.Int32)).drop(
+        "place", "proof", "count", "pid"
+    )
 
 
 def _outdone(clues: pl.DataFrame) -> Iterator[pl.Series]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from tocsin.readers.layouts.fields import Names
-from tocsin.readers.logs.structured import logon_if, outcome
+from tocsin.readers.logs.outcomes import logon_if, outcome
 from tocsin.readers.logs.tabular import EventTable
 from tocsin.readers.tables.table import Table
 from tocsin.readers.tables.times import TimeParser

@@ -14,6 +14,7 @@ from evtx import PyEvtxParser
 from tocsin.readers.logs.structured import raw_batch, values_at
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.json_lines import TOO_DEEP, is_shallow
+from tocsin.readers.tables.table import Pass
 from tocsin.records import events
 from tocsin.records.batch import Batch
 from tocsin.records.reading import SourceReport
@@ -103,10 +104,11 @@ def _parsed(chunk: bytes) -> tuple[list[str], bool]:
 
 
 def _batch(texts: list[str], start: int, report: SourceReport) -> Iterator[Batch]:
+    this = Pass(report.skipped)
     records = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("record", start)
-    records = _keep(records, is_shallow(records["text"]), report, TOO_DEEP)
+    records = this.keep(records, is_shallow(records["text"]), TOO_DEEP)
     records = records.with_columns(pl.col("text").str.json_path_match("$"))
-    records = _keep(records, records["text"].str.starts_with('{"'), report, MALFORMED)
+    records = this.keep(records, records["text"].str.starts_with('{"'), MALFORMED)
     if records.height:
         paths = {name: f"Event.System.{path}" for name, path in _SYSTEM.items()}
         system = values_at(records["text"], _TIME, *paths.values())
@@ -114,15 +116,6 @@ def _batch(texts: list[str], start: int, report: SourceReport) -> Iterator[Batch
         fields = _flat(named.to_struct().struct.json_encode(), records["text"])
         table = records.select(pl.col("record").cast(pl.Int64), fields=fields)
         yield from raw_batch(events.WINDOWS, table, system[_TIME], report)
-
-
-def _keep(
-    records: pl.DataFrame, is_kept: pl.Series, report: SourceReport, why: str
-) -> pl.DataFrame:
-    kept = records.filter(is_kept)
-    if kept.height < records.height:
-        report.skipped[why] += records.height - kept.height
-    return kept
 
 
 def _flat(system: pl.Series, texts: pl.Series) -> pl.Series:

@@ -45,8 +45,7 @@ def read(lines: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:
 
 def _entries(lines: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:
     for part in lines:
-        rows = part.filter(pl.col("text").str.contains(_ENTRY))
-        this.skip(part.height - rows.height, MALFORMED)
+        rows = this.keep(part, part["text"].str.contains(_ENTRY), MALFORMED)
         if not rows.height:
             continue
         entries = pl.read_ndjson(join_lines(rows["text"]), schema=dict.fromkeys(_KEYS, pl.String))

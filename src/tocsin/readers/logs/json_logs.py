@@ -62,19 +62,15 @@ def _records(
 
 
 def _checked(form: type[JsonFormat], found: pl.DataFrame, this: Pass) -> pl.DataFrame:
-    def keep(is_kept: pl.Series, others: str) -> pl.DataFrame:
-        this.skip((~is_kept).sum(), others)
-        return found if is_kept.all() else found.filter(is_kept)
-
     found = found.with_columns(text=form.unwrapped(found["text"]))
-    found = keep(is_shallow(found["text"]), TOO_DEEP)
+    found = this.keep(found, is_shallow(found["text"]), TOO_DEEP)
     # Written out again, a record is on one line, and has no key twice.
     text = found["text"].str.json_path_match("$")
     if text.has_nulls():
         text = text.fill_null(without_nan(found["text"]).str.json_path_match("$"))
     found = found.with_columns(text)
-    found = keep(found["text"].str.starts_with("{").fill_null(False), MALFORMED)
+    found = this.keep(found, found["text"].str.starts_with("{"), MALFORMED)
     is_ours = found.select(pl.all_horizontal(map(pl.col("text").str.contains, form.marks)))
-    found = keep(is_ours.to_series(), OF_OTHER_LOGS)
+    found = this.keep(found, is_ours.to_series(), OF_OTHER_LOGS)
     fields = pl.col("text").str.replace_all(_SECRET, '"${1}":"removed"')
     return found.select("record", "line", fields=fields)

@@ -5,7 +5,7 @@ It has no header, and its times are seconds from an undisclosed start.
 
 import polars as pl
 
-from tocsin.readers.logs.structured import logon_if, outcome
+from tocsin.readers.logs.outcomes import logon_if, outcome
 from tocsin.readers.logs.tabular import EventTable
 from tocsin.readers.tables.table import Table
 from tocsin.readers.tables.times import TimeParser

@@ -4,14 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from tocsin.readers.logs.structured import (
-    JsonFormat,
-    as_events,
-    logon_if,
-    outcome,
-    values_at,
-    without_versions,
-)
+from tocsin.readers.logs.outcomes import logon_if, outcome
+from tocsin.readers.logs.structured import JsonFormat, as_events, values_at, without_versions
 from tocsin.readers.logs.templates import without_ids
 from tocsin.readers.tables.values import to_address
 from tocsin.records import events

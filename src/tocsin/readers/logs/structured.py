@@ -114,15 +114,6 @@ def as_events(records: pl.DataFrame, made: pl.DataFrame) -> pl.DataFrame:
     return table.select(*names, pl.exclude(names))
 
 
-def outcome(is_success: pl.Expr, is_failure: pl.Expr) -> pl.Expr:
-    words = pl.when(is_failure).then(pl.lit("failure")).when(is_success).then(pl.lit("success"))
-    return words.cast(events.OUTCOME)
-
-
-def logon_if(is_logon: pl.Expr) -> pl.Expr:
-    return pl.when(is_logon).then(pl.lit(events.LOGON))
-
-
 def without_versions(agent: pl.Expr) -> pl.Expr:
     """Every update of a browser would otherwise be new software."""
     return without_ids(agent.str.replace_all(r"[/#]v?[0-9][A-Za-z0-9_.+-]*|[\[\]]", ""))

@@ -61,9 +61,7 @@ def read(
 
 
 def _headers(lines: pl.DataFrame, this: Pass) -> pl.DataFrame:
-    is_note = lines["text"].str.contains(_NOTE)
-    this.skip(is_note.sum(), NOTES)
-    lines = lines.filter(~is_note)
+    lines = this.keep(lines, ~lines["text"].str.contains(_NOTE), NOTES)
     is_new = lines["text"].str.contains(_VERSION_1)
     if is_new.all():
         return _rfc_5424(lines)

@@ -12,13 +12,13 @@ from tocsin.readers.logs.text_times import Clock
 from tocsin.readers.logs.text_years import find_years
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.content import Content
+from tocsin.readers.tables.opening import LINES_JUDGED
 from tocsin.readers.tables.table import Pass, positions
 from tocsin.readers.tables.times import find_day_first, has_year_last
 from tocsin.records import events, limits
 from tocsin.records.batch import TIME, Batch, Layout
 from tocsin.records.reading import ReadOptions
 
-_LINES_JUDGED = 200
 _RECOGNISERS = {
     events.JOURNAL: journal.recognise,
     events.SYSLOG: syslog.recognise,
@@ -94,7 +94,7 @@ def _format(lines: pl.Series) -> str:
 def _first_lines(content: Content) -> pl.DataFrame:
     first = pl.DataFrame(schema={"line": pl.Int64, "text": pl.String})
     for part in numbered_lines(content, Pass()):
-        first = pl.concat([first, part.head(_LINES_JUDGED - first.height)])
-        if first.height == _LINES_JUDGED:
+        first = pl.concat([first, part.head(LINES_JUDGED - first.height)])
+        if first.height == LINES_JUDGED:
             break
     return first

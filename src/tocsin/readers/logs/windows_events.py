@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from tocsin.readers.logs.outcomes import outcome
 from tocsin.readers.logs.sids import NOBODY, Sids
-from tocsin.readers.logs.structured import Format, as_events, outcome, values_at
+from tocsin.readers.logs.structured import Format, as_events, values_at
 from tocsin.readers.logs.templates import without_ids
 from tocsin.readers.logs.windows_logons import CHECK, counted_once
 from tocsin.readers.logs.windows_names import EVENT_NAMES, LOGON_TYPES, SECURITY, SERVICES

@@ -10,6 +10,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from tocsin.readers.logs.outcomes import logon_if
 from tocsin.records import events, limits
 
 # The `category` of a check of credentials, until it is known whether it counts.
@@ -49,4 +50,4 @@ def _settled(table: pl.DataFrame, logons: pl.DataFrame) -> pl.DataFrame:
     counts = (pl.col("category") == events.LOGON) | (
         (pl.col("category") == CHECK) & is_logged.is_null()
     )
-    return table.with_columns(category=pl.when(counts).then(pl.lit(events.LOGON)))
+    return table.with_columns(category=logon_if(counts))

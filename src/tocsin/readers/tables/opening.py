@@ -13,7 +13,7 @@ from tocsin.readers.tables.zeek_text import FIELDS_LINE, ZeekText
 from tocsin.records import limits
 from tocsin.records.errors import InputError
 
-_LINES_JUDGED = 200
+LINES_JUDGED = 200
 _OBJECT = re.compile(rb'\{\s*["}]')
 _PADDING = re.compile(rb"\0{512,}")
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\ufffd]")
@@ -21,14 +21,15 @@ _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\ufffd]")
 
 def open_text(content: Content, start: bytes, *, may_be_prose: bool) -> Table:
     """`start` is what `first_lines` gave."""
-    lines = [line.strip() for line in start.split(b"\n", _LINES_JUDGED)[:-1] if line.strip()]
+    lines = [line.strip() for line in start.split(b"\n", LINES_JUDGED)[:-1] if line.strip()]
     if FIELDS_LINE.search(start):
         return ZeekText(content, start)
     objects = sum(bool(_OBJECT.match(line)) and not line.endswith((b"{", b",")) for line in lines)
     if objects * 2 >= len(lines):
         return JsonLines(content)
-    if re.match(rb'\s*(\[\s*)?\{\s*"', start):
-        raise InputError("its JSON is not one object to a line; `jq -c` rewrites it so")
+    if document := re.match(rb'\s*(\[\s*)?\{\s*"', start):
+        command = "jq -c '.[]'" if document[1] else "jq -c ."
+        raise InputError(f"its JSON is not one object to a line; `{command}` rewrites it so")
     dialect = find_dialect(start.decode())
     return Delimited(content, as_table(start.decode(), dialect) if may_be_prose else dialect)
 
@@ -51,7 +52,7 @@ def first_lines(content: Content) -> bytes:
     start, this = b"", Pass()
     for block in content.blocks(this):
         start += block
-        if start.count(b"\n") >= _LINES_JUDGED or len(start) > 2 * limits.LINE_BYTES:
+        if start.count(b"\n") >= LINES_JUDGED or len(start) > 2 * limits.LINE_BYTES:
             break
     if not start.strip():
         raise InputError(

@@ -57,6 +57,12 @@ class Pass:
     wanted_lines: str | None = None
     other_lines: str = ""
 
+    def keep(self, rows: pl.DataFrame, is_kept: pl.Series, others: str) -> pl.DataFrame:
+        """Counts the rest as skipped."""
+        kept = rows.filter(is_kept)
+        self.skip(rows.height - kept.height, others)
+        return kept
+
     def skip(self, count: SupportsInt, what: str) -> None:
         if count:
             self.skipped[what] += int(count)

@@ -26,6 +26,11 @@ class Correlator:
         names = rule.heading.names
         return [step for step, name in enumerate(self.correlation.rules) if name in names]
 
+    def is_fed_by(self, rules: Iterable[Rule]) -> bool:
+        steps = {step for rule in rules for step in self.steps_of(rule)}
+        is_count = self.correlation.kind.endswith("_count")
+        return bool(steps) if is_count else len(steps) == len(self.correlation.rules)
+
     def add(self, found: Iterable[Hits]) -> None:
         """One batch's hits, of any rules."""
         parts = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tocsin.records import events, wording
+from tocsin.records import events
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
 from tocsin.rules.logs.columns import kept
@@ -18,7 +18,8 @@ from tocsin.rules.logs.sigma.correlations import Correlator
 from tocsin.rules.logs.sigma.dialects import OWN
 from tocsin.rules.logs.sigma.invokers import CLUE, INVOKER, Invokers
 from tocsin.rules.logs.sigma.program import POSITION, Hits, Program, dialect_of
-from tocsin.rules.logs.sigma.rule import MOST_LISTED, Heading, Rule, RuleSet, list_faults
+from tocsin.rules.logs.sigma.rule import Heading, Rule, RuleSet
+from tocsin.rules.logs.sigma.summary import what_ran
 from tocsin.rules.logs.sigma.tally import Standing, Tally, describe
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -49,7 +50,7 @@ class SigmaRules:
         if not program.rules:
             return
         table = batch.table
-        if batch.layout.name in (events.SYSLOG, events.JOURNAL):
+        if batch.layout.name in events.SYSTEM_LOGS:
             table = self._invokers.annotate(table)
         by_rule: dict[Rule, list[Hits]] = defaultdict(list)
         for hits in program.run(table):
@@ -83,36 +84,9 @@ class SigmaRules:
         return +counts
 
     def notes(self) -> Iterator[str]:
-        given = self._given
-        unfitted = [rule for rule in given.rules if rule not in self._fitted]
-        left_out = sum(map(len, given.unsupported.values())) + len(given.invalid)
-        if total := len(given.rules) + len(given.correlations) + left_out:
-            fitted = len(given.rules) - len(unfitted) + sum(map(self._is_fed, self._correlators))
-            yield f"Ran {fitted:,} of the {wording.count(total, 'Sigma rule')} given."
-        if given.invalid:
-            yield f"Skipped as invalid: {list_faults(given.invalid)}."
-        for why, titles in given.unsupported.items():
-            yield f"Sigma rules not run, because of {why}: {_listing(titles)}."
-        if wanting := [rule for rule in unfitted if rule in self._lacking]:
-            titles = [f"{r.heading.title} ({wording.listing(self._lacking[r])})" for r in wanting]
-            yield f"Sigma rules not run, because the input lacks their fields: {_listing(titles)}."
-        if unfitted := [rule for rule in unfitted if rule not in self._lacking]:
-            sources = Counter(str(rule.source) for rule in unfitted).most_common()
-            titles = [f"{rule.heading.title} ({rule.source})" for rule in unfitted]
-            if len(titles) > MOST_LISTED:
-                titles = [f"{count:,} for {source}" for source, count in sources]
-            yield f"Sigma rules that fit no input: {wording.listing(titles, len(titles))}."
-        if unfed := [one.correlation for one in self._correlators if not self._is_fed(one)]:
-            titles = [correlation.heading.title for correlation in unfed]
-            yield f"Sigma correlations whose rules fit no input: {_listing(titles)}."
-        rules = [*given.rules, *(rule for some in self._bundled.values() for rule in some)]
-        if idle := [one.title for one in given.filters if not any(map(one.applies_to, rules))]:
-            yield f"Sigma filters that applied to no rule: {_listing(idle)}."
-
-    def _is_fed(self, correlator: Correlator) -> bool:
-        steps = {step for rule in self._fitted for step in correlator.steps_of(rule)}
-        is_count = correlator.correlation.kind.endswith("_count")
-        return bool(steps) if is_count else len(steps) == len(correlator.correlation.rules)
+        bundled = [rule for some in self._bundled.values() for rule in some]
+        unfed = [one.correlation for one in self._correlators if not one.is_fed_by(self._fitted)]
+        return what_ran(self._given, bundled, self._fitted, self._lacking, unfed)
 
     def _program(self, batch: Batch) -> Program:
         shape = (batch.layout.name, *batch.table.columns)
@@ -194,7 +168,3 @@ def _examples(hits: Hits, rows: pl.Series) -> Iterator[_Example]:
         shown[label] = pl.select(kept(pl.lit(texts))).to_series().to_list()
     for place in range(len(rows)):
         yield [(name, values[place]) for name, values in shown.items() if values[place]]
-
-
-def _listing(titles: Sequence[str]) -> str:
-    return wording.listing(titles, MOST_LISTED)

@@ -22,8 +22,8 @@ from tocsin.rules.logs.sigma.rule import (
     RuleSet,
     UnsupportedError,
     Wording,
-    list_faults,
 )
+from tocsin.rules.logs.sigma.summary import list_faults
 
 Document = Mapping[str, Any]
 

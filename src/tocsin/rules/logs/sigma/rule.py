@@ -1,7 +1,7 @@
 """Rules, filters and correlations as Tocsin runs them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import NamedTuple
@@ -10,7 +10,6 @@ from tocsin.records.evidence import Severity
 from tocsin.rules.logs.sigma.conditions import Condition
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
-MOST_LISTED = 10
 
 
 class UnsupportedError(Exception):
@@ -130,10 +129,3 @@ class RuleSet:
     muted: set[str] = field(default_factory=set)
     unsupported: dict[str, list[str]] = field(default_factory=dict)
     invalid: list[str] = field(default_factory=list)
-
-
-def list_faults(faults: Sequence[str]) -> str:
-    listed = [" ".join(fault.split()).rstrip(".") for fault in faults[:MOST_LISTED]]
-    if more := len(faults) - len(listed):
-        listed.append(f"and {more:,} more")
-    return "; ".join(listed)

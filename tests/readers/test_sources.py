@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from tests.readers.logs import read_path
 from tocsin.readers.sources import HEAD_BYTES, Source, find_sources, zstd
 from tocsin.records import limits
 from tocsin.records.errors import InputError
@@ -90,3 +91,9 @@ def test_a_folder_gives_each_file_once_and_says_what_it_passes_over(tmp_path):
 def test_a_missing_input_is_refused(tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         find_sources([tmp_path / "absent"])
+
+
+@pytest.mark.parametrize(("suffix", "pack"), [("xz", lzma.compress), ("bz2", bz2.compress)])
+def test_a_rotated_log_is_read_and_dated_by_its_name(tmp_path, suffix, pack):
+    (tmp_path / f"secure-20190107.{suffix}").write_bytes(pack(b"Jan  6 10:00:00 h app[1]: up\n"))
+    assert read_path(tmp_path).column("time")[0].year == 2019

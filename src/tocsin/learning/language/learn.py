@@ -61,7 +61,7 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     width, unknown = net.shape.context_width, (0.0,) * len(fields)
     encoder = LanguageEncoder(variant=method, fields=fields, usual=unknown, context_width=width)
     memory = Language(encoder, tokenizer).new_memory()
-    scores, notes, _ = memory.judge(
+    scores, notes, *_ = memory.judge(
         recent.filter(is_held), Scorer(onnx, encoder.rows_per_run).fetch
     )
     usual = notes.select(pl.col(SURPRISE + field.name).mean() for field in fields).row(0)

@@ -127,6 +127,7 @@ def test_the_command_ranks_days_without_pytorch(folder, tmp_path):
     assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "1 case: 1 low.")
     table = pl.read_csv(ranked, try_parse_dates=True)
     assert table.select("entity", "day", "events").row(0) == ("user3", date(2023, 11, 26), 35)
+    assert table["severity"][:2].to_list() == ["low", None]
     assert (len(table), table["events"].sum()) == (60, 1805)
     assert ",lobby," in log.read_text().splitlines()[table["line"][0] - 1]
     assert tocsin.scan(log, folder, days=True).days["record"].equals(table["record"])

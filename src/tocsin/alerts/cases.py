@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -11,6 +11,8 @@ from tocsin.records import wording
 from tocsin.records.evidence import ANOMALY, Finding, Severity
 
 _QUIET_GAP = timedelta(hours=2)
+# A finding whose strength passes that of all before it by so much opens a case of its own.
+_OUTWEIGHS = 0.25
 _UNTIMED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -113,7 +115,23 @@ def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
             else:
                 yield Case(kind, episode)
         gap = max(KINDS[kind].anomaly_gap, _QUIET_GAP)
-        yield from (Case(kind, episode) for episode in _episodes(unusual, gap))
+        for episode in _episodes(unusual, gap):
+            yield from (Case(kind, story) for story in _stories(episode))
+
+
+def _stories(unusual: Sequence[Finding]) -> Iterator[tuple[Finding, ...]]:
+    """Cuts before a far stronger finding, which is not to be told behind some earlier day's."""
+    story: list[Finding] = []
+    for visit in _episodes(unusual, _QUIET_GAP):
+        if story and _strength(visit) > _strength(story) + _OUTWEIGHS:
+            yield tuple(story)
+            story = []
+        story += visit
+    yield tuple(story)
+
+
+def _strength(findings: Iterable[Finding]) -> float:
+    return max(finding.strength for finding in findings)
 
 
 def _episodes(findings: Iterable[Finding], gap: timedelta) -> Iterator[tuple[Finding, ...]]:
@@ -155,5 +173,7 @@ def _onset(finding: Finding) -> datetime:
 
 def _place(case: Case) -> tuple[int, bool, float, str]:
     _, is_named, strength = _weight(case.worst)
+    # What is known to have failed comes after what may have worked.
+    is_named &= not (case.succeeded is False and strength < 0)
     behaviours = len({finding.behaviour for finding in case.timeline})
     return -case.severity, not is_named, -strength - behaviours, case.id

@@ -26,11 +26,13 @@ _QUIET_GAP = timedelta(hours=1)
 # A finding's alerts must be this many powers of ten less likely than chance.
 _LEAST_SURPRISE = 6.0
 # Beyond the threshold, in powers of ten. Real tails are heavy, so a margin counts only in part.
-_LEAST_MARGIN, _MARGIN_CREDIT = 0.5, 0.6
+_LEAST_MARGIN, _MARGIN_CREDIT = 1.5, 0.6
 _CLUMP = 30
 # In logs, some busy accounts always raise several times their share of alerts.
 _RESTLESSNESS = 5
 _LEAST_RECORDS = 50
+# Where more of a log's events than this name a user, the rest are the machine's housekeeping.
+_PEOPLES_SHARE = 1 / 3
 _EPISODE = ("host", "inbound", "is_shared", "threat", "episode")
 
 
@@ -84,24 +86,29 @@ def _episodes(cells: pl.DataFrame, ledger: Ledger, is_home: Callable[[str], bool
         )
     )
     rate = ledger.model.manifest.false_alarm_rate
-    surprise = _surprise(rate, _RESTLESSNESS if ledger.model.knowledge else 1)
+    surprise = _surprise(rate, 1, is_one_deed=pl.lit(False))
     if ledger.model.knowledge:
+        # One failed attempt leaves several lines in a log.
+        surprise = _surprise(rate, _RESTLESSNESS, is_one_deed=~pl.col("succeeded"))
         # These scores are in e-folds of rarity. Many alerts that barely pass are a rare habit
         # that has become a little less rare, and a few far beyond the threshold are enough.
         margin = pl.col("margin").max().over(_EPISODE) / math.log(10)
         credit = _MARGIN_CREDIT * margin
         surprise = pl.when(margin >= _LEAST_MARGIN).then(surprise.fill_null(0) + credit)
+        if "user" in cells and ledger.with_user > _PEOPLES_SHARE * ledger.records:
+            surprise = pl.when(pl.col("user").count().over(_EPISODE) > 0).then(surprise)
     return cells.with_columns(surprise=surprise).filter(pl.col("surprise") >= _LEAST_SURPRISE)
 
 
-def _surprise(rate: float, restlessness: float) -> pl.Expr:
+def _surprise(rate: float, restlessness: float, is_one_deed: pl.Expr) -> pl.Expr:
     """How unlikely an episode's alerts are by chance, in powers of ten.
 
     Alerts come in clumps with one cause, so they are not counted one by one. A quiet host is
     judged by its separate bursts, and a busy one, which always has some, by its total.
     """
     alerts, together = pl.col("alerts").sum().over(_EPISODE), pl.col("together")
-    burst = pl.when(pl.col("minute").is_null()).then(together).otherwise(1 + together.log(2))
+    more = pl.when(is_one_deed).then(0).otherwise(together.log(2))
+    burst = pl.when(pl.col("minute").is_null()).then(together).otherwise(1 + more)
     bursts = (burst * pl.col("alerts") / together).sum().over(_EPISODE)
     # A host with only a few records may simply be one that the model has seen little of.
     least = pl.when(pl.col("threat").is_null()).then(_LEAST_RECORDS).otherwise(0)

@@ -30,6 +30,7 @@ class Ledger:
         self.model = model
         self.records = 0
         self.alerts = 0
+        self.with_user = 0
         self.remarks: Counter[str] = Counter()
         self._judges = [model]
         self._cells: list[pl.DataFrame] = []
@@ -64,6 +65,7 @@ class Ledger:
             )
         is_scored = scored.verdicts["score"].is_not_null()
         self.records += int(is_scored.sum())
+        self.with_user += table["user"].count() if "user" in table else 0
         if unscored := scored.verdicts["score"].null_count():
             self.remarks["flows not scored, as they carried no payload"] += unscored
         counted = about.filter(is_scored)

@@ -22,11 +22,13 @@ class Judged(NamedTuple):
     Attributes:
         notes: What `Knowledge.explain` will need of each, in columns that start with `NOTE`.
         shared: Where a record stands out for a value that many have just taken up, that value.
+        blamed: Where a record is not its entity's doing, whose it is.
     """
 
     scores: NDArray[np.float32]
     notes: pl.DataFrame
     shared: pl.Series | None = None
+    blamed: pl.Series | None = None
 
 
 class Memory(Protocol):

@@ -18,8 +18,8 @@ from tocsin.features.streams import Knowledge, Memory, StreamEncoder
 from tocsin.model import folder
 from tocsin.model.manifest import Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
-from tocsin.records import wording
-from tocsin.records.batch import Batch
+from tocsin.records import events, wording
+from tocsin.records.batch import Batch, Layout
 from tocsin.records.columns import find_column
 from tocsin.records.errors import ModelError
 from tocsin.records.reading import NO_PAYLOADS, PAYLOAD
@@ -39,12 +39,14 @@ class Scored:
             is not benign. A flow without payload gets no score from a model of payloads.
         masked: The model's features that this batch could not supply.
         shared: Where a record stands out for a value that many have just taken up, that value.
+        blamed: Where a record is not its entity's doing, whose it is.
     """
 
     inputs: pl.DataFrame
     verdicts: pl.DataFrame
     masked: tuple[str, ...]
     shared: pl.Series | None = None
+    blamed: pl.Series | None = None
 
 
 class Model:
@@ -90,6 +92,11 @@ class Model:
         """A copy with these fields of the manifest replaced."""
         return type(self)(self.manifest.model_copy(update=fields), self.weights, self.graph)
 
+    def knows(self, layout: Layout) -> bool:
+        """Whether it learned from this layout, or from one that says the same in other form."""
+        alike = events.SYSTEM_LOGS if layout.name in events.SYSTEM_LOGS else {layout.name}
+        return not alike.isdisjoint(self.manifest.training.layouts)
+
     def new_memory(self) -> Memory | None:
         """What a stream must keep between its calls of `score`, if anything."""
         return self.knowledge.new_memory() if self.knowledge else None
@@ -134,13 +141,19 @@ class Model:
         is_known = not (self.manifest.is_plain or batch.layout.is_plain)
         lacking = set() if is_known and columns else set(self.features) - set(columns)
         calibration = self._calibration(batch, lacking)
+        if not self.knows(batch.layout):
+            raise UnfitError(
+                f"the model learned from {wording.listing(self.manifest.training.layouts)} and "
+                f"not from any {batch.layout.name}, so all of this would look unusual. "
+                "Train on logs like this one, or scan it without a model"
+            )
         identity = {name: name for name in self.kind.identity if name in table}
         inputs = pl.DataFrame(
             {name: table[column] for name, column in (identity | columns).items()}
         )
-        scores, notes, shared = memory.judge(inputs, self._scorer.fetch)
+        scores, notes, shared, blamed = memory.judge(inputs, self._scorer.fetch)
         verdicts = self._verdicts(_without_classes(scores), calibration)
-        return Scored(inputs.hstack(notes), verdicts, (), shared)
+        return Scored(inputs.hstack(notes), verdicts, (), shared, blamed)
 
     def _score_payloads(self, batch: Batch) -> Scored:
         inputs = self.kind.candidates(batch, payload=True)

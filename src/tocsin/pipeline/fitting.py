@@ -76,11 +76,13 @@ def fit_model(
     return model, +left_out
 
 
-def too_little(records: int, noun: str, *, has_suspects: bool) -> TooLittleDataError:
+def too_little(
+    records: int, noun: str, *, has_suspects: bool, least: int = LEAST_UNLABELLED
+) -> TooLittleDataError:
     beside = " beside the named behaviours" if has_suspects else ""
     return TooLittleDataError(
         f"too little to learn what is usual from: {wording.count(records, noun)}{beside}, "
-        f"and it takes {LEAST_UNLABELLED}"
+        f"and it takes {least}"
     )
 
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from tocsin.alerts.coverage import covering
 from tocsin.features.events import Events, event_fields
-from tocsin.features.logs.lines import times_of
+from tocsin.features.logs.lines import ORIGIN, times_of
+from tocsin.pipeline import latecomers
 from tocsin.pipeline.sample import column_as_read
 from tocsin.pipeline.spool import Spool
 from tocsin.records import events
@@ -106,6 +107,7 @@ class History(AbstractContextManager["History"]):
         self._events_with: Counter[str] = Counter()
         self._sample, self._stride = pl.DataFrame(), 1
         self._is_clear: list[NDArray[np.uint8]] = []
+        self._latecomers = latecomers.NONE
         self._spool = Spool()
 
     def add(self, batch: Batch) -> None:
@@ -158,13 +160,28 @@ class History(AbstractContextManager["History"]):
             self._is_clear.append(np.packbits(is_clear))
             self.suspects += int((~is_clear).sum())
 
+    def set_aside_latecomers(self) -> None:
+        """Nor are those with a value that came out of the blue, and then again in another part."""
+        parted = ((batch.table, places) for batch, places in self._parted([ORIGIN]))
+        self._latecomers = latecomers.find(parted, self.fields)
+
     def batches(self, without_part: int | None = None) -> Iterator[Batch]:
         """The events that are not set aside, each with `time`, `entity` and all the `fields`."""
-        parts, before, fields = self.parts(), 0, self.fields
+        for batch, places in self._parted():
+            is_kept = (places != without_part) & ~latecomers.are_in(batch.table, self._latecomers)
+            if is_kept.any():
+                yield Batch(batch.layout, batch.table.filter(is_kept))
+
+    def __exit__(self, *details: object) -> None:
+        self._spool.__exit__(*details)
+
+    def _parted(self, also: Sequence[str] = ()) -> Iterator[tuple[Batch, NDArray[np.intp]]]:
+        """The events that no finding covers, and their parts."""
+        parts, before, fields = self.parts(), 0, [*self.fields, *also]
         wanted = {**dict.fromkeys(fields, pl.Null()), **events.IDENTITY}
         for number, batch in enumerate(self._spool):
             table = batch.table
-            is_kept = parts.place(table, before) != without_part
+            places, is_kept = parts.place(table, before), np.ones(len(table), bool)
             if self._is_clear:
                 is_kept &= np.unpackbits(self._is_clear[number], count=len(table)).view(bool)
             before += len(table)
@@ -172,10 +189,8 @@ class History(AbstractContextManager["History"]):
                 pl.lit(None, t).alias(name) for name, t in wanted.items() if name not in table
             )
             if is_kept.any():
-                yield Batch(batch.layout, table.with_columns(absent)[list(wanted)].filter(is_kept))
-
-    def __exit__(self, *details: object) -> None:
-        self._spool.__exit__(*details)
+                table = table.with_columns(absent)[list(wanted)].filter(is_kept)
+                yield Batch(batch.layout, table), places[is_kept]
 
     def _draw(self, table: pl.DataFrame) -> None:
         """Keeps the time and host of events at even steps."""

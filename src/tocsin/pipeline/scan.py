@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, product
 
 import polars as pl
 
@@ -61,7 +61,8 @@ class ScanResult:
         stray_alerts: Those of them that are in no case.
         remarks: Counts worth knowing, by a plural phrase.
         notes: Whatever else bears on the result, as sentences.
-        days: If asked for, a row for each entity and UTC day, highest score first.
+        days: If asked for, a row for each entity and UTC day: those in cases first, by
+            severity, and then by score.
     """
 
     cases: tuple[Case, ...]
@@ -120,6 +121,7 @@ def scan(
         for batch in counted(ahead(watchers.watching(batches)), "Scanning", progress):
             scoring.score(batch, list(models))
         findings = watchers.finish()
+        _name_askers(intake.reports, models)
     else:
         scoring, findings = _learn_then_score(intake, watchers, options.seed, sink, days, progress)
 
@@ -130,7 +132,7 @@ def scan(
         in_findings += used
     cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
     shown, over_budget = rank(cases, options.budget)
-    ranked_days = days.ranked() if days else None
+    ranked_days = days.ranked([*shown, *over_budget]) if days else None
     remarks = intake.remarks() + watchers.remarks() + scoring.remarks()
     return ScanResult(
         cases=shown,
@@ -144,6 +146,13 @@ def scan(
         notes=(*watchers.notes(), *scoring.notes),
         days=ranked_days,
     )
+
+
+def _name_askers(reports: Sequence[SourceReport], models: Mapping[str, Model]) -> None:
+    """A reader knows which kind was asked for, but not that a model asked."""
+    for report, (name, model) in product(reports, models.items()):
+        if report.error and report.error.endswith(f"{model.kind.name} were asked for"):
+            report.error += f": {name} is a model of {model.kind.name}"
 
 
 def _learn_then_score(

@@ -58,15 +58,8 @@ class Scoring:
         self._emit(pl.DataFrame(schema=PROVENANCE), pl.DataFrame(schema=_VERDICTS), "")
 
     def score(self, batch: Batch, names: Sequence[str]) -> None:
-        """Score a batch with each of the named models that fits it.
-
-        Where a model of streams knows the layout, those that do not are left out.
-        """
+        """Score a batch with each of the named models that fits it."""
         refusals = []
-        strangers = [name for name in names if _is_foreign(batch, self.ledgers[name].model)]
-        models = (self.ledgers[name].model for name in names if name not in strangers)
-        if any(model.knowledge for model in models):
-            names = [name for name in names if name not in strangers]
         for name in names:
             try:
                 verdicts = self._judge(batch, name, self.ledgers[name].model)
@@ -98,17 +91,16 @@ class Scoring:
         if model not in self._memories:
             self._memories[model] = model.new_memory()
         scored = model.score(batch, self._memories[model])
-        self.ledgers[name].add(batch.table, scored, model)
+        table = batch.table
+        if scored.blamed is not None:
+            table = table.with_columns(
+                pl.coalesce(scored.blamed, model.kind.actor).alias(model.kind.actor)
+            )
+        self.ledgers[name].add(table, scored, model)
         if self._days:
-            self._days.add(batch.table, model.kind.actor, scored.verdicts)
+            self._days.add(table, model.kind.actor, scored.verdicts)
         if scored.masked:
             self.notes[_masking_note(batch, scored.masked)] = None
-        if _is_foreign(batch, model):
-            known = model.manifest.training.layouts
-            self.notes[
-                f"The model learned from {wording.listing(known)} and not from any "
-                f"{batch.layout.name}, whose events may be unusual only in their wording."
-            ] = None
         return scored.verdicts
 
     def _emit(self, table: pl.DataFrame, verdicts: pl.DataFrame, model: str) -> None:
@@ -120,11 +112,6 @@ class Scoring:
         ]
         rows = table.select(*PROVENANCE, *verdicts.select(list(_VERDICTS)), *identity)
         self._sink(rows.with_columns(model=pl.lit(model)) if self._names_model else rows)
-
-
-def _is_foreign(batch: Batch, model: Model) -> bool:
-    """To a model of streams, all that a new layout says may be new."""
-    return bool(model.knowledge) and batch.layout.name not in model.manifest.training.layouts
 
 
 def _masking_note(batch: Batch, masked: Sequence[str]) -> str:

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from tocsin.features.context_inputs import joint_key
 from tocsin.features.logs.counts import Counts, Found, Keys
 from tocsin.features.logs.lines import CLASS_MASK, Field, Lines, field_keys, key_lines, times_of
+from tocsin.features.logs.outcomes import arrivals, weigh_failures
 from tocsin.features.logs.traces import Floats, Traces, Trail, Trails
 from tocsin.features.streams import Arrays
 from tocsin.records import limits
 
 HOUR = 3600.0
 # The columns of the net's input `context`.
-SPREAD, IS_STRANGER, DRIFT, DISORDER = range(4)
+SPREAD, IS_FORGIVEN, DRIFT, DISORDER, WEIGHT, NEW_ORIGIN, NEW_NETWORK = range(7)
 MOST_SURPRISE = 14.0
 
 _ORDER = 3  # the longest run of earlier tokens that is counted
@@ -40,6 +41,7 @@ class Evidence(NamedTuple):
         takers: [fields, events], the entities that have lately taken up the value.
         spread: [fields, events], how far that is beyond those that had it in training.
         previous: [events], the entity's token before.
+        is_foreign: [events], where it failed from an origin that is not the entity's.
     """
 
     inputs: Arrays
@@ -47,6 +49,7 @@ class Evidence(NamedTuple):
     takers: Floats
     spread: Floats
     previous: Keys
+    is_foreign: NDArray[np.bool_]
 
 
 class LineKeys(NamedTuple):
@@ -92,10 +95,12 @@ class Witness:
     def __init__(self, fields: Sequence[Field], vocabulary: Sequence[int], counts: Counts) -> None:
         self._fields, self._vocabulary, self._counts = fields, vocabulary, counts
         self._fickleness = np.array([*(f.fickleness for f in fields), 1], np.float32)[:, None]
+        self._is_personal = np.array([field.is_personal for field in fields])[:, None]
         self._events = 0
         self._trails = Trails()
         self._new_pairs, self._takers = Traces(), Traces(memory=1)
         self._recent = Traces()
+        self._failures = Traces(limits.FOLLOWED_ENTITIES, memory=1)
         self._drift = Traces(limits.FOLLOWED_ENTITIES, memory=1)
         self._disorder = Traces(limits.FOLLOWED_ENTITIES, memory=1)
 
@@ -108,7 +113,7 @@ class Witness:
         surprise[lines.values == 0] = np.nan
         surprise[:-1] += np.minimum(lines.beyond, MOST_SURPRISE)
 
-        entities, tokens = lines.entity[line], lines.values[-1, line]
+        entities, tokens = lines.streams, lines.values[-1, line]
         trail = self._trails.follow(entities, tokens, times)
         contexts, runs = sequence_keys(entities, tokens, trail.earlier)
         context, run = self._counts.find(contexts), self._counts.find(runs)
@@ -125,10 +130,18 @@ class Witness:
         habits = np.stack([keys.own_value[-1, line], runs[-1]])
         drift = self._counted_once(ratios, habits, trail) * (history.weight > 0)
         disorder = np.minimum(-np.log(chances[-1]), MOST_SURPRISE)
-        first_seen, takers, spread = self._spread(lines, keys, value, own_value, times)
+        places = self._events + np.arange(len(line))
+        hours = np.where(np.isnan(times), places / _EVENTS_AN_HOUR, times / HOUR)
+        first_seen, takers, spread = self._spread(lines, keys, value, own_value, times, hours)
+        failures = weigh_failures(lines, self._counts, self._failures, hours)
+        arrived = arrivals(lines, self._counts, field, value, own_field)
+        # A newcomer is forgiven for being new, but not for what no colleague would have brought.
+        is_unheard_of = (lines.is_own & ~self._is_personal & (value.weight[:-1] == 0)).any(0)
+        is_forgiven = (own_field.weight[-1] == 0) & ~is_unheard_of
         fade = trail.elapsed_s / _FADE_S + trail.events / _FADE_EVENTS
-        around = np.empty((len(events), 4), np.float32)
-        around[:, SPREAD], around[:, IS_STRANGER] = spread.max(0), history.weight == 0
+        around = np.empty((len(events), NEW_NETWORK + 1), np.float32)
+        around[:, SPREAD], around[:, IS_FORGIVEN] = spread.max(0), is_forgiven[line]
+        around[:, WEIGHT], around[:, NEW_ORIGIN:] = failures.weight, arrived.T[line]
         drifted = self._drift.add(entities, fade, drift).total
         # An entity's everyday event is not to blame for those before it.
         around[:, DRIFT] = drifted * np.minimum(surprise[-1, line] / _EVERYDAY_SURPRISE, 1)
@@ -139,7 +152,7 @@ class Witness:
             "fields": np.ascontiguousarray(surprise[:-1].T).take(line, 0),
             "context": around,
         }
-        return Evidence(inputs, first_seen, takers, spread, trail.earlier[0])
+        return Evidence(inputs, first_seen, takers, spread, trail.earlier[0], failures.is_foreign)
 
     def as_strangers(self, events: pl.DataFrame) -> NDArray[np.float32]:
         """The input `fields`, had training never seen each event's entity."""
@@ -161,12 +174,16 @@ class Witness:
         return np.asarray((ratios * weights).sum(0).clip(-_MOST_DRIFT, _MOST_DRIFT))
 
     def _spread(
-        self, lines: Lines, keys: LineKeys, value: Found, own_value: Found, times: Floats
+        self,
+        lines: Lines,
+        keys: LineKeys,
+        value: Found,
+        own_value: Found,
+        times: Floats,
+        hours: Floats,
     ) -> tuple[Floats, Floats, Floats]:
         """The `first_seen`, `takers` and `spread` of `Evidence`."""
         line, is_new = lines.of_event, own_value.weight[:-1] == 0
-        places = self._events + np.arange(len(line))
-        hours = np.where(np.isnan(times), places / _EVENTS_AN_HOUR, times / HOUR)
         pairs = self._new_pairs.add((keys.own_value[:-1] * is_new).take(line, 1), times)
         # With one field, there is no telling who shares a machine from who does the same thing.
         can_spread = is_new & lines.is_own & (len(self._fields) > 1)

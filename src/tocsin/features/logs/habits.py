@@ -11,7 +11,7 @@ import pydantic
 from tocsin.features.logs import reasons
 from tocsin.features.logs.counts import Counts
 from tocsin.features.logs.evidence import Witness
-from tocsin.features.logs.lines import ENTITY, MOST_TOKENS, Field, as_text
+from tocsin.features.logs.lines import ENTITY, MOST_TOKENS, ORIGIN, Field, as_text
 from tocsin.features.logs.words import Words
 from tocsin.features.streams import Arrays, Judged, RunNet
 
@@ -75,10 +75,14 @@ class HabitMemory:
             pl.when(pl.Series(places == place)).then(as_text(records[self._names[place]]))
             for place in np.unique(places[places >= 0])
         )
+        blamed = None
+        if evidence.is_foreign.any():
+            blamed = as_text(records[ORIGIN]).set(pl.Series(~evidence.is_foreign), None)
         return Judged(
             scores,
             reasons.notes(self._names, evidence, parts, places, takers),
             records.with_columns(shared=pl.coalesce(*shared, pl.lit(None, pl.String)))["shared"],
+            blamed,
         )
 
     def remarks(self) -> Counter[str]:

@@ -14,7 +14,10 @@ from tocsin.features.context_inputs import joint_key, seconds
 from tocsin.features.logs.counts import Keys
 from tocsin.records import wording
 
-ENTITY = "entity"
+ENTITY, ORIGIN, OUTCOME = "entity", "origin", "outcome"
+
+# An IPv4 address's first 16 bits, or an IPv6 address's first 32.
+_NETWORK = r"^([0-9]+\.[0-9]+\.|[0-9a-fA-F]*:[0-9a-fA-F]*:)[0-9a-fA-F.:]+$"
 
 # A token's low byte is its class in the net's vocabulary. Class 0 stands before an entity's first.
 CLASS_MASK = np.uint64(0xFF)
@@ -64,6 +67,9 @@ class Field(BaseModel):
             "the same as that", so that a new name is not a surprise twice.
         in_token: The token, which says what sort of event it is, is made of these fields.
         fickleness: An entity's own values are drawn towards everybody's as if by so many events.
+        implied_by: A field whose value nearly always gives this one away, so that both together
+            surprise only as much as the more surprising.
+        is_personal: Entities tend to have values that nobody else has, as with their desks.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -73,6 +79,8 @@ class Field(BaseModel):
     same_as: tuple[str, ...] = ()
     in_token: bool = False
     fickleness: PositiveFloat = 1.0
+    implied_by: str | None = None
+    is_personal: bool = False
 
 
 class Lines(NamedTuple):
@@ -84,6 +92,10 @@ class Lines(NamedTuple):
         values: [fields + 1, lines], 0 where there is none. The last is the token.
         is_own: [fields, lines], where a value is neither a bin nor the same as another.
         beyond: [fields, lines], by how many e-folds a quantity is outside training's range.
+        origin_place: Of the field `origin`, if there is one.
+        failed_from: [lines], a failure's origin. It is not among the `values`: anybody can fail
+            as anybody, so it is neither a habit of the entity nor a break with one.
+        network: [lines], of an origin among the `values` that is an address; else 0.
     """
 
     of_event: NDArray[np.intp]
@@ -91,6 +103,16 @@ class Lines(NamedTuple):
     values: Keys
     is_own: NDArray[np.bool_]
     beyond: NDArray[np.float32]
+    has_succeeded: NDArray[np.bool_]
+    has_failed: NDArray[np.bool_]
+    origin_place: int | None
+    failed_from: Keys
+    network: Keys
+
+    @property
+    def streams(self) -> Keys:
+        """[events]. An entity's failures are followed apart, so as not to upset its order."""
+        return np.where(self.has_failed, joint_key(self.entity), self.entity)[self.of_event]
 
     def of_events(self, field: int) -> Keys:
         """[events], the values at this place."""
@@ -120,12 +142,28 @@ def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequenc
         is_own[place] = (coded == text) & (text != 0) & (field.bins is None)
         if field.bins:
             beyond[place] = field.bins.beyond(table[field.name])
+    has_succeeded, has_failed = (_has_outcome(table, name) for name in ("success", "failure"))
+    origin = next((place for place, field in enumerate(fields) if field.name == ORIGIN), None)
+    failed_from = network = np.zeros(len(firsts), np.uint64)
+    if origin is not None:
+        failed_from = values[origin] * has_failed
+        values[origin] *= ~has_failed
+        is_own[origin] &= ~has_failed
+        network = text_keys(as_text(table[ORIGIN]).str.extract(_NETWORK))
+        network = joint_key(network) * ((network != 0) & is_own[origin])
     tokens = joint_key(*values[:-1][[field.in_token for field in fields]]) & ~CLASS_MASK
     known = np.array([*vocabulary, CLASS_MASK], np.uint64)
     places = np.searchsorted(known[:-1], tokens)
     classes = np.where(known[places] == tokens, places + FIRST_CLASS, OTHER_CLASS)
     values[-1] = tokens | classes.astype(np.uint64)
-    return Lines(of_event, joint_key(texts[ENTITY]), values, is_own, beyond)
+    outcomes = (has_succeeded, has_failed, origin, failed_from, network)
+    return Lines(of_event, joint_key(texts[ENTITY]), values, is_own, beyond, *outcomes)
+
+
+def _has_outcome(table: pl.DataFrame, outcome: str) -> NDArray[np.bool_]:
+    if OUTCOME not in table:
+        return np.zeros(len(table), bool)
+    return as_text(table[OUTCOME]).eq_missing(outcome).to_numpy()
 
 
 def field_keys(fields: int) -> Keys:

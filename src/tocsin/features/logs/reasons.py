@@ -85,7 +85,9 @@ class Telling:
         tellers = {_RARITY: self._rarities, _DRIFT: self._drift, _DISORDER: self._disorder}
         ranked = sorted(_CHANNELS, key=lambda channel: -self._record[channel])
         least = self._record[ranked[0]] - _NEAR
-        told = (why for name in ranked if self._record[name] >= least for why in tellers[name]())
+        # Whatever is rare also comes unexpectedly, so order is named only where it leads.
+        near = [ranked[0], *(n for n in ranked[1:] if self._record[n] >= least and n != _DISORDER)]
+        told = (why for name in near for why in tellers[name]())
         return (*self._spread(), *told)
 
     def _spread(self) -> Iterator[str]:

@@ -58,7 +58,7 @@ class Counting:
         """Places the next events in their stream, without counting them yet."""
         lines = key_lines(events, self._encoder.fields, self._encoder.vocabulary)
         times, line = times_of(events), lines.of_event
-        entities, tokens = lines.entity[line], lines.values[-1, line]
+        entities, tokens = lines.streams, lines.values[-1, line]
         trail = self._trails.follow(entities, tokens, times)
         period = np.where(np.isnan(times), (trail.events - 1) // _EVENTS_A_PERIOD, times // HOUR)
         what = [joint_key(*lines.values)[line], joint_key(tokens, *trail.earlier[:2])]
@@ -75,9 +75,10 @@ class Counting:
         is_new = counts.add(keys.own_value, weights, times=times)
         counts.add(keys.own_field, weights, kinds=is_new)
         counts.add(keys.value, weights, kinds=is_new, times=times)
-        counts.add(keys.field, weights)
+        counts.add(keys.field, weights, kinds=is_new)
+        counts.add(lines.network, weights)
 
-        entities, weights = lines.entity[lines.of_event], tempered(followed.run_repeats)
+        entities, weights = lines.streams, tempered(followed.run_repeats)
         contexts, runs = sequence_keys(entities, followed.tokens, followed.earlier)
         counts.add(contexts, weights, kinds=counts.add(runs, weights))
 

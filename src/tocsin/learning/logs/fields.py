@@ -1,6 +1,7 @@
 """Finds out what a log's columns are: names, quantities, copies of each other, or mere ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,8 @@ _LEAST_STEP, _MOST_STEP = 0.05, 0.7
 _LEAST_CHANCE = 0.002
 _RISING_SHARE, _LEAST_CHANGES = 0.9, 30
 _LEAST_COPY_SHARE, _LEAST_COPIED = 0.01, 5
+# A field implies another if it leaves no more than this share of the wrong guesses at it.
+_MOST_DOUBT = 0.1
 _FEW_TOKENS, _MANY_TOKENS = 8, 256
 # These say who, where and on what, which is no part of what sort of event it is.
 _PARTICULARS = ("user", "origin", "host", "target_user", "object", "agent", "place")
@@ -45,8 +48,12 @@ def choose_fields(
             fields.append(field)
             if not column.dtype.is_numeric():
                 texts[name] = keys
-    chosen = _token_fields(events, fields) if fields else ()
-    return tuple(field.model_copy(update={"in_token": field.name in chosen}) for field in fields)
+    chosen = _token_fields(events, fields) if fields else {}
+    implied = _implied(chosen)
+    return tuple(
+        f.model_copy(update={"in_token": f.name in chosen, "implied_by": implied.get(f.name)})
+        for f in fields
+    )
 
 
 def _values(events: pl.DataFrame, fields: Sequence[Field]) -> Keys:
@@ -107,8 +114,11 @@ def _is_id(entities: Keys, values: Keys, is_held: NDArray[np.bool_]) -> bool:
     return is_varied and bool(held.mean() < _LEAST_CHANCE)
 
 
-def _token_fields(events: pl.DataFrame, fields: Sequence[Field]) -> list[str]:
-    """`action`, if there is one, and then the fields with fewest values, while tokens stay few."""
+def _token_fields(events: pl.DataFrame, fields: Sequence[Field]) -> dict[str, Keys]:
+    """`action`, if there is one, and then the fields with fewest values, while tokens stay few.
+
+    Each comes with its values in the different lines.
+    """
     lines = key_lines(events, [field.model_copy(update={"in_token": True}) for field in fields], ())
     values = {field.name: keys for field, keys in zip(fields, lines.values, strict=False)}
     sizes = {name: len(np.unique(keys)) for name, keys in values.items()}
@@ -121,4 +131,21 @@ def _token_fields(events: pl.DataFrame, fields: Sequence[Field]) -> list[str]:
         ) or size < _FEW_TOKENS:
             chosen.append(name)
             tokens, size = longer, grown
-    return chosen
+    return {name: values[name] for name in chosen}
+
+
+def _implied(values: Mapping[str, Keys]) -> dict[str, str]:
+    """For each field that a finer one gives away, the finest such."""
+    names = sorted(values, key=lambda name: (name != "action", -len(np.unique(values[name]))))
+    implied: dict[str, str] = {}
+    for finer, name in combinations(names, 2):
+        own, other = (values[n][values[name] != 0] for n in (name, finer))
+        if _wrong_guesses(own, other) <= _MOST_DOUBT * _wrong_guesses(own, np.zeros_like(own)):
+            implied.setdefault(name, finer)
+    return implied
+
+
+def _wrong_guesses(values: Keys, hints: Keys) -> int:
+    """How many values are not the commonest one for their hint."""
+    pairs = pl.DataFrame({"value": values, "hint": hints}).group_by("hint", "value").len()
+    return len(values) - int(pairs.group_by("hint").agg(pl.col("len").max())["len"].sum())

@@ -32,6 +32,8 @@ _LEAST_STEPS, _MOST_STEPS = 100, 1500
 _CUT_SHARE = 0.1
 # A routine's every value weighs this much for its entity, and its score is near its rarity.
 _ROUTINE_WEIGHT, _NEAR = 5, 1
+# A field is personal if so many of its values would be new for everybody, were their entity new.
+_PERSONAL_SHARE = 0.1
 _FICKLENESS = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100])
 
 
@@ -92,24 +94,36 @@ def _vocabulary(events: pl.DataFrame, fields: Sequence[Field]) -> tuple[int, ...
 def _fitted(
     fields: Sequence[Field], counts: Counts, held_back: Sequence[Followed]
 ) -> tuple[Field, ...]:
-    """The fields, each with the fickleness under which the held-out events are likeliest."""
+    """The fields, each with the fickleness under which the held-out events are likeliest.
+
+    It also marks those that are personal.
+    """
     # With no evidence, the one nearest to 1.
     losses = np.abs(np.log(_FICKLENESS))[:, None].repeat(len(fields), 1)
+    unshared, totals = np.zeros((2, len(fields)))
     for part in held_back:
         weights = np.bincount(part.lines.of_event, tempered(part.repeats))
         field, value, own_field, own_value = (
             counts.find(k[:-1]).weight for k in line_keys(part.lines)
         )
+        unshared += ((value <= own_value) & (field > 0)) @ weights
+        totals += (field > 0) @ weights
         for loss, strength in zip(losses, _FICKLENESS, strict=True):
             chances = backed_off(own_value, own_field, share(value, field), np.asarray(strength))
             loss -= np.log(chances) @ weights
     best = _FICKLENESS[losses.argmin(0)].tolist()
-    return tuple(f.model_copy(update={"fickleness": x}) for f, x in zip(fields, best, strict=True))
+    personal = (unshared > _PERSONAL_SHARE * totals).tolist()
+    return tuple(
+        field.model_copy(update={"fickleness": fickleness, "is_personal": is_personal})
+        for field, fickleness, is_personal in zip(fields, best, personal, strict=True)
+    )
 
 
 def _trained(encoder: HabitEncoder, learned: Sequence[Followed], progress: Progress) -> HabitNet:
     classes = FIRST_CLASS + len(encoder.vocabulary)
     net = HabitNet(HabitShape(len(encoder.fields), classes, TOKENS_REMEMBERED, MOST_SURPRISE))
+    implied = [[field.implied_by == name for name in encoder.names] for field in encoder.fields]
+    net.implied.copy_(torch.tensor(implied))
     chances = np.concatenate([tempered(part.run_repeats) for part in learned])
     steps = int(np.clip(_STEPS_PER_ROOT_ROW * len(chances) ** 0.5, _LEAST_STEPS, _MOST_STEPS))
     train(

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from tocsin.features.logs.evidence import NEW_ORIGIN, WEIGHT
 from tocsin.features.logs.traces import Floats
 from tocsin.learning.loop import Inputs, in_parts
 from tocsin.nets.habits import DISORDER, DRIFT, RARITY, HabitNet
@@ -25,6 +26,8 @@ _DRIFT_SLOPE, _DRIFT_SHIFT = 1.25, -1.5
 # where knowing the order explains so many more.
 _FULL_GAINS, _LEAST_GAIN = (0.5, 1.0), 0.1
 _LEAST_ENTITIES, _STRANGERS_FORGIVEN = 5, 0.9
+# Where this share of the events are arrivals from somewhere new, each counts a quarter.
+_COMMON_ARRIVALS = 0.001
 
 
 class Held(NamedTuple):
@@ -48,7 +51,10 @@ class Held(NamedTuple):
 
 @torch.no_grad()
 def set_scales(net: HabitNet, held: Held) -> None:
-    fields = held.inputs["fields"].numpy()
+    fields, context = (held.inputs[name].numpy() for name in ("fields", "context"))
+    held = held._replace(weights=held.weights * context[:, WEIGHT])
+    for place, arrivals in enumerate(context.T[NEW_ORIGIN:]):
+        net.arrival_trust[place] = _arrival_trust(held, arrivals > 0)
     weights = held.weights[:, None] * ~np.isnan(fields)
     totals = weights.sum(0)
     mean = (np.nan_to_num(fields) * weights).sum(0) / np.maximum(totals, 1e-9)
@@ -74,6 +80,13 @@ def set_scales(net: HabitNet, held: Held) -> None:
     entity_gain, order_gain = (gains / _FULL_GAINS).clip(_LEAST_GAIN, 1).tolist()
     net.slope[DRIFT], net.shift[DRIFT] = _DRIFT_SLOPE * entity_gain, _DRIFT_SHIFT
     net.shift[DISORDER] += 2 * math.log(order_gain)
+
+
+def _arrival_trust(held: Held, is_arrival: NDArray[np.bool_]) -> float:
+    """The entity with most arrivals is left out, since it may be an intruder."""
+    _, entity = np.unique(held.entities[is_arrival], return_inverse=True)
+    others = np.sort(np.bincount(entity, held.weights[is_arrival]))[:-1].sum()
+    return float((1 + others / (_COMMON_ARRIVALS * held.weights.sum())) ** -2)
 
 
 def _allowance(net: HabitNet, held: Held, tail: float) -> float:

@@ -43,6 +43,8 @@ def fill_bags(records: pd.DataFrame, ratio: int, least_benign: int, seed: int) -
     }
     threats = [name for name in unused if name != BENIGN]
     count = min((records["category"] == BENIGN).sum() // size, MOST_BAGS)
+    if count < 2 * len(threats) or not threats:
+        raise SystemExit(f"{len(records)} records are too few for bags of {size} in each category")
     rows = []
     for turn, bag in enumerate(random.permutation(count)):
         label = threats[turn // 2 % len(threats)] if turn % 2 else BENIGN

@@ -42,6 +42,16 @@ def test_mistyped_passwords_raise_no_alert_though_training_saw_none(model, log):
     assert (result.cases, result.alerts) == ((), clean.alerts)
 
 
+def test_outcomes_count_in_a_plain_table_too():
+    def table(rows):
+        return pl.DataFrame(rows, ["time", "User", "IP address", "Status"], orient="row")
+
+    usual = [(at(d, 9), f"u{n}", f"81.{n}.2.4", "Success") for d in range(40) for n in range(12)]
+    model = tocsin.train(table([(at(0, 8), "u0", "81.0.2.4", "Failure"), *usual]))
+    later = [(at(41, 9), "u1", "81.1.2.4", "Failure"), (at(41, 10), "u2", OUTSIDE, "Success")]
+    assert tocsin.score(table(later), model)["alert"].to_list() == [False, True]
+
+
 def test_fields_that_repeat_the_action_count_once(model):
     implied = {field.name: field.implied_by for field in model.encoder.fields if field.implied_by}
     assert implied == {"program": "action", "method": "action", "outcome": "action"}

@@ -147,7 +147,7 @@ class Model:
                 f"not from any {batch.layout.name}, so all of this would look unusual. "
                 "Train on logs like this one, or scan it without a model"
             )
-        identity = {name: name for name in self.kind.identity if name in table}
+        identity = {name: name for name in (*self.kind.identity, "outcome") if name in table}
         inputs = pl.DataFrame(
             {name: table[column] for name, column in (identity | columns).items()}
         )

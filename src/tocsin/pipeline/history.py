@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tocsin.alerts.coverage import covering
 from tocsin.features.events import Events, event_fields
-from tocsin.features.logs.lines import ORIGIN, times_of
+from tocsin.features.logs.lines import ORIGIN, OUTCOME, times_of
 from tocsin.pipeline import latecomers
 from tocsin.pipeline.sample import column_as_read
 from tocsin.pipeline.spool import Spool
@@ -162,11 +162,11 @@ class History(AbstractContextManager["History"]):
 
     def set_aside_latecomers(self) -> None:
         """Nor are those with a value that came out of the blue, and then again in another part."""
-        parted = ((batch.table, places) for batch, places in self._parted([ORIGIN]))
+        parted = ((batch.table, places) for batch, places in self._parted())
         self._latecomers = latecomers.find(parted, self.fields)
 
     def batches(self, without_part: int | None = None) -> Iterator[Batch]:
-        """The events that are not set aside, each with `time`, `entity` and all the `fields`."""
+        """The events that are not set aside, with their identity, origin, outcome and `fields`."""
         for batch, places in self._parted():
             is_kept = (places != without_part) & ~latecomers.are_in(batch.table, self._latecomers)
             if is_kept.any():
@@ -175,9 +175,9 @@ class History(AbstractContextManager["History"]):
     def __exit__(self, *details: object) -> None:
         self._spool.__exit__(*details)
 
-    def _parted(self, also: Sequence[str] = ()) -> Iterator[tuple[Batch, NDArray[np.intp]]]:
+    def _parted(self) -> Iterator[tuple[Batch, NDArray[np.intp]]]:
         """The events that no finding covers, and their parts."""
-        parts, before, fields = self.parts(), 0, [*self.fields, *also]
+        parts, before, fields = self.parts(), 0, [*self.fields, ORIGIN, OUTCOME]
         wanted = {**dict.fromkeys(fields, pl.Null()), **events.IDENTITY}
         for number, batch in enumerate(self._spool):
             table = batch.table

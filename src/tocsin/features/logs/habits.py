@@ -11,7 +11,7 @@ import pydantic
 from tocsin.features.logs import reasons
 from tocsin.features.logs.counts import Counts
 from tocsin.features.logs.evidence import Witness
-from tocsin.features.logs.lines import ENTITY, MOST_TOKENS, ORIGIN, Field, as_text
+from tocsin.features.logs.lines import ENTITY, MOST_TOKENS, Field, as_text
 from tocsin.features.logs.words import Words
 from tocsin.features.streams import Arrays, Judged, RunNet
 
@@ -61,6 +61,7 @@ class Habits:
 class HabitMemory:
     def __init__(self, encoder: HabitEncoder, counts: Counts) -> None:
         self._names = encoder.names
+        self._origins = [field.name for field in encoder.fields if field.is_origin]
         self._witness = Witness(encoder.fields, encoder.vocabulary, counts)
 
     def judge(self, records: pl.DataFrame, run: RunNet) -> Judged:
@@ -77,7 +78,7 @@ class HabitMemory:
         )
         blamed = None
         if evidence.is_foreign.any():
-            blamed = as_text(records[ORIGIN]).set(pl.Series(~evidence.is_foreign), None)
+            blamed = as_text(records[self._origins[0]]).set(pl.Series(~evidence.is_foreign), None)
         return Judged(
             scores,
             reasons.notes(self._names, evidence, parts, places, takers),

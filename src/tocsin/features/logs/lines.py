@@ -70,6 +70,7 @@ class Field(BaseModel):
         implied_by: A field whose value nearly always gives this one away, so that both together
             surprise only as much as the more surprising.
         is_personal: Entities tend to have values that nobody else has, as with their desks.
+        is_origin: It says where the event came from, whatever a table calls it.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -81,6 +82,7 @@ class Field(BaseModel):
     fickleness: PositiveFloat = 1.0
     implied_by: str | None = None
     is_personal: bool = False
+    is_origin: bool = False
 
 
 class Lines(NamedTuple):
@@ -92,7 +94,7 @@ class Lines(NamedTuple):
         values: [fields + 1, lines], 0 where there is none. The last is the token.
         is_own: [fields, lines], where a value is neither a bin nor the same as another.
         beyond: [fields, lines], by how many e-folds a quantity is outside training's range.
-        origin_place: Of the field `origin`, if there is one.
+        origin_place: Of the field that is the origin, if there is one.
         failed_from: [lines], a failure's origin. It is not among the `values`: anybody can fail
             as anybody, so it is neither a habit of the entity nor a break with one.
         network: [lines], of an origin among the `values` that is an address; else 0.
@@ -111,8 +113,8 @@ class Lines(NamedTuple):
 
     @property
     def streams(self) -> Keys:
-        """[events]. An entity's failures are followed apart, so as not to upset its order."""
-        return np.where(self.has_failed, joint_key(self.entity), self.entity)[self.of_event]
+        """[events]. Failures from an origin are followed apart, as guessing upsets the order."""
+        return np.where(self.failed_from != 0, joint_key(self.entity), self.entity)[self.of_event]
 
     def of_events(self, field: int) -> Keys:
         """[events], the values at this place."""
@@ -126,6 +128,8 @@ def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequenc
     for field in fields:
         column = events.get_column(field.name, default=absent).alias(field.name)
         columns.append(field.bins.of(column) if field.bins else column)
+    if OUTCOME in events and all(field.name != OUTCOME for field in fields):
+        columns.append(events[OUTCOME])
     table = pl.DataFrame(columns)
     _, firsts, of_event = np.unique(table.hash_rows().to_numpy(), True, True)
     table = table[firsts]
@@ -143,13 +147,13 @@ def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequenc
         if field.bins:
             beyond[place] = field.bins.beyond(table[field.name])
     has_succeeded, has_failed = (_has_outcome(table, name) for name in ("success", "failure"))
-    origin = next((place for place, field in enumerate(fields) if field.name == ORIGIN), None)
+    origin = next((place for place, field in enumerate(fields) if field.is_origin), None)
     failed_from = network = np.zeros(len(firsts), np.uint64)
     if origin is not None:
         failed_from = values[origin] * has_failed
         values[origin] *= ~has_failed
         is_own[origin] &= ~has_failed
-        network = text_keys(as_text(table[ORIGIN]).str.extract(_NETWORK))
+        network = text_keys(as_text(table[fields[origin].name]).str.extract(_NETWORK))
         network = joint_key(network) * ((network != 0) & is_own[origin])
     tokens = joint_key(*values[:-1][[field.in_token for field in fields]]) & ~CLASS_MASK
     known = np.array([*vocabulary, CLASS_MASK], np.uint64)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tocsin.features.context_inputs import joint_key
 from tocsin.features.logs.counts import Counts, Keys
 from tocsin.features.logs.evidence import Evidence, line_keys
-from tocsin.features.logs.lines import ENTITY, Field, as_text, key_lines
+from tocsin.features.logs.lines import ENTITY, OUTCOME, Field, as_text, key_lines
 from tocsin.features.logs.traces import Floats
 from tocsin.features.logs.words import LONGEST_TEXT, Words
 from tocsin.features.streams import NOTE
@@ -76,7 +76,7 @@ class Telling:
     ) -> None:
         self._record, self._fields, self._counts, self._words = record, fields, counts, words
         self._event = pl.DataFrame(
-            {n: [record.get(n)] for n in (ENTITY, *(f.name for f in fields))}
+            {n: [record.get(n)] for n in (ENTITY, OUTCOME, *(f.name for f in fields))}
         )
         self._keys = line_keys(key_lines(self._event, fields, vocabulary))
         self._who = record.get(ENTITY) or "this log"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tocsin.features import cells
 from tocsin.features.context_inputs import joint_key
 from tocsin.features.logs.counts import Keys
-from tocsin.features.logs.lines import ENTITY, Bins, Field, key_lines, text_keys
+from tocsin.features.logs.lines import ENTITY, ORIGIN, Bins, Field, as_text, key_lines, text_keys
 from tocsin.records import limits
 
 # Whole numbers with more values than this are quantities, and not codes.
@@ -42,7 +42,8 @@ def choose_fields(
         else:
             keys = text_keys(column)
             copied = (other for other in texts if _copies(keys, texts[other], other == ENTITY))
-            field = Field(name=name, same_as=tuple(copied))
+            is_origin = ORIGIN in events and as_text(column).equals(as_text(events[ORIGIN]))
+            field = Field(name=name, same_as=tuple(copied), is_origin=is_origin)
         known = [*(f for f in fields if f.name in field.same_as), field]
         if not _is_id(entities, _values(events, known), is_held):
             fields.append(field)

@@ -7,6 +7,7 @@ from tests.pipeline.incidents import (
     at,
     background,
     flows,
+    model,
     payload_model,
     reviewed,
     window,
@@ -14,6 +15,7 @@ from tests.pipeline.incidents import (
 from tocsin.alerts import incident_tally
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.review import review
+from tocsin.records.batch import Batch, Layout
 from tocsin.records.reading import ReadOptions
 
 HOSTS = ("src_ip", "dst_ip")
@@ -148,6 +150,13 @@ def test_cuts_change_nothing(monkeypatch, most):
 def test_records_that_cannot_be_placed_or_scored_are_counted():
     timeless = flows([1, 2]).with_columns(pl.col("time").shift(2))
     assert reviewed([timeless, flows([3])], [window(2, 0, 9)]).unscored == 2
+
+
+def test_records_that_the_model_does_not_fit_are_counted_beside_those_that_it_does():
+    table = flows([3, 4]).with_columns(source=pl.lit("day.csv"), record=pl.int_range(2))
+    layout = Layout("table", is_plain=True)
+    batches = [Batch(layout, table[:1]), Batch(layout, table[1:].drop("x"))]
+    assert review(batches, model(), [window(2, 0, 9)]).unscored == 1
 
 
 def test_alerts_only_outside_make_no_group():

@@ -9,7 +9,7 @@ import polars.selectors as cs
 
 from tocsin.alerts.cases import Case
 from tocsin.records import limits
-from tocsin.records.batch import TIME
+from tocsin.records.batch import TIME, column_or_null
 from tocsin.records.evidence import Finding, Severity
 
 SCHEMA = pl.Schema(
@@ -39,13 +39,9 @@ class Days:
         self._parts = [pl.DataFrame(schema=SCHEMA)]
 
     def add(self, records: pl.DataFrame, actor: str, verdicts: pl.DataFrame) -> None:
-        def given(name: str, column: str) -> pl.Expr:
-            is_there = records.schema.get(column) == SCHEMA[name]
-            return (pl.col(column) if is_there else pl.lit(None, SCHEMA[name])).alias(name)
-
         rows = records.select(
-            given("entity", actor),
-            *(given(name, name) for name in ("time", "source", "record", "line")),
+            column_or_null(records, actor, pl.String()).alias("entity"),
+            *(column_or_null(records, n, SCHEMA[n]) for n in ("time", "source", "record", "line")),
             score=verdicts["score"],
             events=pl.lit(1, pl.Int64),
             alerts=verdicts["alert"].cast(pl.Int64),

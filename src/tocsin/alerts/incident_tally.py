@@ -9,7 +9,7 @@ import polars.selectors as cs
 from numpy.typing import NDArray
 
 from tocsin.model.model import Model, Scored
-from tocsin.records.batch import Batch
+from tocsin.records.batch import Batch, column_or_null
 from tocsin.records.evidence import Pointer
 from tocsin.records.windows import Window, WindowIndex
 
@@ -125,12 +125,11 @@ class Tally:
         # A model lumps some services together, as "tcp/high", but a responder needs the port.
         service, exact = pl.col("service"), pl.col("exact")
         is_lumped = ~service.str.contains(exact, literal=True)
-        has_lines = table.schema.get("line") == pl.Int64
         about = table.select(
             "source",
             "record",
             "time",
-            table["line"] if has_lines else pl.lit(None, pl.Int64).alias("line"),
+            column_or_null(table, "line", pl.Int64()),
             *scored.verdicts.select("score", "threat", "alert"),
             margin=scored.verdicts["score"].cast(pl.Float64) - (threshold or 0),
             actor=text(table, kind.actor),

@@ -10,7 +10,7 @@ import polars.selectors as cs
 from tocsin.alerts.reasons import explain
 from tocsin.model.model import Model, Scored
 from tocsin.records import limits
-from tocsin.records.batch import TIME
+from tocsin.records.batch import TIME, column_or_null
 from tocsin.records.evidence import POINTERS_KEPT
 
 _CELL = ("actor", "target", "is_shared", "threat", "minute")
@@ -41,20 +41,14 @@ class Ledger:
         kind, judge = self.model.kind, judge or self.model
         if judge not in self._judges:
             self._judges.append(judge)
-        wanted: dict[str, tuple[str, pl.DataType]] = {
-            "actor": (kind.actor, pl.String()),
-            "target": (kind.target, pl.String()),
-            "time": ("time", TIME),
-            "line": ("line", pl.Int64()),
-        }
         about = table.select(
             "source",
             "record",
             succeeded=kind.succeeded(table),
-            **{
-                name: pl.col(column) if table.schema.get(column) == dtype else pl.lit(None, dtype)
-                for name, (column, dtype) in wanted.items()
-            },
+            actor=column_or_null(table, kind.actor, pl.String()),
+            target=column_or_null(table, kind.target, pl.String()),
+            time=column_or_null(table, "time", TIME),
+            line=column_or_null(table, "line", pl.Int64()),
             is_shared=pl.lit(False),
         )
         if scored.shared is not None and scored.shared.count():

@@ -1,6 +1,5 @@
 """`tocsin scan`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -82,7 +81,7 @@ def scan(
                 result = scanning.scan(intake, models, settings, sink=sink, progress=progress)
             if write_days and result.days is not None:
                 write_days(result.days)
-        if format is Format.TABLE and not out and sys.stdout.isatty():
+        if format is Format.TABLE and not out:
             console.show(text.table_lines(result.cases))
         else:
             destination.write(formats.render(result.cases, format).encode())

@@ -16,12 +16,11 @@ from tocsin.alerts.coverage import covering
 from tocsin.features.events import Events, event_fields
 from tocsin.features.logs.lines import ORIGIN, OUTCOME, times_of
 from tocsin.pipeline import latecomers
-from tocsin.pipeline.sample import column_as_read
+from tocsin.pipeline.sample import column_as_read, unmixable
 from tocsin.pipeline.spool import Spool
 from tocsin.records import events
 from tocsin.records.batch import Batch, Layout
 from tocsin.records.columns import column_key
-from tocsin.records.errors import InputError
 from tocsin.records.evidence import Finding
 
 PARTS = 4
@@ -113,9 +112,7 @@ class History(AbstractContextManager["History"]):
     def add(self, batch: Batch) -> None:
         other = next(iter(self.layouts.values()), batch.layout)
         if other.kind != batch.layout.kind or other.is_plain != batch.layout.is_plain:
-            raise InputError(
-                f"one model cannot learn from both {other.name} and {batch.layout.name}"
-            )
+            raise unmixable(other.name, batch.layout.name)
         self.layouts.setdefault(batch.layout.name, batch.layout)
         table = batch.table
         hidden = {name: column_as_read(table.columns, name) for name in self._ignore}

@@ -128,7 +128,7 @@ class Sample:
         other = next(iter(self.layouts.values()), layout)
         # Payloads mean the same in every layout.
         if other.kind != layout.kind or (other.is_plain != layout.is_plain and not self.payload):
-            raise InputError(f"one model cannot learn from both {other.name} and {layout.name}")
+            raise unmixable(other.name, layout.name)
         self.layouts.setdefault(layout.name, layout)
 
     def _carrying_payload(self, batch: Batch) -> Batch:
@@ -186,6 +186,10 @@ class Sample:
         kept = table.filter(pl.col(_LOT).rank("ordinal").over(LABEL) <= room // len(sizes))
         # Copies, because a kept payload would keep its whole batch's payloads alive.
         return kept.with_columns(cs.binary() + b"")
+
+
+def unmixable(layout: str, other: str) -> InputError:
+    return InputError(f"one model cannot learn from both {layout} and {other}")
 
 
 def column_as_read(columns: Sequence[str], name: str) -> str | None:

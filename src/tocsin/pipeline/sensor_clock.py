@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.records.windows import Window, edges_us
+from tocsin.records.windows import HOUR_US, Window, edges_us
 
 Times = NDArray[np.int64]
 
-_HOUR_US = 3_600_000_000
 # So few records may simply bear a wrong time.
 _STRAYS = 3
 _LEAST_OWN_HOURS = 5
@@ -20,7 +19,7 @@ class SensorClock:
 
     def __init__(self, times: Times) -> None:
         self._times = np.unique(times)
-        self._seconds = np.r_[0, np.diff(self._times).clip(max=_HOUR_US).cumsum()] / 1e6
+        self._seconds = np.r_[0, np.diff(self._times).clip(max=HOUR_US).cumsum()] / 1e6
 
     def seconds(self, times: Times) -> NDArray[np.float64]:
         return np.asarray(np.interp(times, self._times, self._seconds))
@@ -35,10 +34,10 @@ class SensorClock:
         return 0 if np.isclose(inside, last) else float(inside / (last - inside))
 
     def has_day_before(self, time: Times) -> bool:
-        return bool(time - self._times[: _STRAYS + 1][-1] >= 23 * _HOUR_US)
+        return bool(time - self._times[: _STRAYS + 1][-1] >= 23 * HOUR_US)
 
 
 def has_own_hours(inside: Times, outside: Times) -> bool:
     """Whether several hours of the day are seen in the windows alone."""
-    ours, theirs = (np.bincount(t // _HOUR_US % 24, minlength=24) for t in (inside, outside))
+    ours, theirs = (np.bincount(t // HOUR_US % 24, minlength=24) for t in (inside, outside))
     return bool(((ours > 0) & (theirs <= _STRAYS)).sum() >= _LEAST_OWN_HOURS)

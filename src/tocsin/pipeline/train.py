@@ -18,7 +18,7 @@ from tocsin.pipeline.history import History
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.review import review
-from tocsin.pipeline.sample import Sample
+from tocsin.pipeline.sample import Sample, unmixable
 from tocsin.pipeline.scoring import without_context
 from tocsin.pipeline.shifts import Shift
 from tocsin.pipeline.spool import Spool
@@ -145,7 +145,7 @@ def _learn_stream(
         _refuse_unseen(history.unseen_ignores, history.fields)
         if options.start and options.start.manifest.is_plain != history.is_plain:
             layouts = (options.start.manifest.training.layouts[0], next(iter(history.layouts)))
-            raise InputError(f"one model cannot learn from both {' and '.join(layouts)}")
+            raise unmixable(*layouts)
         history.set_aside(list(chain.from_iterable(watchers.finish().values())))
         model, left_out = fit_history(history, options, progress)
     return TrainResult(

@@ -13,9 +13,7 @@ from tocsin.readers.windows import Fault, TypedWindows, refusal
 from tocsin.records import wording
 from tocsin.records.batch import TIME
 from tocsin.records.errors import InputError
-from tocsin.records.windows import Window, WindowIndex, edges_us
-
-_HOUR_US = 3_600_000_000
+from tocsin.records.windows import HOUR_US, Window, WindowIndex, edges_us
 
 
 class WindowTally:
@@ -140,8 +138,7 @@ class WindowTally:
         fitting = [
             hours
             for hours in range(-MOST_HOURS, MOST_HOURS + 1)
-            if ends.min() + hours * _HOUR_US > earliest
-            and starts.max() + hours * _HOUR_US <= latest
+            if ends.min() + hours * HOUR_US > earliest and starts.max() + hours * HOUR_US <= latest
         ]
         if not fitting or 0 in fitting:
             return ""

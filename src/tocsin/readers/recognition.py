@@ -40,10 +40,12 @@ class ClutterError(InputError):
 
 @dataclass(frozen=True)
 class Reader:
-    """Attributes:
-    name: What the summary calls the input if it has no records.
-    first_times: Those of the first records, by which files are put in order.
-    is_guess: It is text in no known format, so perhaps no log at all.
+    """One input, recognised and not yet read.
+
+    Attributes:
+        name: What the summary calls the input if it has no records.
+        first_times: Those of the first records, by which files are put in order.
+        is_guess: It is text in no known format, so perhaps no log at all.
     """
 
     name: str

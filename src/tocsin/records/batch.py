@@ -38,3 +38,8 @@ class Batch:
 
     layout: Layout
     table: pl.DataFrame
+
+
+def column_or_null(table: pl.DataFrame, name: str, dtype: pl.DataType) -> pl.Expr:
+    """Nulls if the table lacks the column, or has something of another type by that name."""
+    return pl.col(name) if table.schema.get(name) == dtype else pl.lit(None, dtype).alias(name)

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from tocsin.records.batch import TIME
 
+HOUR_US = 3_600_000_000
+
 _EVERY_HOST = 0
 _FAMILIES = {32: socket.AF_INET, 128: socket.AF_INET6}
 

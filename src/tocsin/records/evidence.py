@@ -40,6 +40,41 @@ class Pointer(NamedTuple):
     line: int | None = None
 
 
+class ByteRange(NamedTuple):
+    """Bytes from `start` up to `end`, and what they add to a score or which rule they match."""
+
+    start: int
+    end: int
+    effect: float | None = None
+    rule: str | None = None
+
+
+class Neighbour(NamedTuple):
+    """A file that a model learned from. `similarity` is 1 for the same content."""
+
+    sha256: str
+    label: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """The file or attachment that a finding is about.
+
+    Attributes:
+        name: An attachment's.
+        plot: Its byte plot, drawn from rows of `width` bytes.
+    """
+
+    sha256: str
+    size: int
+    name: str | None = None
+    plot: bytes | None = field(default=None, repr=False)
+    width: int | None = None
+    ranges: tuple[ByteRange, ...] = ()
+    nearest: tuple[Neighbour, ...] = ()
+
+
 @dataclass(frozen=True)
 class Finding:
     """One actor doing one thing, over one stretch of time.
@@ -59,6 +94,7 @@ class Finding:
         scope: With its times, what picks out its records: for some columns, the values that
             they may have. Empty if no such filter describes them.
         roles: In logs, what the actor and the targets are, where that is known.
+        exhibit: The file, if it is about one. The actor is then its path, or its mail's sender.
     """
 
     behaviour: str
@@ -77,6 +113,7 @@ class Finding:
     threat: str | None = None
     scope: Scope = field(default_factory=dict)
     roles: Mapping[str, Role] = field(default_factory=dict)
+    exhibit: Exhibit | None = None
 
     @property
     def is_learned(self) -> bool:

@@ -24,11 +24,13 @@ class ReadOptions:
     """What a file cannot say for itself.
 
     Attributes:
-        kind: The kind of record in a plain table. By default its columns decide.
+        kind: What to take the inputs for. By default their content decides.
         timezone: The IANA zone of times that are written without one.
         day_first: Whether 01/02/2024 is in February. By default the file must settle it.
         payload: Whether flows keep their first bytes, in the column `PAYLOAD`.
         entity: The column that says whose events they are.
+        file_fields: What models and signatures want of files, and so of attachments. None if
+            nothing asked: files then get all that can be learned from, and attachments no record.
     """
 
     kind: str | None = None
@@ -36,6 +38,7 @@ class ReadOptions:
     day_first: bool | None = None
     payload: bool = False
     entity: str | None = None
+    file_fields: frozenset[str] | None = None
 
 
 @dataclass

@@ -66,11 +66,19 @@ def _log_rules(paths: Sequence[str | PathLike[str]]) -> Rules:
 
 
 class Watchers:
-    """Reads the user's Sigma `rules` at once, so that a bad one fails before any input is read."""
+    """Reads the user's `rules` at once, so that a useless path fails before any input is read.
+
+    Attributes:
+        file_fields: What the rules want of files and attachments beyond their identity. None if
+            no rule is about files.
+        reads_records: False if the rules are all for files, so that no input is meant as a log.
+    """
 
     def __init__(self, home_net: Sequence[str], rules: Sequence[str | PathLike[str]] = ()) -> None:
         self.home = HomeNet(home_net)
         self._rules: dict[str, Rules] = {"flows": _FlowRules(self.home)}
+        self.file_fields: frozenset[str] | None = None
+        self.reads_records = True
         if rules:
             self._rules[events.KIND] = _log_rules(rules)
 
@@ -78,7 +86,8 @@ class Watchers:
         for batch in batches:
             if batch.layout.kind == events.KIND and events.KIND not in self._rules:
                 self._rules[events.KIND] = _log_rules(())
-            self._rules[batch.layout.kind].observe(batch)
+            if batch.layout.kind in self._rules:
+                self._rules[batch.layout.kind].observe(batch)
             yield batch
 
     def finish(self) -> dict[str, list[Finding]]:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from tocsin.records import file_measures
 from tocsin.records.batch import Layout
 
 KIND = "files"
@@ -16,7 +17,7 @@ PLOT_SIDE, HEAD_BYTES = 64, 256
 PLOT, WIDTH = "plot", "width"
 # Binary: the first `HEAD_BYTES`, or of a picture its first pixels.
 HEAD = "head"
-# Arrays of Float32 with fixed meanings, of the bytes and of an executable's headers and imports.
+# Arrays of the bytes' measures, and of an executable's headers and imports: see `file_measures`.
 # The second is null for any other file. Pictures have neither.
 STATISTICS, STRUCTURE = "statistics", "structure"
 # Binary: the whole file, for signatures. Null if it is too large to hold: `path` then finds it.
@@ -26,6 +27,20 @@ MD5, SHA1 = "md5", "sha1"
 # What a reader works out only if `ReadOptions.file_fields` asks for it. `WIDTH` comes with `PLOT`.
 LEARNED_FROM = frozenset({PLOT, HEAD, STATISTICS, STRUCTURE})
 FOR_SIGNATURES = frozenset({CONTENT, MD5, SHA1})
+
+FIELDS = pl.Schema(
+    {
+        PLOT: pl.Binary(),
+        WIDTH: pl.Int64(),
+        HEAD: pl.Binary(),
+        STATISTICS: pl.Array(pl.Float32(), len(file_measures.STATISTICS)),
+        STRUCTURE: pl.Array(pl.Float32(), len(file_measures.STRUCTURE)),
+        CONTENT: pl.Binary(),
+        PATH: pl.String(),
+        MD5: pl.String(),
+        SHA1: pl.String(),
+    }
+)
 
 ON_DISK = Layout("file", KIND)
 DRAWN = Layout("byte plot", KIND)

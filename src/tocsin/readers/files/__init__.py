@@ -1,0 +1,42 @@
+"""Any file as one record, and pictures as files that are already drawn.
+
+Importing this package is cheap: numba, Pillow and LIEF are loaded only for the fields that need
+them.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from tocsin.readers.files.formats import is_executable, is_picture
+from tocsin.readers.sources import Source
+from tocsin.records import files
+from tocsin.records.batch import Batch
+from tocsin.records.reading import ReadOptions
+
+__all__ = ["describe_attachments", "is_executable", "is_picture", "read_files", "read_plots"]
+
+
+def read_files(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
+    """A record for each source, in order. A bad file raises nothing: its report says why."""
+    from tocsin.readers.files import reader
+
+    return reader.read_files(sources, _fields(options))
+
+
+def read_plots(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
+    """A record for each picture, in order. Other files in a folder are passed over."""
+    from tocsin.readers.files import reader
+
+    return reader.read_plots(sources, _fields(options))
+
+
+def describe_attachments(contents: Sequence[bytes], fields: frozenset[str]) -> pl.DataFrame:
+    """`sha256`, `size` and the `fields`, with a row for each content, even an empty one."""
+    from tocsin.readers.files import reader
+
+    return reader.describe_attachments(contents, fields)
+
+
+def _fields(options: ReadOptions) -> frozenset[str]:
+    return files.LEARNED_FROM if options.file_fields is None else options.file_fields

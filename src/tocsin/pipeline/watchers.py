@@ -79,6 +79,7 @@ class Watchers:
         self._rules: dict[str, Rules] = {"flows": _FlowRules(self.home)}
         self.file_fields: frozenset[str] | None = None
         self.reads_records = True
+        self.sightings: frozenset[str] = frozenset()
         if rules:
             self._rules[events.KIND] = _log_rules(rules)
 

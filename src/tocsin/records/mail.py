@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from tocsin.records.batch import TIME
+from tocsin.records.batch import TIME, Layout
 
 KIND = "mail"
+LAYOUT = Layout("mail", KIND)
 
 # `sender` and `recipient` are the first addresses of From and To, in lower case.
 IDENTITY = pl.Schema(
@@ -35,6 +36,8 @@ CONTENT = pl.Schema(
         "markup": pl.String(),
         "links": pl.List(LINK),
         "parts": pl.List(PART),
+        # Null, or the limits that kept some of it from being read. A low score then means little.
+        "unread": pl.String(),
     }
 )
 

@@ -1,0 +1,98 @@
+"""Parsed messages as the columns of `records.mail`, and their attachments as files."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from tocsin.readers.mail import limits
+from tocsin.readers.mail.message import Message
+from tocsin.records import mail
+from tocsin.records.batch import PROVENANCE
+
+_ROW = "row"
+_SCALARS = [name for name in Message._fields if name in mail.SCHEMA.names() and name != "links"]
+_SCALARS.remove("parts")
+# The last character is not one that would end the sentence around it.
+_WRITTEN_LINK = r"""(?i-u:https?://|ftp://|\bwww\.)[^\s<>"]*[^\s<>"'.,;:!?)\]]"""
+_OF_ITS_MESSAGE = (*PROVENANCE, "time", "sender", "recipient")
+
+
+def message_table(messages: Sequence[Message]) -> pl.DataFrame:
+    """Also notes, in a message's `overruns`, that it had too many links."""
+    values = dict(zip(Message._fields, zip(*messages, strict=True), strict=True))
+    unread = [
+        "; ".join(sorted(o for o in overruns if isinstance(o, limits.Unread))) or None
+        if overruns
+        else None
+        for overruns in values["overruns"]
+    ]
+    columns = [pl.Series(name, values[name], mail.SCHEMA[name]) for name in _SCALARS]
+    columns += [_links(messages), _parts(messages), pl.Series("unread", unread, pl.String)]
+    return pl.DataFrame(columns).select(mail.SCHEMA.names())
+
+
+def _parts(messages: Sequence[Message]) -> pl.Series:
+    rows = [(row, *part[:4]) for row, message in enumerate(messages) for part in message.parts]
+    return _lists("parts", _flat(rows, mail.PART), len(messages))
+
+
+def _links(messages: Sequence[Message]) -> pl.Series:
+    rows = [(row, *link) for row, message in enumerate(messages) for link in message.links]
+    written = (
+        pl.Series("target", [message.plain for message in messages], pl.String)
+        .str.extract_all(_WRITTEN_LINK)
+        .to_frame()
+        .with_row_index(_ROW)
+        .explode("target")
+        .drop_nulls()
+    )
+    links = pl.concat([_flat(rows, mail.LINK), written], how="diagonal")
+    links = links.with_columns(pl.col("target", "shown").str.head(limits.VALUE_CHARACTERS))
+    crowded = links[_ROW].value_counts().filter(pl.col("count") > limits.LINKS)[_ROW]
+    if len(crowded):
+        for row in crowded:
+            messages[row].overruns.add(limits.Shortened.LINKS)
+        is_crowded = pl.col(_ROW).is_in(crowded.implode())
+        links = pl.concat([links.filter(~is_crowded), _most_varied(links.filter(is_crowded))])
+    return _lists("links", links, len(messages))
+
+
+def _most_varied(links: pl.DataFrame) -> pl.DataFrame:
+    """Every host's first link goes before any host's second, so filler pushes no host out."""
+    host = pl.col("target").str.extract(r"^(?:\w+://)?([^/?#]*)")
+    place = pl.int_range(pl.len())
+    ranked = links.with_columns(host=host).with_columns(turn=place.over(_ROW, "host"))
+    is_kept = pl.col("turn").rank("ordinal").over(_ROW) <= limits.LINKS
+    return ranked.filter(is_kept).select(links.columns)
+
+
+def _flat(rows: Sequence[tuple[object, ...]], struct: pl.Struct) -> pl.DataFrame:
+    schema = pl.Schema({_ROW: pl.get_index_type(), **struct.to_schema()})
+    return pl.DataFrame(list(zip(*rows, strict=True)) or None, schema, orient="col")
+
+
+def _lists(name: str, flat: pl.DataFrame, height: int) -> pl.Series:
+    lists = flat.group_by(_ROW).agg(pl.struct(pl.exclude(_ROW)).alias(name))
+    rows = pl.select(pl.int_range(height, dtype=pl.get_index_type()).alias(_ROW))
+    filled = pl.col(name).fill_null(pl.lit([], mail.SCHEMA[name]))
+    return rows.join(lists, _ROW, "left", maintain_order="left").select(filled).to_series()
+
+
+def attachment_table(
+    messages: Sequence[Message], table: pl.DataFrame, fields: frozenset[str]
+) -> pl.DataFrame | None:
+    """`table` is that of the messages, with their provenance."""
+    from tocsin.readers.files import describe_attachments
+
+    attached = [
+        (row, part)
+        for row, message in enumerate(messages)
+        for part in message.parts
+        if part.is_attachment
+    ]
+    if not attached:
+        return None
+    described = describe_attachments([part.content() for _, part in attached], fields)
+    names = pl.Series("name", [part.name for _, part in attached], pl.String)
+    carriers = table.select(_OF_ITS_MESSAGE)[[row for row, _ in attached]]
+    return carriers.with_columns(*described, names)

@@ -1,0 +1,115 @@
+"""Transfer encodings (RFC 2045), character sets and encoded words (RFC 2047). Nothing fails."""
+
+import binascii
+import codecs
+import re
+from encodings.aliases import aliases
+
+# What mail programs take these names to mean, after the WHATWG Encoding Standard.
+_SUPERSETS = {
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "big5": "cp950",
+    "euc_kr": "cp949",
+    "shift_jis": "cp932",
+    "tis_620": "cp874",
+    "iso8859_9": "cp1254",
+    "iso2022_jp": "iso2022_jp_ext",
+}
+_NOT_CHARSETS = re.compile(r"_codec$|^(?:rot_13|mbcs|tactis)$")
+# A sender must not get to choose among all of Python's codecs: some are not for text, or slow.
+# Bytes that are not UTF-8 are taken for Windows-1252 anyway, which covers ASCII and Latin-1.
+_CODECS = {
+    name.replace("_", ""): _SUPERSETS.get(codec, codec)
+    for alias, codec in {
+        **aliases,
+        "koi8u": "koi8_u",
+        "windows874": "cp874",
+        "windows31j": "cp932",
+        "iso88598i": "iso8859_8",
+    }.items()
+    for name in (alias, codec)
+    if codec not in ("ascii", "latin_1", "cp1252", "utf_8") and not _NOT_CHARSETS.search(codec)
+}
+_SEVEN_BIT = ("iso2022", "utf_7", "hz")
+_WIDE = ("utf_16", "utf_32")
+_STRAY_BYTES = {
+    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
+}
+
+_BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+_NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
+_BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*+[ \t\r]*+(?:\n|\Z))*+")
+_BASE64_RUN = re.compile(rb"[^=]++")
+_SOFT_BREAK_PADDING = re.compile(rb"=[ \t]++(?=\r?\n)")
+
+_WORD = r"=\?([^?\s]{1,64}+)\?([bBqQ])\?([^?]*+)\?="
+_ENCODED_WORD = re.compile(_WORD)
+_ENCODED_WORDS = re.compile(rf"{_WORD}(?:\s*+{_WORD})*+")
+
+
+def decode_text(data: bytes, charset: str | None = None) -> str:
+    """Declarations are often wrong, and other text is almost never valid UTF-8 by chance."""
+    codec = _CODECS.get(charset.replace("-", "").replace("_", "")) if charset else None
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and codec != "utf_32":
+        return data.decode("utf_16", "replace")
+    if codec and codec.startswith(_WIDE):
+        if b"\0" in data:
+            return data.decode(codec, "replace")
+        codec = None
+    if codec and codec.startswith(_SEVEN_BIT) and data.isascii():
+        # UTF-7 can spell half of a surrogate pair, which no column can hold.
+        return data.decode(codec, "replace").encode(errors="replace").decode()
+    try:
+        return data.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        if codec and not codec.startswith(_SEVEN_BIT):
+            return data.decode(codec, "replace")
+        return data.decode(errors="surrogateescape").translate(_STRAY_BYTES)
+
+
+def decode_transfer(data: bytes, encoding: str | None) -> bytes:
+    if encoding == "base64":
+        return _from_base64(data)
+    if encoding == "quoted-printable":
+        return binascii.a2b_qp(_SOFT_BREAK_PADDING.sub(b"=", data))
+    return data
+
+
+def _from_base64(data: bytes) -> bytes:
+    """Some senders pad every line. Other text after the padding is a mailing list's footer."""
+    padding = data.find(b"=")
+    if padding < 0:
+        return _from_base64_run(data)
+    lines = _BASE64_LINES.match(data, padding)
+    decoded = bytearray()
+    for run in _BASE64_RUN.finditer(data, 0, lines.end() if lines else padding):
+        decoded += _from_base64_run(run[0])
+    return bytes(decoded)
+
+
+def _from_base64_run(data: bytes) -> bytes:
+    try:
+        return binascii.a2b_base64(data + b"==")
+    except binascii.Error:  # cut off one letter into a group of four
+        return binascii.a2b_base64(data.translate(None, _NOT_BASE64)[:-1])
+
+
+def decode_words(value: str) -> str:
+    """A header's value on one line, with its encoded words as text."""
+    if "=?" not in value:
+        return value
+    return " ".join(_ENCODED_WORDS.sub(_decode_neighbours, value).splitlines())
+
+
+def _decode_neighbours(words: re.Match[str]) -> str:
+    """A character may be split between two words, so their bytes are joined first."""
+    runs: list[tuple[str, bytearray]] = []
+    for declared, encoding, text in _ENCODED_WORD.findall(words[0]):
+        charset = declared.partition("*")[0].lower()
+        if not runs or runs[-1][0] != charset:
+            runs.append((charset, bytearray()))
+        data = text.encode()
+        is_base64 = encoding in "bB"
+        runs[-1][1].extend(_from_base64(data) if is_base64 else binascii.a2b_qp(data, header=True))
+    return "".join(decode_text(bytes(data), charset) for charset, data in runs)

@@ -1,0 +1,73 @@
+"""Sources of mail as batches, with the account of each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from tocsin.readers.mail import limits
+from tocsin.readers.mail.columns import attachment_table, message_table
+from tocsin.readers.mail.mailbox import messages_of
+from tocsin.readers.mail.message import parse_message
+from tocsin.readers.sources import Source
+from tocsin.records import files, mail
+from tocsin.records.batch import PROVENANCE, Batch
+from tocsin.records.errors import InputError
+from tocsin.records.reading import ReadOptions, SourceReport
+
+_BATCH_MESSAGES = 2048
+_BATCH_BYTES = 16 << 20
+
+
+class Found(NamedTuple):
+    """A message's bytes, and where they lay."""
+
+    report: SourceReport
+    record: int
+    raw: bytes
+
+
+def read_mail(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch]:
+    waiting: list[Found] = []
+    size = 0
+    for source in sources:
+        for found in _find_messages(source):
+            waiting.append(found)
+            size += len(found.raw)
+            if len(waiting) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
+                yield from batches_of(waiting, options)
+                waiting, size = [], 0
+    if waiting:
+        yield from batches_of(waiting, options)
+
+
+def _find_messages(source: Source) -> Iterator[Found]:
+    report = source.report
+    try:
+        with source.open() as stream:
+            for raw in messages_of(stream):
+                report.layout = mail.LAYOUT.name
+                report.records += 1
+                yield Found(report, report.records - 1, raw)
+    except InputError as error:
+        report.error = str(error)
+
+
+def batches_of(found: Sequence[Found], options: ReadOptions) -> Iterator[Batch]:
+    """The messages, then their attachments if those are wanted."""
+    zone = ZoneInfo(options.timezone)
+    messages = [parse_message(each.raw, zone) for each in found]
+    places = [[each.report.name for each in found], [each.record for each in found]]
+    table = pl.DataFrame(places, PROVENANCE, orient="col").hstack(message_table(messages))
+    for each, message in zip(found, messages, strict=True):
+        for overrun in message.overruns:
+            if isinstance(overrun, limits.Unread):
+                each.report.skipped[f"parts of {overrun}"] += 1
+            else:
+                each.report.remarks[str(overrun)] += 1
+    yield Batch(mail.LAYOUT, table)
+    if options.file_fields is not None:
+        attachments = attachment_table(messages, table, options.file_fields)
+        if attachments is not None:
+            yield Batch(files.ATTACHED, attachments)

@@ -152,6 +152,8 @@ def score(
     intake.refuse_unread()
     for name, why in scoring.unscored.items():
         raise InputError(f"{name}: {why}")
+    for name, kind in scoring.without_model.items():
+        raise InputError(f"{name}: it takes a model of {kind} to score it")
     _warn(summary.losses(intake.reports))
     return pl.concat(rows)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from tocsin.features.kinds import KINDS
-from tocsin.records import wording
+from tocsin.records import files, wording
 from tocsin.records.evidence import ANOMALY, Finding, Severity
 
 _QUIET_GAP = timedelta(hours=2)
@@ -34,7 +34,7 @@ class Case:
         first = self.timeline[0]
         # Records that name nobody and no time are told apart by their position alone.
         opening = first.start.isoformat() if first.start else first.pointers[0].record
-        subject = first.actor or (first.threat, first.targets[:1])
+        subject = _whose(self.kind, first) or (first.threat, first.targets[:1])
         return hashlib.sha256(ascii((self.kind, subject, opening)).encode()).hexdigest()[:12]
 
     @property
@@ -59,9 +59,12 @@ class Case:
         weightiest = list(by_behaviour.values())[:3]
         most = 3 if weightiest[-1].severity >= Severity.HIGH else 2
         told = sorted(weightiest[:most], key=_onset)
-        actions = ", then ".join(finding.action for finding in told)
+        joint, step = (
+            (", and ", "finding") if KINDS[self.kind].stands_alone else (", then ", "step")
+        )
+        actions = joint.join(finding.action for finding in told)
         if untold := len(self.timeline) - len(told):
-            actions += f" (+{wording.count(untold, 'more step')})"
+            actions += f" (+{wording.count(untold, f'more {step}')})"
         return f"{self.worst.actor} {actions}" if self.worst.actor else actions
 
     @property
@@ -81,6 +84,9 @@ class Case:
 
     @property
     def records(self) -> int:
+        if KINDS[self.kind].stands_alone:  # a model and a rule often speak of the same ones
+            known = {pointer for finding in self.timeline for pointer in finding.pointers}
+            return max(len(known), *(finding.records for finding in self.timeline))
         return sum(finding.records for finding in self.timeline)
 
     @property
@@ -106,7 +112,7 @@ def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
         if finding.actor is None:
             yield Case(kind, (finding,))
         else:
-            by_actor[finding.actor].append(finding)
+            by_actor[_whose(kind, finding)].append(finding)
     for own in by_actor.values():
         unusual: list[Finding] = []
         for episode in _episodes(own, _QUIET_GAP):
@@ -117,6 +123,11 @@ def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
         gap = max(KINDS[kind].anomaly_gap, _QUIET_GAP)
         for episode in _episodes(unusual, gap):
             yield from (Case(kind, story) for story in _stories(episode))
+
+
+def _whose(kind: str, finding: Finding) -> str | None:
+    """A file is known by its content, wherever its copies lie."""
+    return finding.exhibit.sha256 if kind == files.KIND and finding.exhibit else finding.actor
 
 
 def _stories(unusual: Sequence[Finding]) -> Iterator[tuple[Finding, ...]]:
@@ -154,7 +165,10 @@ def rank(cases: Iterable[Case], daily_budget: int) -> tuple[tuple[Case, ...], tu
     spent: Counter[date | None] = Counter()
     for case in sorted(cases, key=_place):
         day = case.start.date() if case.start else None
-        if case.severity >= Severity.HIGH or spent[day] < daily_budget:
+        # A file has no day, and each that looks harmful must be dealt with.
+        if case.kind == files.KIND and case.severity > Severity.LOW:
+            shown.append(case)
+        elif case.severity >= Severity.HIGH or spent[day] < daily_budget:
             shown.append(case)
             spent[day] += 1
         else:

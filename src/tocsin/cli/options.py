@@ -8,13 +8,15 @@ Inputs = Annotated[
     list[str],
     typer.Argument(
         metavar="INPUT...",
-        help="Captures, logs or tables: files, folders, or - for standard input.",
+        help="Captures, logs, tables, mail or any files; folders of them; - for standard input.",
         show_default=False,
     ),
 ]
 Kind = Annotated[
     str | None,
-    typer.Option("--kind", metavar="flows|events", help="Take a plain table for this kind."),
+    typer.Option(
+        "--kind", metavar="flows|events|files|byteplots|mail", help="What to take the inputs for."
+    ),
 ]
 Entity = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column that says whose events they are.")

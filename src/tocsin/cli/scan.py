@@ -46,7 +46,9 @@ def scan(
     ] = 10,
     rules: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="Your Sigma rules, a file or folder. May be repeated."),
+        typer.Option(
+            metavar="PATH", help="Sigma or YARA rules, or lists of indicators. May be repeated."
+        ),
     ] = None,
     seed: options.Seed = 0,
     kind: options.Kind = None,

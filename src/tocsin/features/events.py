@@ -65,6 +65,7 @@ class Events:
     slow_context = SLOW_FEATURES
     optional_blocks: tuple[frozenset[str], ...] = ()
     learns_streams = True
+    stands_alone = False
     deed = ("had", "on")
     peer_group_words = ("with", "action")
     # People do their odd jobs now and then, over days.

@@ -101,6 +101,7 @@ class Flows:
         _CONTEXT,
     )
     learns_streams = False
+    stands_alone = False
     deed = ("made", "to")
     peer_group_words = ("on", "service")
     anomaly_gap = timedelta(0)

@@ -35,6 +35,7 @@ class Kind(Protocol):
         optional_blocks: Sets of features that a layout has or lacks together.
         learns_streams: Without labels, its models learn from records in order, and keep their
             own memory of a stream in place of the kind's context.
+        stands_alone: One record is enough for a finding, and its class is that of its folder.
         deed: The verb and the preposition of "made 5 unusual flows to".
         peer_group_words: The preposition and the noun of "on 5 services".
         anomaly_gap: An actor's unusual records are one case until this long passes without any.
@@ -51,6 +52,7 @@ class Kind(Protocol):
     slow_context: frozenset[str]
     optional_blocks: tuple[frozenset[str], ...]
     learns_streams: bool
+    stands_alone: bool
     deed: tuple[str, str]
     peer_group_words: tuple[str, str]
     anomaly_gap: timedelta

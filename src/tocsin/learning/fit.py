@@ -12,6 +12,8 @@ from pydantic import ValidationError
 from torch import nn
 
 from tocsin.features.encoders import Encoder
+from tocsin.features.files.encoder import FileEncoder
+from tocsin.features.mail.encoder import MailEncoder
 from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning import repeats
@@ -45,6 +47,14 @@ def architecture_for(
     """The family of nets that reads this encoder's rows. Coarse labels count as labels."""
     if isinstance(encoder, PayloadEncoder):
         return Payloads(method)
+    if isinstance(encoder, FileEncoder):
+        from tocsin.learning.files import FileNets
+
+        return FileNets(encoder, method)
+    if isinstance(encoder, MailEncoder):
+        from tocsin.learning.mail import MailNets
+
+        return MailNets(encoder, method)
     return Tables(encoder, method, has_labels=has_labels)
 
 

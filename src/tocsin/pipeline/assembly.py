@@ -75,7 +75,8 @@ def assemble(
         for f in _features(table, sample)
         if f.name in encoder.names
     )
-    usual = table.filter(roles.is_usual)
+    # Nothing of a file or message is stored as a usual value.
+    usual = table.filter(roles.is_usual) if not sample.kind.stands_alone else None
     manifest = Manifest(
         kind=sample.kind.name,
         training=training,
@@ -85,8 +86,10 @@ def assemble(
         is_plain=sample.is_plain,
         inputs=inputs,
         calibrations=(),
-        usual=calibration.usual_values(usual, inputs),
-        usual_by_group=calibration.usual_by_group(usual, inputs, sample.kind.peer_group),
+        usual={} if usual is None else calibration.usual_values(usual, inputs),
+        usual_by_group={}
+        if usual is None
+        else calibration.usual_by_group(usual, inputs, sample.kind.peer_group),
         encoder=encoder.model_dump(mode="json"),
         net=fitted.net,
     )

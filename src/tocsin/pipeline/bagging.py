@@ -33,7 +33,9 @@ _INSIDE, _OUTSIDE = "inside", "outside"
 # The chance that what is labelled an attack holds none. People mistake windows more often.
 _WINDOW_DOUBT, _BAG_DOUBT = 0.05, 0.002
 _LEAST_PAST = 200
-_HOST_COLUMNS = tuple(dict.fromkeys(c for k in KINDS.values() for c in (k.actor, k.target)))
+_HOST_COLUMNS = tuple(
+    dict.fromkeys(c for k in KINDS.values() if not k.stands_alone for c in (k.actor, k.target))
+)
 
 
 @dataclass(frozen=True)

@@ -46,9 +46,14 @@ class Baselines(AbstractContextManager["Baselines"]):
         self._options = TrainOptions(seed=seed)
         self._stores: dict[str, Sample | History] = {}
         self._titles: dict[str, str] = {}
+        self._unlearned: dict[str, None] = {}
         self._closing = ExitStack()
 
     def add(self, batch: Batch) -> None:
+        if KINDS[batch.layout.kind].stands_alone:
+            if not batch.layout.is_for_rules:
+                self._unlearned[batch.layout.kind] = None
+            return
         for family, own in _families(batch):
             if family not in self._titles:
                 is_text = family != _family(own)
@@ -61,7 +66,7 @@ class Baselines(AbstractContextManager["Baselines"]):
     @property
     def kinds(self) -> list[str]:
         layouts = (layout for store in self._stores.values() for layout in store.layouts.values())
-        return [layout.kind for layout in layouts]
+        return [*(layout.kind for layout in layouts), *self._unlearned]
 
     def learn(self, suspects: Sequence[Finding], progress: Progress) -> None:
         if left_out := len(self._titles) - len(self._stores):

@@ -10,9 +10,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from tocsin.features.kind import Context
 from tocsin.features.kinds import KINDS
+from tocsin.pipeline.folders import class_folders
 from tocsin.readers.capture import is_capture
 from tocsin.readers.dispatch import read_frame, read_sources
-from tocsin.readers.sources import find_sources
+from tocsin.readers.sources import HIDDEN, find_sources
+from tocsin.records import files
 from tocsin.records.batch import Batch
 from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.errors import InputError
@@ -32,12 +34,14 @@ class Intake:
         self._sources = find_sources(paths)
         self._frames = [(t, SourceReport(f"table {n}")) for n, t in enumerate(tables, start=1)]
         self.reports = (*(s.report for s in self._sources), *(r for _, r in self._frames))
-        if all(report.passed_over for report in self.reports):
-            raise InputError(f"there is no file to read in {', '.join(map(str, paths)) or 'that'}")
+        self._named = ", ".join(map(str, paths)) or "that"
         self._contexts: dict[str, Context] = {}
+        self._refuse_nothing(but=HIDDEN)
 
     def records(self) -> Iterator[Batch]:
         """The records as read."""
+        if self.options.file_fields is None:
+            self._refuse_nothing()
         yield from filter(_has_rows, read_sources(self._sources, self.options))
         for frame, report in self._frames:
             yield from filter(_has_rows, read_frame(frame, report, self.options))
@@ -63,6 +67,9 @@ class Intake:
         except InputError:  # reading will report it
             return False
 
+    def class_folders(self) -> dict[str, str]:
+        return class_folders([s for s in self._sources if not s.report.passed_over])
+
     def remarks(self) -> Counter[str]:
         return sum((context.remarks() for context in self._contexts.values()), Counter())
 
@@ -76,6 +83,10 @@ class Intake:
             return
         if os.path.realpath(out) in {os.path.realpath(s.path) for s in self._sources}:
             raise InputError(f"{out} is one of the inputs; write the results somewhere else")
+
+    def _refuse_nothing(self, but: str | None = None) -> None:
+        if all(report.passed_over not in (None, but) for report in self.reports):
+            raise InputError(f"there is no file to read in {self._named}")
 
 
 def _making_way(batch: Batch, names: frozenset[str]) -> Batch:
@@ -92,8 +103,8 @@ def _has_rows(batch: Batch) -> bool:
 
 
 def _check(options: ReadOptions) -> None:
-    if options.kind is not None and options.kind not in KINDS:
-        raise InputError(f"there is no kind {options.kind!r}; there is {', '.join(KINDS)}")
+    if options.kind not in (None, *(kinds := (*KINDS, files.BYTEPLOTS))):
+        raise InputError(f"there is no kind {options.kind!r}; there is {', '.join(kinds)}")
     try:
         ZoneInfo(options.timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from tocsin.records.errors import InputError
 from tocsin.records.labels import MOST_CLASSES, label_text, refined
 from tocsin.records.reading import NO_PAYLOADS, PAYLOAD, payload_column
 
-LABEL_BY_FOLDER = "folder"
+LABEL_BY_FOLDER, LABEL_BY_FILE = "folder", "file"
 # No input column can clash with these: readers strip the spaces around names.
 LABEL, _LOT, _SCOPE = " label", " lot", " scope:"
 
@@ -31,6 +32,7 @@ class Sample:
     Args:
         hide: Columns that are no features, and need not be there.
         marks: Gives columns to keep beside a batch's features. One named `LABEL` is their class.
+        folders: Gives the class of each source of files or mail.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Sample:
         payload: bool = False,
         hide: Sequence[str] = (),
         marks: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
+        folders: Callable[[], dict[str, str]] = dict,
     ) -> None:
         self.payload = payload
         self.without_payload = 0
@@ -52,7 +55,8 @@ class Sample:
         # Readers leave payloads out unless they are asked for.
         self.unseen_ignores = set(ignore) - {payload_column(ignore)}
         self._label, self._ignore, self._rows = label, [*ignore, *hide], rows
-        self._marks = marks
+        self._marks, self._folders = marks, cache(folders)
+        self._slack = limits.BATCH_RECORDS
         self._random = np.random.default_rng(seed)
         self._names: dict[str, str] = {}
         self._rows_with: Counter[str] = Counter()
@@ -83,7 +87,7 @@ class Sample:
         extras = [labels, pl.Series(_LOT, self._random.random(len(table)))]
         extras += [column.alias(_SCOPE + column.name) for column in kept]
         self._parts.append(pl.DataFrame([*features, *extras]))
-        if sum(map(len, self._parts)) > 1.25 * self._rows + limits.BATCH_RECORDS:
+        if sum(map(len, self._parts)) > 1.25 * self._rows + self._slack:
             self._parts = [self._thinned()]
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -130,6 +134,8 @@ class Sample:
         if other.kind != layout.kind or (other.is_plain != layout.is_plain and not self.payload):
             raise unmixable(other.name, layout.name)
         self.layouts.setdefault(layout.name, layout)
+        if self.kind.stands_alone:  # such records are large
+            self._rows, self._slack = min(self._rows, limits.TRAINING_FILES_OR_MESSAGES), 0
 
     def _carrying_payload(self, batch: Batch) -> Batch:
         if PAYLOAD not in batch.table:
@@ -141,9 +147,9 @@ class Sample:
     def _labels(self, table: pl.DataFrame) -> tuple[pl.Series, str | None]:
         if self._label is None:
             return pl.repeat("", len(table), eager=True).alias(LABEL), None
-        if self._label == LABEL_BY_FOLDER:
-            folders = {s: Path(s).absolute().parent.name for s in table["source"].unique()}
-            return table["source"].replace_strict(folders).alias(LABEL), None
+        if self.kind.stands_alone or self._label == LABEL_BY_FOLDER:
+            names = {source: self._class_of(source) for source in table["source"].unique()}
+            return table["source"].replace_strict(names).alias(LABEL), None
         column = find_column(table.columns[2:], self._label)
         if column is None:
             likely = [name for name in table.columns if "label" in name.casefold()]
@@ -155,6 +161,18 @@ class Sample:
         if verdicts and column_key(column) == "detailedlabel":
             labels = refined(label_text(table[verdicts]), labels)
         return labels.alias(LABEL), column
+
+    def _class_of(self, source: str) -> str:
+        if not self.kind.stands_alone:
+            return Path(source).absolute().parent.name
+        if self._label == LABEL_BY_FOLDER:
+            return self._folders()[source]
+        if self._label == LABEL_BY_FILE:
+            return Path(source).name.partition(".")[0]
+        raise InputError(
+            f"a {self.kind.noun} has no column {self._label!r}: give --label {LABEL_BY_FOLDER} "
+            f"for a folder per class, or --label {LABEL_BY_FILE} for a mailbox per class"
+        )
 
     def _features(self, batch: Batch, label_column: str | None) -> list[pl.Series]:
         columns = batch.table.columns
@@ -171,7 +189,12 @@ class Sample:
             if convention := batch.layout.conventions.get(name):
                 self._conventions[name][convention] += len(column)
             features[name] = column.alias(_tagged(name, convention))
-        used = {*features, *PROVENANCE, *kind.identity, *(columns if self.payload else ())}
+        used = {
+            *features,
+            *PROVENANCE,
+            *kind.identity,
+            *(columns if self.payload or kind.stands_alone else ()),
+        }
         self.unused |= dict.fromkeys(name for name in visible.columns if name not in used)
         return list(features.values())
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
 
@@ -11,6 +11,8 @@ import polars as pl
 from tocsin.alerts.cases import Case, group_cases, rank
 from tocsin.alerts.days import Days
 from tocsin.alerts.evidence import weigh_alerts
+from tocsin.alerts.items import ItemLedger
+from tocsin.features.kinds import KINDS
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.baselines import Baselines
@@ -19,6 +21,8 @@ from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.scoring import ScoreSink, Scoring, without_context
 from tocsin.pipeline.spool import Spool
 from tocsin.pipeline.watchers import Watchers
+from tocsin.records import files
+from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.errors import InputError
 from tocsin.records.evidence import Finding
 from tocsin.records.reading import ReadOptions, SourceReport
@@ -34,7 +38,7 @@ class ScanOptions:
         home_net: The site's own networks. By default they are inferred.
         budget: The most cases for one UTC day. High severity is never cut.
         seed: For learning what is usual, where there is no model.
-        rules: Files and folders of Sigma rules, which run beside the bundled ones.
+        rules: Files and folders of Sigma rules, YARA rules and lists of indicators.
         days: Also rank each entity's days.
     """
 
@@ -93,15 +97,35 @@ def open_models(given: Sequence[Model | str | os.PathLike[str]]) -> dict[str, Mo
 
 
 def reading_for(models: Mapping[str, Model], options: ReadOptions) -> ReadOptions:
-    """A model remembers its kind, its entity and whether it reads payloads."""
+    """A model remembers its kind, its entity and what it reads of payloads and files."""
     if any(model.reads_payload for model in models.values()):
         options = replace(options, payload=True)
     entities = {model.manifest.entity for model in models.values()} - {None}
     if options.entity is None and len(entities) > 1:
         raise InputError("the models were trained with different --entity: scan with one at a time")
     options = replace(options, entity=options.entity or next(iter(entities), None))
-    kinds = {model.kind.name for model in models.values()}
+    if of_files := [model for model in models.values() if model.kind.name == files.KIND]:
+        read = chain.from_iterable(model.encoder.names for model in of_files)
+        options = replace(options, file_fields=files.LEARNED_FROM.intersection(read))
+    kinds = {_kind_read(model) for model in models.values()}
+    if kinds == {files.KIND, files.BYTEPLOTS}:
+        kinds = {files.KIND}
     return replace(options, kind=options.kind or kinds.pop()) if len(kinds) == 1 else options
+
+
+def _kind_read(model: Model) -> str:
+    is_drawn = files.DRAWN.name in model.manifest.training.layouts
+    return files.BYTEPLOTS if is_drawn else model.kind.name
+
+
+def _reading_with(watchers: Watchers, options: ReadOptions, *, has_models: bool) -> ReadOptions:
+    """Signatures add what they search of files. By themselves, they take every input for one."""
+    if watchers.file_fields is None:
+        return options
+    kind = options.kind or (None if has_models or watchers.reads_records else files.KIND)
+    return replace(
+        options, kind=kind, file_fields=watchers.file_fields.union(options.file_fields or ())
+    )
 
 
 def scan(
@@ -114,6 +138,7 @@ def scan(
 ) -> ScanResult:
     """Scan with the named models or, if there are none, against what is usual in the input."""
     watchers = Watchers(options.home_net, options.rules)
+    intake.options = _reading_with(watchers, intake.options, has_models=bool(models))
     days = Days() if options.days else None
     if models:
         scoring = Scoring(models, sink, names_model=len(models) > 1, days=days)
@@ -127,11 +152,19 @@ def scan(
 
     ledgers, in_findings = scoring.ledgers.values(), 0
     for ledger in ledgers:
-        kind = ledger.model.kind.name
-        findings[kind], used = weigh_alerts(ledger, findings.get(kind, []), watchers.home.contains)
+        if isinstance(ledger, ItemLedger):
+            used = ledger.alerts
+            for kind, finding in ledger.findings():
+                findings.setdefault(kind, []).append(finding)
+        else:
+            kind, is_home = ledger.model.kind.name, watchers.home.contains
+            findings[kind], used = weigh_alerts(ledger, findings.get(kind, []), is_home)
         in_findings += used
     cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
     shown, over_budget = rank(cases, options.budget)
+    for ledger in ledgers:
+        shown = ledger.explained(shown) if isinstance(ledger, ItemLedger) else shown
+    _account_for_missing_models(scoring, intake.options, has_rules=bool(options.rules))
     ranked_days = days.ranked([*shown, *over_budget]) if days else None
     remarks = intake.remarks() + watchers.remarks() + scoring.remarks()
     return ScanResult(
@@ -146,6 +179,26 @@ def scan(
         notes=(*watchers.notes(), *scoring.notes),
         days=ranked_days,
     )
+
+
+def _account_for_missing_models(scoring: Scoring, reading: ReadOptions, *, has_rules: bool) -> None:
+    """What nothing has judged is an error, or "no cases" would hide it."""
+    for source, kind in scoring.without_model.items():
+        if reading.file_fields is not None or (has_rules and kind != files.KIND):
+            scoring.notes[f"No model of {kind} was given, so none was used."] = None
+        else:
+            scoring.unscored[source] = (
+                f"it takes a model of {kind}, or --rules, to scan it. "
+                "`tocsin train FOLDER --label folder` makes a model"
+            )
+
+
+def _identities_only(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """No baseline is learned from files or mail, so their content need not wait on disk."""
+    for batch in batches:
+        if (kind := KINDS[batch.layout.kind]).stands_alone:
+            batch = Batch(batch.layout, batch.table.select(*PROVENANCE, *kind.identity))
+        yield batch
 
 
 def _name_askers(reports: Sequence[SourceReport], models: Mapping[str, Model]) -> None:
@@ -165,7 +218,8 @@ def _learn_then_score(
 ) -> tuple[Scoring, _Findings]:
     with Spool() as spool, Baselines(seed) as baselines:
         batches = ahead(intake.records_in_context(except_kinds=without_context(())))
-        for batch in counted(spool.keeping(watchers.watching(batches)), "Reading", progress):
+        batches = spool.keeping(_identities_only(watchers.watching(batches)))
+        for batch in counted(batches, "Reading", progress):
             baselines.add(batch)
         findings = watchers.finish()
         baselines.learn(list(chain.from_iterable(findings.values())), progress)

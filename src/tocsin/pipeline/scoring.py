@@ -8,11 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.alerts.days import Days
+from tocsin.alerts.items import ItemLedger
 from tocsin.alerts.ledger import Ledger
 from tocsin.features.kinds import KINDS
 from tocsin.features.streams import Memory
 from tocsin.model.model import Model, UnfitError
-from tocsin.records import wording
+from tocsin.records import files, wording
 from tocsin.records.batch import PROVENANCE, Batch
 
 ScoreSink = Callable[[pl.DataFrame], None]
@@ -34,6 +35,7 @@ class Scoring:
 
     Attributes:
         unscored: For each source that no model could score, why not.
+        without_model: The sources of files or mail, with their kind, for which no model was given.
     """
 
     def __init__(
@@ -45,7 +47,11 @@ class Scoring:
         kinds: Collection[str] = (),
         days: Days | None = None,
     ) -> None:
-        self.ledgers = {name: Ledger(model) for name, model in models.items()}
+        self.ledgers: dict[str, Ledger | ItemLedger] = {
+            name: ItemLedger(model) if model.kind.stands_alone else Ledger(model)
+            for name, model in models.items()
+        }
+        self.without_model: dict[str, str] = {}
         self.unscored: dict[str, str] = {}
         self.notes: dict[str, None] = {}
         self._sink, self._days = sink, days
@@ -59,6 +65,15 @@ class Scoring:
 
     def score(self, batch: Batch, names: Sequence[str]) -> None:
         """Score a batch with each of the named models that fits it."""
+        kind = KINDS[batch.layout.kind]
+        if batch.layout.is_for_rules:
+            return
+        if kind.stands_alone:
+            names = [name for name in names if self.ledgers[name].model.kind is kind]
+            if not names and batch.layout == files.ATTACHED:
+                return
+            if not names:
+                self.without_model |= dict.fromkeys(batch.table["source"].unique(), kind.name)
         refusals = []
         for name in names:
             try:
@@ -97,7 +112,7 @@ class Scoring:
                 pl.coalesce(scored.blamed, model.kind.actor).alias(model.kind.actor)
             )
         self.ledgers[name].add(table, scored, model)
-        if self._days:
+        if self._days and not model.kind.stands_alone:
             self._days.add(table, model.kind.actor, scored.verdicts)
         if scored.masked:
             self.notes[_masking_note(batch, scored.masked)] = None

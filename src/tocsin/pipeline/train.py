@@ -111,10 +111,13 @@ def _learn(
         payload=intake.options.payload,
         hide=bagging.hidden if bagging else (),
         marks=bagging.mark if bagging else None,
+        folders=intake.class_folders,
     )
     watchers = Watchers(())
     batches = counted(batches, "Reading", progress)
     for batch in batches if options.label or bagging else watchers.watching(batches):
+        if bagging and KINDS[batch.layout.kind].stands_alone:
+            raise InputError("files and mail are learned from folders, not from windows or bags")
         sample.add(batch)
     intake.refuse_unread()
     if sample.layouts:

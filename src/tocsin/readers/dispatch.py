@@ -1,47 +1,81 @@
 """Inputs of any format, as one stream of batches. A fault in one input never stops the others."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from statistics import median_low
 
-import polars as pl
-
 from tocsin.readers import capture, payloads
 from tocsin.readers.entities import check_entity, with_entity
+from tocsin.readers.files import read_files, read_plots
 from tocsin.readers.layouts import pairing
 from tocsin.readers.layouts.detection import LAYOUTS, NotWantedError
 from tocsin.readers.layouts.suricata import OTHER_EVENTS
-from tocsin.readers.recognition import ClutterError, Reader, reader_of, table_reader
+from tocsin.readers.mail import read_mail
+from tocsin.readers.piles import sort_into_piles
+from tocsin.readers.recognition import FAULTS, ClutterError, Reader, reader_of, table_reader
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.table import runs
 from tocsin.readers.tables.times import check_timezone
 from tocsin.readers.tables.typed import open_frame
 from tocsin.readers.timeline import in_time_order
-from tocsin.records import events, limits
+from tocsin.records import events, files, limits, mail
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
 _FIRST_RECORDS = 9
 _ONE_WAY = {layout.name for layout in LAYOUTS if layout.is_one_way}
-_FAULTS = (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
-    """Captures first, as one capture; then flow logs, each in turn; then all events, by time."""
+    """Flows and events first, then mail, then files."""
     check_timezone(options.timezone)
+    piles = sort_into_piles(sources, options)
+    yield from _read_records(piles.records, options, {mail.KIND} if piles.mail else set())
+    for read, pile in (
+        (read_mail, piles.mail),
+        (read_plots, piles.plots),
+        (read_files, piles.files),
+    ):
+        if pile:
+            yield from read(pile, options)
+    if piles.opened:
+        yield from _read_again(read_mail, piles.opened, options)
+    if piles.searched:
+        fields = files.FOR_SIGNATURES.intersection(options.file_fields or ())
+        yield from _read_again(read_files, piles.searched, replace(options, file_fields=fields))
+
+
+def _read_again(
+    read: Callable[[Sequence[Source], ReadOptions], Iterator[Batch]],
+    sources: Sequence[Source],
+    options: ReadOptions,
+) -> Iterator[Batch]:
+    """A second reading, which adds its losses to each source's report, but no records."""
+    twins = [Source(source.path) for source in sources]
+    for batch in read(twins, options):
+        is_attached = batch.layout == files.ATTACHED
+        yield Batch(replace(batch.layout, is_for_rules=not is_attached), batch.table)
+    for source, twin in zip(sources, twins, strict=True):
+        source.report.skipped += twin.report.skipped
+        source.report.damage = source.report.damage or twin.report.damage or twin.report.error
+
+
+def _read_records(sources: list[Source], options: ReadOptions, kinds: set[str]) -> Iterator[Batch]:
+    """Captures first, as one capture; then flow logs, each in turn; then all events, by time."""
     captures: list[Source] = []
     tables: list[Source] = []
     for source in sources:
-        if not (source.report.passed_over or source.report.error):
-            with _reporting(source.report):
-                (captures if capture.is_capture(source.head()) else tables).append(source)
+        with _reporting(source.report):
+            (captures if capture.is_capture(source.head()) else tables).append(source)
     if captures:
         yield from capture.read_captures(captures, payload=options.payload)
-    batches = _read_each(_in_order(tables, options), options, {"flows"} if captures else set())
+    batches = _read_each(
+        _in_order(tables, options), options, kinds | ({"flows"} if captures else set())
+    )
     yield from _finish(batches, {source.name: source.report for source in tables}, options)
 
 
@@ -101,7 +135,7 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
                 (timed if reader.first_times().count() else untimed).append((source, reader))
             else:
                 yield from read(source, reader)
-    for guesses, others in ((timed, {"flows"}), (untimed, {"flows", events.KIND})):
+    for guesses, others in ((timed, {"flows"}), (untimed, {"flows", events.KIND, mail.KIND})):
         is_note = bool(kinds & others)
         for source, reader in guesses:
             with _reporting(source.report, in_folder=True):
@@ -138,7 +172,7 @@ def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterato
 def _reporting(report: SourceReport, *, in_folder: bool = False) -> Iterator[None]:
     try:
         yield
-    except _FAULTS as fault:
+    except FAULTS as fault:
         why = str(fault)
         if not isinstance(fault, InputError):
             why = f"it is damaged ({why.partition(chr(10))[0]:.200})"

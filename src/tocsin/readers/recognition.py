@@ -29,6 +29,8 @@ from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
+FAULTS = (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
 _EVENT_TABLES = (LanlAuth(), cert.CertInsider())
 _FLOW_FIELDS_OF_A_HEADER = 3
 _CONVERTED_HEADER = re.compile(rb'"?source"?[,;\t]"?record"?[,;\t]')
@@ -66,7 +68,10 @@ def reader_of(source: Source, options: ReadOptions) -> Reader:
     refuse_utf16(head)
     if not is_text(head):
         fault = ClutterError if source.in_folder else InputError
-        raise fault("it is not a capture, a Parquet file, a Windows event log or text in UTF-8")
+        raise fault(
+            "it is not a capture, a Parquet file, a Windows event log or text in UTF-8; "
+            "--kind files takes any file as it is"
+        )
     content = Content(source)
     if reader := _json_log(content, head.decode("utf-8-sig", "replace"), report):
         return _of_events(reader, options)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 STANDARD_INPUT = "-"
 HEAD_BYTES = 1 << 16
+HIDDEN = "a hidden file; name it to have it read"
+_PEEKED_BYTES = 1 << 12
 
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -36,17 +38,23 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ\0": lzma.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
 }
+_MAGICS = tuple(_OPENERS)
 # How the names of compressed files end. Only their order and dates depend on it.
 SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
 SUFFIX = f"(?:{'|'.join(map(re.escape, SUFFIXES))})"
 
 
 class Source:
-    """One input. Its `head` tells the format; `open` then reads it from the start."""
+    """One input. Its `head` tells the format; `open` then reads it from the start.
 
-    def __init__(self, path: str, *, in_folder: bool = False) -> None:
+    Attributes:
+        top: The folder that was named, if it was found in one.
+    """
+
+    def __init__(self, path: str, *, in_folder: bool = False, top: str | None = None) -> None:
         self.path = path
         self.in_folder = in_folder
+        self.top = top
         name = "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
         self.report = SourceReport(name)
         # Both are known once `head` has been called.
@@ -57,6 +65,21 @@ class Source:
     @property
     def name(self) -> str:
         return self.report.name
+
+    @property
+    def folder(self) -> str:
+        return os.path.split(self.path)[0]
+
+    def peek(self) -> bytes:
+        """A quick look at a regular file's content. Empty for any other, and on any fault."""
+        try:
+            if self.path == STANDARD_INPUT or not stat.S_ISREG(os.stat(self.path).st_mode):  # noqa: PTH116
+                return b""
+            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
+                start = file.read(_PEEKED_BYTES)
+            return Source(self.path).head() if start.startswith(_MAGICS) else start
+        except (OSError, InputError):
+            return b""
 
     def head(self) -> bytes:
         """The first `HEAD_BYTES` of the content, or all of it."""
@@ -153,8 +176,8 @@ def find_sources(inputs: Iterable[str | os.PathLike[str]]) -> list[Source]:
         if path == STANDARD_INPUT:
             found[path] = Source(path)
         elif Path(path).is_dir():
-            for source in _walk(path):
-                found.setdefault(os.path.realpath(source.path), source)
+            for real_path, source in _walk(path):
+                found.setdefault(real_path, source)
         elif Path(path).exists():
             found[os.path.realpath(path)] = Source(path)
         else:
@@ -162,22 +185,41 @@ def find_sources(inputs: Iterable[str | os.PathLike[str]]) -> list[Source]:
     return list(found.values())
 
 
-def _walk(top: str) -> Iterator[Source]:
-    errors: list[OSError] = []
-    for folder, subfolders, files in os.walk(top, onerror=errors.append):
-        subfolders.sort()
-        links = [name for name in subfolders if Path(folder, name).is_symlink()]
-        for name in sorted(files + links):
-            path = Path(folder, name)
-            source = Source(str(path), in_folder=True)
-            if name in links:
-                source.report.passed_over = "a link to a folder; name it to have it read"
-            elif path.exists() and not path.is_file():
-                source.report.passed_over = "not a regular file"
-            elif name.startswith("."):
-                source.report.passed_over = "a hidden file; name it to have it read"
-            yield source
-    for error in errors:
-        source = Source(error.filename, in_folder=True)
-        source.report.error = f"it cannot be listed: {error.strerror}"
-        yield source
+def _walk(top: str) -> Iterator[tuple[str, Source]]:
+    """Each source with its real path: a folder's files first, and then its folders, by name."""
+    waiting = [(top, os.path.realpath(top))]
+    while waiting:
+        folder, real_folder = waiting.pop()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            source = Source(folder, in_folder=True, top=top)
+            source.report.error = f"it cannot be listed: {error.strerror}"
+            yield real_folder, source
+            continue
+        prefix, real_prefix = (_as_prefix(path) for path in (folder, real_folder))
+        below = []
+        for entry in entries:
+            path, real_path = prefix + entry.name, real_prefix + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                below.append((path, real_path))
+                continue
+            source = Source(path, in_folder=True, top=top)
+            source.report.passed_over = _unfit(entry)
+            is_followed = entry.is_symlink() and source.report.passed_over in (None, HIDDEN)
+            yield os.path.realpath(path) if is_followed else real_path, source
+        waiting += reversed(below)
+
+
+def _as_prefix(folder: str) -> str:
+    return str(Path(folder, "_"))[:-1]
+
+
+def _unfit(entry: os.DirEntry[str]) -> str | None:
+    if entry.is_symlink() and not Path(entry.path).exists():
+        return "a link that leads to nothing, or in a circle"
+    if entry.is_dir():
+        return "a link to a folder; name it to have it read"
+    if not entry.is_file():
+        return "not a regular file"
+    return HIDDEN if entry.name.startswith(".") else None

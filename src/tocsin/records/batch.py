@@ -23,6 +23,7 @@ class Layout:
         passengers: Columns that are carried along but never become features: labels, ids,
             raw times.
         is_plain: The columns are the file's own, and mean whatever its author meant.
+        is_for_rules: A second view of an input, which signatures search and no model scores.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Layout:
     conventions: Mapping[str, str] = field(default_factory=dict)
     passengers: frozenset[str] = frozenset()
     is_plain: bool = False
+    is_for_rules: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ Scope = Mapping[str, Sequence[str | int]]
 
 # The behaviours of findings that come from a model.
 ANOMALY, LEARNED_THREAT = "anomaly", "learned_threat"
+# The actor of a finding about mail that has no From address.
+NO_SENDER = "an unnamed sender"
 
 
 class Severity(IntEnum):

@@ -16,7 +16,9 @@ MOST_CLASSES = 256
 _BENIGN = frozenset(
     {"0", "benign", "benigntraffic", "clean", "false", "good", "ham", "harmless", "legit"}
     | {"legitimate", "negative", "no", "nonmalicious", "normal", "normaltraffic", "ok", "safe"}
+    | {"benignware", "cleanware", "goodware", "inbox", "nonspam", "notspam"}
 )
+_NUISANCES = frozenset({"bulk", "junk", "junkemail", "junkmail", "marketing", "spam"})
 _ZEEK_EMPTY = "(empty)"
 # These say that nobody looked, which is not a class to learn.
 _UNLABELLED = frozenset({"", "-", "background", "unknown", "unlabeled", "unlabelled"})
@@ -52,13 +54,22 @@ def refined(verdicts: pl.Series, details: pl.Series) -> pl.Series:
 
     In Stratosphere's data sets a benign record's detail is empty, or names a harmless program.
     """
-    benign = [name for name in verdicts.unique() if label_key(name) in _BENIGN]
+    benign = [name for name in verdicts.unique() if is_benign_name(name)]
     return verdicts.zip_with(verdicts.is_in(benign), details)
 
 
 def label_key(label: str) -> str:
     """Equal for spellings of one class, but not for -1 and 1, or 1.1 and 11."""
     return column_key(label) if any(c.isalpha() for c in label) else label
+
+
+def is_benign_name(label: str) -> bool:
+    return label_key(label) in _BENIGN
+
+
+def is_nuisance_name(label: str) -> bool:
+    """Whether a class is unwanted, but no attack."""
+    return label_key(label) in _NUISANCES
 
 
 def sort_classes(spellings: Counter[str], benign: Sequence[str] = ()) -> Classes:

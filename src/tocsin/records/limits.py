@@ -21,7 +21,10 @@ BATCH_RECORDS = 1 << 16
 
 MODEL_FILE_BYTES = 1 << 30
 ALERT_CELLS = 25_000
+# Of files or messages, the worst get byte ranges or telling words.
+EXPLAINED_RECORDS = 100
 TRAINING_RECORDS = 1_000_000
+TRAINING_FILES_OR_MESSAGES = 50_000
 # A scan without a model learns from fewer, to answer sooner.
 BASELINE_RECORDS = 100_000
 

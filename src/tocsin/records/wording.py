@@ -31,6 +31,10 @@ def span(seconds: float) -> str:
     return f"{number(seconds * 1000)} ms" if seconds else "0 s"
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
 def listing(names: Sequence[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -1,0 +1,1 @@
+"""Files as a scorer's inputs."""

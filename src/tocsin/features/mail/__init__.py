@@ -1,0 +1,1 @@
+"""Mail as a scorer's inputs."""

@@ -7,11 +7,10 @@ import polars as pl
 from tocsin.readers.mail import limits
 from tocsin.readers.mail.message import Message
 from tocsin.records import mail
-from tocsin.records.batch import PROVENANCE
+from tocsin.records.batch import PROVENANCE, TIME
 
 _ROW = "row"
-_SCALARS = [name for name in Message._fields if name in mail.SCHEMA.names() and name != "links"]
-_SCALARS.remove("parts")
+_STRINGS = [name for name in Message._fields if mail.SCHEMA.get(name) == pl.String]
 # The last character is not one that would end the sentence around it.
 _WRITTEN_LINK = r"""(?i-u:https?://|ftp://|\bwww\.)[^\s<>"]*[^\s<>"'.,;:!?)\]]"""
 _OF_ITS_MESSAGE = (*PROVENANCE, "time", "sender", "recipient")
@@ -26,7 +25,9 @@ def message_table(messages: Sequence[Message]) -> pl.DataFrame:
         else None
         for overruns in values["overruns"]
     ]
-    columns = [pl.Series(name, values[name], mail.SCHEMA[name]) for name in _SCALARS]
+    columns = [pl.Series(name, values[name], pl.String) for name in _STRINGS]
+    seconds = pl.Series("time", values["seconds"], pl.Float64).cast(pl.Int64)
+    columns.append((seconds * 1_000_000).cast(TIME))
     columns += [_links(messages), _parts(messages), pl.Series("unread", unread, pl.String)]
     return pl.DataFrame(columns).select(mail.SCHEMA.names())
 

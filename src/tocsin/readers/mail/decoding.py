@@ -33,9 +33,6 @@ _CODECS = {
 }
 _SEVEN_BIT = ("iso2022", "utf_7", "hz")
 _WIDE = ("utf_16", "utf_32")
-_STRAY_BYTES = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)
-}
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
@@ -65,7 +62,13 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
     except UnicodeDecodeError:
         if codec and not codec.startswith(_SEVEN_BIT):
             return data.decode(codec, "replace")
-        return data.decode(errors="surrogateescape").translate(_STRAY_BYTES)
+        return _mostly_utf8(data) or data.decode("cp1252", "replace")
+
+
+def _mostly_utf8(data: bytes) -> str | None:
+    """One bad byte must not garble the rest."""
+    text = data.decode(errors="replace")
+    return text if len(data) - len(text) >= text.count("\ufffd") else None
 
 
 def decode_transfer(data: bytes, encoding: str | None) -> bytes:

@@ -1,33 +1,18 @@
 """The header of a message or of a part (RFC 5322), and the values of its fields."""
 
 import re
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
+import numpy as np
+
+from tocsin.readers.mail import header_kernel as kernel
 from tocsin.readers.mail import limits
 from tocsin.readers.mail.decoding import decode_text, decode_words
 
-# A line that starts with "--" may be a boundary, and is never a field.
-_END = re.compile(rb"\n(?:\r?\n|(?=--))")
-_FOLD = re.compile(rb"\n(?=[ \t])")
-_LINE = re.compile(r"(?:([!-9;-~]++)[ \t]*+:[ \t]*+)?+(.*+)\n")
-# These are found however much comes before them.
-_NEEDED = tuple(
-    re.compile(rb"\n%b[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+" % name, re.IGNORECASE)
-    for name in (
-        *(b"from", b"to", b"reply-to", b"subject", b"date", b"message-id"),
-        *(b"content-type", b"content-transfer-encoding", b"content-disposition"),
-    )
-)
-_SPACES = re.compile(rb"\s{8,}+")
-# Programs that keep mailboxes add these, so they are framing.
-_BOOKKEEPING = frozenset(
-    {"status", "x-status", "x-keywords", "x-uid", "x-imap", "x-imapbase", "content-length", "lines"}
-    | {"x-mozilla-status", "x-mozilla-status2", "x-mozilla-keys", "x-gmail-labels", "x-gm-thrid"}
-)
-
+_CHARSET = re.compile(rb'(?i)charset="?([\w-]{1,40})')
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _COMMENT = r"\((?:[^()\\]++|\\.|\([^()]*+\))*+\)"
 _PARAMETER = re.compile(
@@ -40,64 +25,53 @@ _USUAL_MAILBOX = re.compile(r'(?:"([^"\\]*+)"|([^"<>(),;:@]*+)) *+<([^\s<>:]++)>
 
 
 class Header(NamedTuple):
-    """Attributes:
-    lines: Each field's name in lower case, and its value: unfolded, but still encoded.
-    fields: The first value of each name.
-    strays: Lines that are no fields. Some mail programs skip them, and others show them.
+    """A header, unfolded. Its encoded words are still encoded.
+
+    Attributes:
+        lines: Every field as a line, with its name in lower case.
+        fields: The first value of each name that reading depends on.
+        strays: Lines that are no fields. Some mail programs skip them, and others show them.
     """
 
-    lines: list[tuple[str, str]]
+    lines: str
     fields: dict[str, str]
-    strays: str
+    strays: bytes
     body_start: int
+
+    def decoded(self) -> str:
+        if "=?" not in self.lines:
+            return self.lines
+        return "\n".join(map(decode_words, self.lines.split("\n")))
 
 
 def read_header(raw: bytes, start: int, overruns: limits.Overruns) -> Header:
-    if raw.startswith((b"\n", b"\r\n", b"--"), start):
-        return Header([], {}, "", start if raw[start] == ord("-") else raw.index(b"\n", start) + 1)
-    end, body_start = found.span() if (found := _END.search(raw, start)) else (len(raw), len(raw))
-    block = raw[start:end]
-    if len(block) > limits.HEADER_BYTES:
+    out = np.empty(kernel.OUTPUT_BYTES, np.uint8)
+    body_start, lines_end, picked_end, strays_end, flags = kernel.unfold(
+        np.frombuffer(raw, np.uint8), start, out
+    )
+    if flags & kernel.SHORTENED:
         overruns.add(limits.Shortened.HEADER)
-        block = _shortened(block)
-    block = _FOLD.sub(b"", block.replace(b"\r", b""))
-    text = block.decode() if block.isascii() else _decode_lines(block)
-    lines = [(name.lower(), value) for name, value in _LINE.findall(text + "\n")]
-    fields = dict(reversed(lines))
-    strays = "\n".join(value for name, value in lines if not name) if "" in fields else ""
-    return Header(lines, fields, strays, body_start)
-
-
-def _shortened(block: bytes) -> bytes:
-    block = b"\n" + block
-    kept = block[: limits.HEADER_BYTES].rpartition(b"\n")[0]
-    half = limits.HEADER_BYTES // 2
-    needed = []
-    for pattern in _NEEDED:
-        if (found := pattern.search(block)) and found.end() > len(kept):
-            kept = kept[: found.start()]
-            field = _SPACES.sub(b" ", found[0])
-            needed.append(field if len(field) <= 2 * half else field[:half] + field[-half:])
-    return b"".join([kept, *needed])[1:] or block[1 : limits.HEADER_BYTES]
+    if flags & kernel.STRUCTURE_CUT:
+        overruns.add(limits.Unread.FIELD)
+    written = out.data
+    picked = _decode_lines(bytes(written[kernel.PICKED_AT : picked_end])).split("\n")
+    return Header(
+        _decode_lines(bytes(written[:lines_end])),
+        dict(zip(picked[::2], picked[1::2], strict=False)),
+        bytes(written[kernel.STRAYS_AT : strays_end]),
+        body_start,
+    )
 
 
 def _decode_lines(block: bytes) -> str:
     """Raw bytes in a header are usually in the character set of the body."""
-    declared = re.search(rb'(?i)charset="?([\w-]{1,40})', block)
+    if block.isascii():
+        return block.decode()
+    declared = _CHARSET.search(block)
     charset = declared[1].decode().lower() if declared else None
     return "\n".join(
         line.decode() if line.isascii() else decode_text(line, charset).replace("\n", " ")
         for line in block.split(b"\n")
-    )
-
-
-def as_text(header: Header) -> str:
-    return "".join(
-        [
-            f"{name}: {decode_words(value) if '=?' in value else value}\n"
-            for name, value in header.lines
-            if name and name not in _BOOKKEEPING
-        ]
     )
 
 
@@ -168,15 +142,16 @@ def shown_value(value: str | None) -> str | None:
     return decode_words(value).strip()[: limits.VALUE_CHARACTERS] or None if value else None
 
 
-def time_of(fields: dict[str, str], zone: tzinfo) -> datetime | None:
+def seconds_of(fields: dict[str, str], zone: tzinfo) -> float | None:
     """When it says it was written or, failing that, when the last relay took it."""
-    for value in (fields.get("date", ""), fields.get("received", "").rpartition(";")[2]):
+    for name in ("date", "received"):
+        value = fields.get(name, "").rpartition(";")[2][:100]
         try:
-            time = parsedate_to_datetime(value[:100])
-            if not time.tzinfo:
-                time = time.replace(tzinfo=UTC if "-0000" in value else zone)
-            if 1970 <= time.year < 2200:
-                return time
+            time = parsedate_to_datetime(value)
         except (ValueError, OverflowError, IndexError):
             continue
+        if not time.tzinfo:
+            time = time.replace(tzinfo=UTC if "-0000" in value else zone)
+        if 1970 <= time.year < 2200:
+            return time.timestamp()
     return None

@@ -7,6 +7,7 @@ PARTS = 10_000
 # Only attached messages that must be decoded count: other nesting is limited by `PARTS` alone.
 ENCODED_DEPTH = 4
 TEXT_READ_BYTES = 4 << 20
+FIELD_BYTES = 8 << 10
 
 HEADER_BYTES = 64 << 10
 TEXT_CHARACTERS = 128 << 10
@@ -22,6 +23,7 @@ class Unread(StrEnum):
     PARTS = f"messages of over {PARTS:,} parts"
     DEPTH = f"messages encoded within messages over {ENCODED_DEPTH} deep"
     TEXT = f"messages with over {TEXT_READ_BYTES >> 20} MiB of text"
+    FIELD = f"messages with a Content- field over {FIELD_BYTES >> 10} KiB"
 
 
 class Shortened(StrEnum):

@@ -1,7 +1,8 @@
 """One message, from its bytes to the values of its columns."""
 
+import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from typing import AnyStr, NamedTuple
 
 from tocsin.readers.mail import headers, limits
@@ -9,14 +10,19 @@ from tocsin.readers.mail.decoding import decode_text
 from tocsin.readers.mail.markup import Link, read_html
 from tocsin.readers.mail.mime import HTML, Part, parts_of
 
+_BY_SPAMASSASSIN = re.compile(r"from localhost by \S++\s++with SpamAssassin")
+
 
 class Message(NamedTuple):
-    """Attributes:
-    plain: The text of the parts that are not HTML, in which links are yet to be found.
-    links: Those of the HTML.
+    """Most of these are the columns of `records.mail`.
+
+    Attributes:
+        seconds: Its time, since 1970.
+        plain: The text of the parts that are not HTML, in which links are yet to be found.
+        links: Those of the HTML.
     """
 
-    time: datetime | None
+    seconds: float | None
     sender: str | None
     recipient: str | None
     subject: str | None
@@ -38,22 +44,42 @@ def parse_message(raw: bytes, zone: tzinfo = UTC) -> Message:
         overruns.add(limits.Unread.SIZE)
         raw = raw[: limits.MESSAGE_BYTES]
     header = headers.read_header(raw, 0, overruns)
+    if original := _quarantined(raw, header):
+        raw, header = original, headers.read_header(original, 0, overruns)
     fields = header.fields
     parts = parts_of(raw, header, overruns)
     sender_name, sender = headers.first_mailbox(fields.get("from"))
     return Message(
-        headers.time_of(fields, zone),
+        headers.seconds_of(fields, zone),
         sender,
         headers.first_mailbox(fields.get("to"))[1],
         headers.shown_value(fields.get("subject")),
         headers.shown_value(fields.get("message-id")),
         sender_name,
         headers.first_mailbox(fields.get("reply-to"))[1],
-        headers.as_text(header),
+        header.decoded(),
         *_read_texts([part for part in parts if part.is_text], overruns),
         parts,
         overruns,
     )
+
+
+def _quarantined(raw: bytes, header: headers.Header) -> bytes | None:
+    """The message within a SpamAssassin report, which is another filter's verdict.
+
+    Anyone can send such a report, but it then has a relay's Received field on top.
+    """
+    received = header.fields.get("received")
+    if (received and not _BY_SPAMASSASSIN.match(received)) or "x-spam-flag: " not in header.lines:
+        return None
+    boundary = headers.parameters(header.fields.get("content-type", "")).get("boundary")
+    if not boundary:
+        return None
+    for part in raw.split(b"\n--" + boundary.encode(), 3)[1:3]:
+        inner = headers.read_header(part, part.find(b"\n") + 1, set())
+        if "x-spam-type=original" in inner.fields.get("content-type", ""):
+            return part[inner.body_start :]
+    return None
 
 
 def _read_texts(parts: list[Part], overruns: limits.Overruns) -> tuple[str, str, str, list[Link]]:

@@ -84,7 +84,7 @@ def _walk(
             overruns.add(limits.Unread.PARTS)
             return
         if header.strays:
-            yield Part(PLAIN, None, None, None, header.strays.encode())
+            yield Part(PLAIN, None, None, None, header.strays)
         kind, charset, encoding, name, boundary = _declared(header.fields, default_type)
         start = header.body_start
         if kind in _MESSAGES and encoding not in _ENCODED:

@@ -4,15 +4,19 @@ Importing this package is cheap: numba, Pillow and LIEF are loaded only for the 
 them.
 """
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
 
-import polars as pl
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tocsin.readers.files.formats import is_executable, is_picture
-from tocsin.readers.sources import Source
-from tocsin.records import files
-from tocsin.records.batch import Batch
-from tocsin.records.reading import ReadOptions
+
+if TYPE_CHECKING:  # the worker that parses executables starts faster without polars
+    import polars as pl
+
+    from tocsin.readers.sources import Source
+    from tocsin.records.batch import Batch
+    from tocsin.records.reading import ReadOptions, SourceReport
 
 __all__ = ["describe_attachments", "is_executable", "is_picture", "read_files", "read_plots"]
 
@@ -21,22 +25,23 @@ def read_files(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batc
     """A record for each source, in order. A bad file raises nothing: its report says why."""
     from tocsin.readers.files import reader
 
-    return reader.read_files(sources, _fields(options))
+    return reader.read_files(sources, options.file_fields)
 
 
 def read_plots(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
     """A record for each picture, in order. Other files in a folder are passed over."""
     from tocsin.readers.files import reader
 
-    return reader.read_plots(sources, _fields(options))
+    return reader.read_plots(sources, options.file_fields)
 
 
-def describe_attachments(contents: Sequence[bytes], fields: frozenset[str]) -> pl.DataFrame:
-    """`sha256`, `size` and the `fields`, with a row for each content, even an empty one."""
+def describe_attachments(
+    contents: Sequence[bytes], fields: frozenset[str], report: SourceReport | None = None
+) -> pl.DataFrame:
+    """`sha256`, `size` and the `fields`, with a row for each content, even an empty one.
+
+    Executables that could not be parsed are counted in `report`.
+    """
     from tocsin.readers.files import reader
 
-    return reader.describe_attachments(contents, fields)
-
-
-def _fields(options: ReadOptions) -> frozenset[str]:
-    return files.LEARNED_FROM if options.file_fields is None else options.file_fields
+    return reader.describe_attachments(contents, fields, report)

@@ -17,13 +17,13 @@ PICTURES = {
 _PICTURE = re.compile(b"|".join(PICTURES.values()), re.DOTALL)
 
 
-def is_elf(head: bytes) -> bool:
-    return head.startswith(b"\x7fELF")
+def is_elf(head: bytes | memoryview) -> bool:
+    return head[:4] == b"\x7fELF"
 
 
-def is_pe(head: bytes) -> bool:
+def is_pe(head: bytes | memoryview) -> bool:
     """Text can start with MZ too. A signature beyond `head` is taken on trust, if it is binary."""
-    if not head.startswith(b"MZ") or len(head) < _PE_POINTER.stop:
+    if head[:2] != b"MZ" or len(head) < _PE_POINTER.stop:
         return False
     start = int.from_bytes(head[_PE_POINTER], "little")
     return head[start : start + 4] == b"PE\0\0" or len(head) < start + 4 < 1 << 24

@@ -1,0 +1,154 @@
+"""What PE and ELF files have in common, and its measures."""
+
+from array import array
+from dataclasses import dataclass
+from io import BytesIO, FileIO
+from pathlib import Path
+from typing import NamedTuple
+
+import lief
+import numpy as np
+
+from tocsin.readers.files.executables import names
+from tocsin.records.file_measures import STRUCTURE
+
+# The entropy of a longer stretch is that of this many pieces, evenly spread.
+_PIECES, _PIECE_BYTES = 16, 4096
+_SAMPLE_BYTES = _PIECES * _PIECE_BYTES
+# LIEF reads a larger file faster by itself.
+_HANDED_BYTES = 1 << 20
+_DESCRIPTORS = Path("/dev/fd")
+_POSITIONS = {measure.name: position for position, measure in enumerate(STRUCTURE)}
+_NOTHING = array("f", bytes(4 * len(STRUCTURE)))
+
+
+class Content(NamedTuple):
+    stream: FileIO | BytesIO
+    size: int
+
+    @classmethod
+    def of_bytes(cls, data: bytes) -> "Content":
+        return cls(BytesIO(data), len(data))
+
+    def read(self, start: int, length: int) -> bytes:
+        self.stream.seek(start)
+        return self.stream.read(length)
+
+    def for_lief(self) -> bytes | str:
+        """A path names the open file, which cannot be swapped and needs no odd characters."""
+        if isinstance(self.stream, FileIO) and self.size > _HANDED_BYTES and _DESCRIPTORS.exists():
+            self.stream.seek(0)
+            return str(_DESCRIPTORS / str(self.stream.fileno()))
+        return self.read(0, self.size)
+
+    def entropy(self, start: int, length: int, section: lief.Section | None = None) -> float:
+        """Of as much as the file has. LIEF is quicker for a short section that it has parsed."""
+        if section is not None and length <= min(_SAMPLE_BYTES, self.size - start):
+            return section.entropy
+        length = min(length, self.size - start)
+        if length <= 0:
+            return 0.0
+        if length <= _SAMPLE_BYTES:
+            sample = self.read(start, length)
+        else:
+            places = (start + n * (length - _PIECE_BYTES) // (_PIECES - 1) for n in range(_PIECES))
+            sample = b"".join(self.read(place, _PIECE_BYTES) for place in places)
+        counts = np.bincount(np.frombuffer(sample, np.uint8))
+        shares = counts[counts > 0] / len(sample)
+        return float(shares @ np.log2(1 / shares))
+
+
+class Section(NamedTuple):
+    """`memory_bytes` is 0 if it is not loaded. A segment that stands in for one has no `name`."""
+
+    name: str | None
+    address: int
+    memory_bytes: int
+    file_bytes: int
+    is_code: bool
+    is_writable: bool
+    entropy: float
+
+
+@dataclass(frozen=True)
+class Program:
+    """`end` is where the file should end, by its headers. `entry` is 0 if it has none."""
+
+    header: dict[str, float]
+    sections: list[Section]
+    entry: int
+    end: int
+    libraries: list[str]
+    imports: list[str]
+
+
+def measure(program: Program, content: Content) -> bytes:
+    """A Float32 for each of `STRUCTURE`."""
+    overlay = max(content.size - program.end, 0)
+    measured = {
+        **program.header,
+        **_measure_sections(program.sections),
+        **_measure_entry(program),
+        "is_cut_short": program.end > content.size,
+        "overlay_bytes": overlay,
+        "overlay_entropy": content.entropy(program.end, overlay),
+        "libraries": len(program.libraries),
+        "imports": len(program.imports),
+    }
+    values = _NOTHING[:]
+    for name, value in measured.items():
+        values[_POSITIONS[name]] = value
+    for counted, texts in (
+        (names.of_section, [s.name for s in program.sections if s.name is not None]),
+        (names.of_library, program.libraries),
+        (names.of_import, program.imports),
+    ):
+        for text in texts:
+            for name in counted(text):
+                values[_POSITIONS[name]] += 1
+    return values.tobytes()
+
+
+def _measure_sections(sections: list[Section]) -> dict[str, float]:
+    loaded = [s for s in sections if s.memory_bytes]
+    code = [s for s in loaded if s.is_code]
+    data = [s for s in loaded if not s.is_code]
+    entropies = [s.entropy for s in sections if s.file_bytes] or [0.0]
+    return {
+        "sections": sum(s.name is not None for s in sections),
+        "code_sections": len(code),
+        "writable_sections": sum(s.is_writable for s in loaded),
+        "writable_code_sections": sum(s.is_writable for s in code),
+        "hollow_code_sections": sum(not s.file_bytes for s in code),
+        "memory_bytes": sum(s.memory_bytes for s in loaded),
+        "code_bytes": sum(s.file_bytes for s in code),
+        "writable_bytes": sum(s.file_bytes for s in data if s.is_writable),
+        "constant_bytes": sum(s.file_bytes for s in data if not s.is_writable),
+        "unfilled_bytes": sum(
+            s.memory_bytes - s.file_bytes for s in loaded if s.memory_bytes > s.file_bytes
+        ),
+        "lowest_section_entropy": min(entropies),
+        "highest_section_entropy": max(entropies),
+        "mean_section_entropy": sum(entropies) / len(entropies),
+    }
+
+
+def _measure_entry(program: Program) -> dict[str, float]:
+    if not program.entry:
+        return {}
+    loaded = [s for s in program.sections if s.memory_bytes]
+    home = next((s for s in loaded if 0 <= program.entry - s.address < s.memory_bytes), None)
+    if home is None:
+        return {"has_entry": True, "entry_outside_code": True}
+    return {
+        "has_entry": True,
+        "entry_outside_code": not home.is_code,
+        "entry_writable": home.is_writable,
+        "entry_in_last": home is loaded[-1],
+        "entry_entropy": home.entropy,
+    }
+
+
+def text(name: str | bytes) -> str:
+    """LIEF gives bytes for a name that is not UTF-8. Names are cut, since they are cached."""
+    return name[:256] if isinstance(name, str) else name[:256].decode("latin-1")

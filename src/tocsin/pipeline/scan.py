@@ -17,6 +17,7 @@ from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.baselines import Baselines
 from tocsin.pipeline.intake import Intake
+from tocsin.pipeline.observers import Observer, observed
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.scoring import ScoreSink, Scoring, without_context
 from tocsin.pipeline.spool import Spool
@@ -135,20 +136,24 @@ def scan(
     *,
     sink: ScoreSink | None = None,
     progress: Progress = silent,
+    observers: Sequence[Observer] = (),
 ) -> ScanResult:
     """Scan with the named models or, if there are none, against what is usual in the input."""
     watchers = Watchers(options.home_net, options.rules)
     intake.options = _reading_with(watchers, intake.options, has_models=bool(models))
     days = Days() if options.days else None
     if models:
-        scoring = Scoring(models, sink, names_model=len(models) > 1, days=days)
+        scoring = Scoring(models, sink, names_model=len(models) > 1, days=days, observers=observers)
         batches = intake.records_in_context(except_kinds=without_context(models.values()))
-        for batch in counted(ahead(watchers.watching(batches)), "Scanning", progress):
+        batches = observed(ahead(watchers.watching(batches)), observers)
+        for batch in counted(batches, "Scanning", progress):
             scoring.score(batch, list(models))
         findings = watchers.finish()
         _name_askers(intake.reports, models)
     else:
-        scoring, findings = _learn_then_score(intake, watchers, options.seed, sink, days, progress)
+        scoring, findings = _learn_then_score(
+            intake, watchers, options.seed, sink, days, progress, observers
+        )
 
     ledgers, in_findings = scoring.ledgers.values(), 0
     for ledger in ledgers:
@@ -215,16 +220,17 @@ def _learn_then_score(
     sink: ScoreSink | None,
     days: Days | None,
     progress: Progress,
+    observers: Sequence[Observer],
 ) -> tuple[Scoring, _Findings]:
     with Spool() as spool, Baselines(seed) as baselines:
         batches = ahead(intake.records_in_context(except_kinds=without_context(())))
-        batches = spool.keeping(_identities_only(watchers.watching(batches)))
+        batches = spool.keeping(_identities_only(observed(watchers.watching(batches), observers)))
         for batch in counted(batches, "Reading", progress):
             baselines.add(batch)
         findings = watchers.finish()
         baselines.learn(list(chain.from_iterable(findings.values())), progress)
         models = {family: first for family, (first, *_) in baselines.models.items()}
-        scoring = Scoring(models, sink, kinds=baselines.kinds, days=days)
+        scoring = Scoring(models, sink, kinds=baselines.kinds, days=days, observers=observers)
         scoring.notes |= dict.fromkeys(baselines.notes)
         baselines.score(counted(spool, "Scanning", progress), scoring)
     return scoring, findings

@@ -13,6 +13,7 @@ from tocsin.alerts.ledger import Ledger
 from tocsin.features.kinds import KINDS
 from tocsin.features.streams import Memory
 from tocsin.model.model import Model, UnfitError
+from tocsin.pipeline.observers import Observer
 from tocsin.records import files, wording
 from tocsin.records.batch import PROVENANCE, Batch
 
@@ -46,6 +47,7 @@ class Scoring:
         names_model: bool = False,
         kinds: Collection[str] = (),
         days: Days | None = None,
+        observers: Sequence[Observer] = (),
     ) -> None:
         self.ledgers: dict[str, Ledger | ItemLedger] = {
             name: ItemLedger(model) if model.kind.stands_alone else Ledger(model)
@@ -54,7 +56,7 @@ class Scoring:
         self.without_model: dict[str, str] = {}
         self.unscored: dict[str, str] = {}
         self.notes: dict[str, None] = {}
-        self._sink, self._days = sink, days
+        self._sink, self._days, self._observers = sink, days, observers
         self._names_model = names_model
         self._memories: dict[Model, Memory | None] = {}
         kinds = kinds or [model.kind.name for model in models.values()] or ["flows"]
@@ -112,6 +114,8 @@ class Scoring:
                 pl.coalesce(scored.blamed, model.kind.actor).alias(model.kind.actor)
             )
         self.ledgers[name].add(table, scored, model)
+        for observer in self._observers:
+            observer.scored(batch, name, model, scored)
         if self._days and not model.kind.stands_alone:
             self._days.add(table, model.kind.actor, scored.verdicts)
         if scored.masked:

@@ -1,0 +1,1 @@
+"""What keeps running: live logs, the HTTP API and its pages, and clusters."""

@@ -10,6 +10,8 @@ from tocsin.features.kinds import KINDS
 from tocsin.records import files, wording
 from tocsin.records.evidence import ANOMALY, Finding, Severity
 
+INCIDENT = "incident"
+
 _QUIET_GAP = timedelta(hours=2)
 # A finding whose strength passes that of all before it by so much opens a case of its own.
 _OUTWEIGHS = 0.25
@@ -18,24 +20,38 @@ _UNTIMED = datetime.min.replace(tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Case:
-    """What one host did in one episode.
+    """What one host did in one episode, or what several kinds of record tell together.
 
     Attributes:
-        kind: The kind of its records.
+        kind: The kind of its records, or `INCIDENT`.
         timeline: Its findings, earliest first.
+        parts: The cases that an incident is made of, earliest first.
     """
 
     kind: str
     timeline: tuple[Finding, ...]
+    parts: tuple["Case", ...] = ()
+
+    @property
+    def noun(self) -> str:
+        """What one of its records is called."""
+        return "record" if self.parts else KINDS[self.kind].noun
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether its findings are views of the same files or messages, and no steps."""
+        return not self.parts and KINDS[self.kind].stands_alone
 
     @property
     def id(self) -> str:
         """The same for the same records, whatever their file is called or their score."""
+        if self.parts:
+            return _digest(self.kind, self.parts[0].id)
         first = self.timeline[0]
         # Records that name nobody and no time are told apart by their position alone.
         opening = first.start.isoformat() if first.start else first.pointers[0].record
         subject = _whose(self.kind, first) or (first.threat, first.targets[:1])
-        return hashlib.sha256(ascii((self.kind, subject, opening)).encode()).hexdigest()[:12]
+        return _digest(self.kind, subject, opening)
 
     @property
     def worst(self) -> Finding:
@@ -44,6 +60,8 @@ class Case:
     @property
     def severity(self) -> Severity:
         """That of its worst finding; critical if two grave behaviours meet and one worked."""
+        if self.parts:
+            return self._agreed_severity()
         grave = [finding for finding in self.timeline if finding.severity >= Severity.HIGH]
         if len({f.behaviour for f in grave}) > 1 and any(f.succeeded for f in grave):
             return Severity.CRITICAL
@@ -52,6 +70,8 @@ class Case:
     @property
     def title(self) -> str:
         """Its two weightiest behaviours, or three grave ones, in the order they happened."""
+        if self.parts:
+            return self._story()
         by_behaviour: dict[str, Finding] = {}
         for finding in sorted(self.timeline, key=_weight, reverse=True):
             if finding.severity > Severity.LOW or not by_behaviour:
@@ -59,9 +79,7 @@ class Case:
         weightiest = list(by_behaviour.values())[:3]
         most = 3 if weightiest[-1].severity >= Severity.HIGH else 2
         told = sorted(weightiest[:most], key=_onset)
-        joint, step = (
-            (", and ", "finding") if KINDS[self.kind].stands_alone else (", then ", "step")
-        )
+        joint, step = (", and ", "finding") if self.stands_alone else (", then ", "step")
         actions = joint.join(finding.action for finding in told)
         if untold := len(self.timeline) - len(told):
             actions += f" (+{wording.count(untold, f'more {step}')})"
@@ -84,7 +102,9 @@ class Case:
 
     @property
     def records(self) -> int:
-        if KINDS[self.kind].stands_alone:  # a model and a rule often speak of the same ones
+        if self.parts:
+            return sum(part.records for part in self.parts)
+        if self.stands_alone:  # a model and a rule often speak of the same ones
             known = {pointer for finding in self.timeline for pointer in finding.pointers}
             return max(len(known), *(finding.records for finding in self.timeline))
         return sum(finding.records for finding in self.timeline)
@@ -97,6 +117,9 @@ class Case:
 
     @property
     def reasons(self) -> tuple[str, ...]:
+        if self.parts:
+            steps = (f"{f.actor} {f.action}: {'; '.join(f.reasons)}" for f in self.timeline)
+            return (self.agreement, *steps)
         if len(self.timeline) == 1:
             return self.worst.reasons
         return tuple(f"{f.action}: {'; '.join(f.reasons)}" for f in self.timeline)
@@ -104,6 +127,40 @@ class Case:
     @property
     def techniques(self) -> tuple[str, ...]:
         return tuple(sorted({name for finding in self.timeline for name in finding.techniques}))
+
+    @property
+    def agreement(self) -> str:
+        """Which kinds of record an incident was seen in."""
+        *others, last = dict.fromkeys(part.kind for part in self.parts or [self])
+        return f"seen in {', '.join(others)} and {last}" if others else f"seen in {last}"
+
+    def _agreed_severity(self) -> Severity:
+        """One step up if two kinds reach the worst, unless both saw only failure."""
+        worst = max(part.severity for part in self.parts)
+        agreeing = {part.kind for part in self.parts if part.severity == worst}
+        is_raised = len(agreeing) > 1 and self.succeeded is not False
+        return Severity(min(worst + is_raised, Severity.CRITICAL))
+
+    def _story(self) -> str:
+        """The worst finding of the worst case of each kind, in the order they happened."""
+        by_kind = {part.kind: part.worst for part in sorted(self.parts, key=_place, reverse=True)}
+        told, actor = [], None
+        for finding in sorted(by_kind.values(), key=_onset):
+            is_new = finding.actor not in (actor, None)
+            told.append(f"{finding.actor} {finding.action}" if is_new else finding.action)
+            actor = finding.actor
+        untold = len(self.timeline) - len(told)
+        return "; ".join(told) + (f" (+{wording.count(untold, 'more step')})" if untold else "")
+
+
+def incident(parts: Iterable[Case]) -> Case:
+    ordered = sorted(parts, key=lambda part: (_untimed_last(part.timeline[0]), part.id))
+    findings = (finding for part in ordered for finding in part.timeline)
+    return Case(INCIDENT, tuple(sorted(findings, key=_untimed_last)), tuple(ordered))
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
 
 
 def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
@@ -185,9 +242,14 @@ def _onset(finding: Finding) -> datetime:
     return finding.start or _UNTIMED
 
 
-def _place(case: Case) -> tuple[int, bool, float, str]:
+def _untimed_last(finding: Finding) -> tuple[bool, datetime]:
+    return finding.start is None, _onset(finding)
+
+
+def _place(case: Case) -> tuple[int, int, bool, float, str]:
     _, is_named, strength = _weight(case.worst)
     # What is known to have failed comes after what may have worked.
     is_named &= not (case.succeeded is False and strength < 0)
     behaviours = len({finding.behaviour for finding in case.timeline})
-    return -case.severity, not is_named, -strength - behaviours, case.id
+    agreeing = len({part.kind for part in case.parts}) if case.succeeded is not False else 0
+    return -case.severity, -agreeing, not is_named, -strength - behaviours, case.id

@@ -96,10 +96,12 @@ class ItemLedger:
     def explained(self, cases: Sequence[Case]) -> tuple[Case, ...]:
         """The cases, which come worst first, with reasons added to those findings that it made."""
         told = self._explain([finding for case in cases for finding in case.timeline])
-        return tuple(
-            replace(case, timeline=tuple(told.get(id(f), f) for f in case.timeline))
-            for case in cases
-        )
+
+        def retold(case: Case) -> Case:
+            timeline = tuple(told.get(id(finding), finding) for finding in case.timeline)
+            return replace(case, timeline=timeline, parts=tuple(map(retold, case.parts)))
+
+        return tuple(map(retold, cases))
 
     def _explain(self, findings: Sequence[Finding]) -> dict[int, Finding]:
         own = [finding for finding in findings if id(finding) in self._row_of]

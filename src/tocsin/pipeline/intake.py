@@ -3,20 +3,18 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from tocsin.features.kind import Context
 from tocsin.features.kinds import KINDS
+from tocsin.pipeline.contexts import Contexts
 from tocsin.pipeline.folders import class_folders
 from tocsin.readers.capture import is_capture
 from tocsin.readers.dispatch import read_frame, read_sources
 from tocsin.readers.sources import HIDDEN, find_sources
 from tocsin.records import files
 from tocsin.records.batch import Batch
-from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
@@ -35,7 +33,7 @@ class Intake:
         self._frames = [(t, SourceReport(f"table {n}")) for n, t in enumerate(tables, start=1)]
         self.reports = (*(s.report for s in self._sources), *(r for _, r in self._frames))
         self._named = ", ".join(map(str, paths)) or "that"
-        self._contexts: dict[str, Context] = {}
+        self._contexts = Contexts()
         self._refuse_nothing(but=HIDDEN)
 
     def records(self) -> Iterator[Batch]:
@@ -48,15 +46,8 @@ class Intake:
 
     def records_in_context(self, *, except_kinds: Collection[str] = ()) -> Iterator[Batch]:
         """The records, each with what its hosts did before it."""
-        for batch in self.records():
-            kind = KINDS[batch.layout.kind]
-            if kind.name in except_kinds or not kind.names_hosts(batch.table):
-                yield batch
-                continue
-            if kind.name not in self._contexts:
-                self._contexts[kind.name] = kind.new_context()
-            batch = _making_way(batch, kind.context_features)
-            yield Batch(batch.layout, self._contexts[kind.name].annotate(batch.table))
+        self._contexts = Contexts(except_kinds=except_kinds)
+        return map(self._contexts.annotate, self.records())
 
     def has_only_captures(self) -> bool:
         """Then every batch has the same columns. A pipe is not asked, since it may keep silent."""
@@ -71,7 +62,7 @@ class Intake:
         return class_folders([s for s in self._sources if not s.report.passed_over])
 
     def remarks(self) -> Counter[str]:
-        return sum((context.remarks() for context in self._contexts.values()), Counter())
+        return self._contexts.remarks()
 
     def refuse_unread(self) -> None:
         """For jobs whose product would silently lack a file."""
@@ -87,15 +78,6 @@ class Intake:
     def _refuse_nothing(self, but: str | None = None) -> None:
         if all(report.passed_over not in (None, but) for report in self.reports):
             raise InputError(f"there is no file to read in {self._named}")
-
-
-def _making_way(batch: Batch, names: frozenset[str]) -> Batch:
-    """Rename the input's own columns that have these names."""
-    renamed = {name: CLASH_PREFIX + name for name in names if name in batch.table}
-    if not renamed:
-        return batch
-    passengers = frozenset(renamed.get(name, name) for name in batch.layout.passengers)
-    return Batch(replace(batch.layout, passengers=passengers), batch.table.rename(renamed))
 
 
 def _has_rows(batch: Batch) -> bool:

@@ -1,17 +1,10 @@
 """Scanning, from inputs to ranked cases."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain, product
 
-import polars as pl
-
-from tocsin.alerts.cases import Case, group_cases, rank
-from tocsin.alerts.days import Days
-from tocsin.alerts.evidence import weigh_alerts
-from tocsin.alerts.items import ItemLedger
 from tocsin.features.kinds import KINDS
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
@@ -19,72 +12,15 @@ from tocsin.pipeline.baselines import Baselines
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.observers import Observer, observed
 from tocsin.pipeline.progress import Progress, counted, silent
-from tocsin.pipeline.scoring import ScoreSink, Scoring, without_context
+from tocsin.pipeline.scanner import Scanner, ScanOptions, ScanResult
+from tocsin.pipeline.scoring import ScoreSink, Scoring
 from tocsin.pipeline.spool import Spool
-from tocsin.pipeline.watchers import Watchers
 from tocsin.records import files
 from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.errors import InputError
-from tocsin.records.evidence import Finding
 from tocsin.records.reading import ReadOptions, SourceReport
 
-_Findings = dict[str, list[Finding]]
-
-
-@dataclass(frozen=True)
-class ScanOptions:
-    """How to turn evidence into cases.
-
-    Attributes:
-        home_net: The site's own networks. By default they are inferred.
-        budget: The most cases for one UTC day. High severity is never cut.
-        seed: For learning what is usual, where there is no model.
-        rules: Files and folders of Sigma rules, YARA rules and lists of indicators.
-        days: Also rank each entity's days.
-    """
-
-    home_net: Sequence[str] = ()
-    budget: int = 10
-    seed: int = 0
-    rules: Sequence[str | os.PathLike[str]] = ()
-    days: bool = False
-
-    def __post_init__(self) -> None:
-        if self.budget < 0:
-            raise InputError("the daily budget cannot be negative")
-
-
-@dataclass(frozen=True)
-class ScanResult:
-    """Everything that a scan found, and the account of what it read.
-
-    Attributes:
-        cases: Worst first.
-        over_budget: The cases that the daily budget cut, likewise.
-        unscored: For each source that no given model could score, why not.
-        scored: How many scores the models gave; `alerts` of them were over the threshold.
-        stray_alerts: Those of them that are in no case.
-        remarks: Counts worth knowing, by a plural phrase.
-        notes: Whatever else bears on the result, as sentences.
-        days: If asked for, a row for each entity and UTC day: those in cases first, by
-            severity, and then by score.
-    """
-
-    cases: tuple[Case, ...]
-    over_budget: tuple[Case, ...]
-    sources: tuple[SourceReport, ...]
-    unscored: Mapping[str, str]
-    scored: int
-    alerts: int
-    stray_alerts: int
-    remarks: Counter[str]
-    notes: tuple[str, ...]
-    days: pl.DataFrame | None = field(default=None, compare=False)
-
-    @property
-    def errors(self) -> dict[str, str]:
-        """The sources that could not be read or scored, with why."""
-        return {r.name: r.error for r in self.sources if r.error} | dict(self.unscored)
+__all__ = ["ScanOptions", "ScanResult", "open_models", "reading_for", "scan"]
 
 
 def open_models(given: Sequence[Model | str | os.PathLike[str]]) -> dict[str, Model]:
@@ -119,16 +55,6 @@ def _kind_read(model: Model) -> str:
     return files.BYTEPLOTS if is_drawn else model.kind.name
 
 
-def _reading_with(watchers: Watchers, options: ReadOptions, *, has_models: bool) -> ReadOptions:
-    """Signatures add what they search of files. By themselves, they take every input for one."""
-    if watchers.file_fields is None:
-        return options
-    kind = options.kind or (None if has_models or watchers.reads_records else files.KIND)
-    return replace(
-        options, kind=kind, file_fields=watchers.file_fields.union(options.file_fields or ())
-    )
-
-
 def scan(
     intake: Intake,
     models: Mapping[str, Model],
@@ -139,63 +65,14 @@ def scan(
     observers: Sequence[Observer] = (),
 ) -> ScanResult:
     """Scan with the named models or, if there are none, against what is usual in the input."""
-    watchers = Watchers(options.home_net, options.rules)
-    intake.options = _reading_with(watchers, intake.options, has_models=bool(models))
-    days = Days() if options.days else None
-    if models:
-        scoring = Scoring(models, sink, names_model=len(models) > 1, days=days, observers=observers)
-        batches = intake.records_in_context(except_kinds=without_context(models.values()))
-        batches = observed(ahead(watchers.watching(batches)), observers)
-        for batch in counted(batches, "Scanning", progress):
-            scoring.score(batch, list(models))
-        findings = watchers.finish()
-        _name_askers(intake.reports, models)
-    else:
-        scoring, findings = _learn_then_score(
-            intake, watchers, options.seed, sink, days, progress, observers
-        )
-
-    ledgers, in_findings = scoring.ledgers.values(), 0
-    for ledger in ledgers:
-        if isinstance(ledger, ItemLedger):
-            used = ledger.alerts
-            for kind, finding in ledger.findings():
-                findings.setdefault(kind, []).append(finding)
-        else:
-            kind, is_home = ledger.model.kind.name, watchers.home.contains
-            findings[kind], used = weigh_alerts(ledger, findings.get(kind, []), is_home)
-        in_findings += used
-    cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
-    shown, over_budget = rank(cases, options.budget)
-    for ledger in ledgers:
-        shown = ledger.explained(shown) if isinstance(ledger, ItemLedger) else shown
-    _account_for_missing_models(scoring, intake.options, has_rules=bool(options.rules))
-    ranked_days = days.ranked([*shown, *over_budget]) if days else None
-    remarks = intake.remarks() + watchers.remarks() + scoring.remarks()
-    return ScanResult(
-        cases=shown,
-        over_budget=over_budget,
-        sources=intake.reports,
-        unscored=scoring.unscored,
-        scored=sum(ledger.records for ledger in ledgers),
-        alerts=sum(ledger.alerts for ledger in ledgers),
-        stray_alerts=sum(ledger.alerts for ledger in ledgers) - in_findings,
-        remarks=remarks + days.remarks if days else remarks,
-        notes=(*watchers.notes(), *scoring.notes),
-        days=ranked_days,
-    )
-
-
-def _account_for_missing_models(scoring: Scoring, reading: ReadOptions, *, has_rules: bool) -> None:
-    """What nothing has judged is an error, or "no cases" would hide it."""
-    for source, kind in scoring.without_model.items():
-        if reading.file_fields is not None or (has_rules and kind != files.KIND):
-            scoring.notes[f"No model of {kind} was given, so none was used."] = None
-        else:
-            scoring.unscored[source] = (
-                f"it takes a model of {kind}, or --rules, to scan it. "
-                "`tocsin train FOLDER --label folder` makes a model"
-            )
+    scanner = Scanner(models, options, sink=sink if models else None, observers=observers)
+    intake.options = scanner.reading(intake.options)
+    if not models:
+        return _learn_then_score(intake, scanner, options.seed, sink, progress, observers)
+    for batch in counted(ahead(scanner.prepared(intake.records())), "Scanning", progress):
+        scanner.score(batch)
+    _name_askers(intake.reports, models)
+    return scanner.result(intake.reports)
 
 
 def _identities_only(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -215,22 +92,23 @@ def _name_askers(reports: Sequence[SourceReport], models: Mapping[str, Model]) -
 
 def _learn_then_score(
     intake: Intake,
-    watchers: Watchers,
+    scanner: Scanner,
     seed: int,
     sink: ScoreSink | None,
-    days: Days | None,
     progress: Progress,
     observers: Sequence[Observer],
-) -> tuple[Scoring, _Findings]:
+) -> ScanResult:
     with Spool() as spool, Baselines(seed) as baselines:
-        batches = ahead(intake.records_in_context(except_kinds=without_context(())))
-        batches = spool.keeping(_identities_only(observed(watchers.watching(batches), observers)))
+        batches = scanner.watchers.watching(ahead(map(scanner.contexts.annotate, intake.records())))
+        batches = spool.keeping(_identities_only(observed(batches, observers)))
         for batch in counted(batches, "Reading", progress):
             baselines.add(batch)
-        findings = watchers.finish()
-        baselines.learn(list(chain.from_iterable(findings.values())), progress)
+        named = scanner.watchers.finish()
+        baselines.learn(list(chain.from_iterable(named.values())), progress)
         models = {family: first for family, (first, *_) in baselines.models.items()}
-        scoring = Scoring(models, sink, kinds=baselines.kinds, days=days, observers=observers)
-        scoring.notes |= dict.fromkeys(baselines.notes)
-        baselines.score(counted(spool, "Scanning", progress), scoring)
-    return scoring, findings
+        scanner.scoring = Scoring(
+            models, sink, kinds=baselines.kinds, days=scanner.days, observers=observers
+        )
+        scanner.scoring.notes |= dict.fromkeys(baselines.notes)
+        baselines.score(counted(spool, "Scanning", progress), scanner.scoring)
+    return scanner.result(intake.reports, named)

@@ -21,7 +21,7 @@ from tocsin.readers.tables.table import runs
 from tocsin.readers.tables.times import check_timezone
 from tocsin.readers.tables.typed import open_frame
 from tocsin.readers.timeline import in_time_order
-from tocsin.records import events, files, limits, mail
+from tocsin.records import events, files, limits, mail, sightings
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
@@ -117,7 +117,7 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
 
     def read(source: Source, reader: Reader) -> Iterator[Batch]:
         for batch in _read(reader, source.report, options):
-            kinds.add(batch.layout.kind)
+            kinds.add("flows" if batch.layout.kind == sightings.KIND else batch.layout.kind)
             yield batch
 
     timed: list[tuple[Source, Reader]] = []
@@ -150,6 +150,10 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
 def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
     tidy = payloads.with_payloads if options.payload else payloads.without_payloads
     for batch in reader.batches():
+        if batch.layout.kind == sightings.KIND:
+            report.layout = batch.layout.name
+            yield batch
+            continue
         is_events = batch.layout.kind == events.KIND
         if is_events:
             check_entity(batch, options.entity)
@@ -158,7 +162,7 @@ def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterato
             report.records += rows.height
             part = replace(batch, table=rows)
             yield part if is_events else tidy(part, report)
-    if report.records:
+    if report.records or report.layout:
         return
     if report.skipped.keys() == {OTHER_EVENTS} and not report.damage:
         raise NotWantedError("a Suricata log without flow events; turn on the `flow` type in EVE")

@@ -31,6 +31,8 @@ class ReadOptions:
         entity: The column that says whose events they are.
         file_fields: What models and signatures want of files, and so of attachments. None if
             nothing asked: files then get all that can be learned from, and attachments no record.
+        sightings: What signatures want of a sensor's other events. A batch of those holds no
+            records, and ends at the rules.
     """
 
     kind: str | None = None
@@ -39,6 +41,7 @@ class ReadOptions:
     payload: bool = False
     entity: str | None = None
     file_fields: frozenset[str] | None = None
+    sightings: frozenset[str] = frozenset()
 
 
 @dataclass

@@ -9,11 +9,12 @@ import polars as pl
 
 from tocsin.alerts.cases import Case
 from tocsin.records.evidence import Finding, Pointer
+from tocsin.reports import exhibits
 from tocsin.reports.escaping import for_spreadsheet
 
 _CSV_COLUMNS = (
     *("id", "severity", "title", "start", "end", "subjects", "records", "succeeded"),
-    *("reasons", "techniques", "first_records"),
+    *("reasons", "techniques", "first_records", "sha256"),
 )
 
 
@@ -26,11 +27,13 @@ def case_document(case: Case) -> dict[str, Any]:
         "start": iso(case.start),
         "end": iso(case.end),
         "subjects": list(case.subjects),
+        **({"sha256": hashes} if (hashes := exhibits.hashes(case)) else {}),
         "records": case.records,
         "succeeded": case.succeeded,
         "reasons": list(case.reasons),
         "techniques": list(case.techniques),
         "timeline": [_finding_document(finding) for finding in case.timeline],
+        **({"parts": [{"id": p.id, "kind": p.kind} for p in case.parts]} if case.parts else {}),
     }
 
 
@@ -48,7 +51,7 @@ def as_csv(cases: Iterable[Case]) -> str:
     for case in cases:
         first = [_place(finding.pointers[0]) for finding in case.timeline]
         document = case_document(case) | {"first_records": first}
-        rows.append([_cell(document[column]) for column in _CSV_COLUMNS])
+        rows.append([_cell(document.get(column)) for column in _CSV_COLUMNS])
     table = pl.DataFrame(rows, dict.fromkeys(_CSV_COLUMNS, pl.String), orient="row")
     return for_spreadsheet(table).write_csv()
 
@@ -82,6 +85,7 @@ def _finding_document(finding: Finding) -> dict[str, Any]:
         "reasons": list(finding.reasons),
         "scope": dict(finding.scope),
         "first_records": [pointer_document(pointer) for pointer in finding.pointers],
+        **({"file": exhibits.document(finding.exhibit)} if finding.exhibit else {}),
     }
 
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from tocsin.alerts.cases import Case
-from tocsin.records import events
+from tocsin.records import events, files, mail
 from tocsin.records.evidence import Role
 from tocsin.reports.documents import case_document, json_lines
 
@@ -17,6 +17,7 @@ OCSF_VERSION = "1.6.0"
 _FINDINGS, _DETECTION_FINDING, _CREATE, _NEW = 2, 2004, 1, 1
 _BEHAVIOURAL, _LEARNING = 2, 4
 _HOSTNAME, _IP_ADDRESS, _USER_NAME = (1, "Hostname"), (2, "IP Address"), (4, "User Name")
+_EMAIL_ADDRESS, _FILE_NAME, _HASH = (5, "Email Address"), (7, "File Name"), (8, "Hash")
 _OTHER = 99
 
 
@@ -60,7 +61,10 @@ def _finding(case: Case, product: dict[str, str]) -> dict[str, Any]:
             "attacks": [_attack(technique) for technique in case.techniques],
             "data_sources": sorted({p.source for f in case.timeline for p in f.pointers}),
         },
-        "observables": [_observable(subject, case) for subject in case.subjects],
+        "observables": [
+            *(_observable(name, _type_of(name, case)) for name in case.subjects),
+            *(_observable(sha256, _HASH) for sha256 in document.get("sha256", ())),
+        ],
         "unmapped": {"succeeded": case.succeeded, "timeline": document["timeline"]},
     }
 
@@ -70,12 +74,16 @@ def _attack(uid: str) -> dict[str, Any]:
     return {"technique": {"uid": technique}} | ({"sub_technique": {"uid": uid}} if dot else {})
 
 
-def _observable(subject: str, case: Case) -> dict[str, Any]:
-    type_id, name = _type_of(subject, case)
-    return {"type_id": type_id, "type": name, "value": subject}
+def _observable(value: str, of_type: tuple[int, str]) -> dict[str, Any]:
+    return {"type_id": of_type[0], "type": of_type[1], "value": value}
 
 
 def _type_of(subject: str, case: Case) -> tuple[int, str]:
+    case = next((part for part in case.parts if subject in part.subjects), case)
+    if case.kind == files.KIND:
+        return _FILE_NAME
+    if case.kind == mail.KIND and "@" in subject:
+        return _EMAIL_ADDRESS
     roles = {finding.roles.get(subject) for finding in case.timeline}
     if Role.USER in roles:
         return _USER_NAME
@@ -85,7 +93,7 @@ def _type_of(subject: str, case: Case) -> tuple[int, str]:
     if Role.HOST in roles:
         return _HOSTNAME
     # A model's entity may be a user, a machine or whatever `--entity` named.
-    return _OTHER, "Entity" if case.kind == events.KIND else "Host"
+    return _OTHER, "Entity" if case.kind in (events.KIND, mail.KIND) else "Host"
 
 
 def _ms(time: datetime) -> int:

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tocsin.alerts.cases import Case
-from tocsin.features.kinds import KINDS
-from tocsin.records import wording
+from tocsin.records import files, wording
 from tocsin.records.evidence import Finding, Pointer, Severity
+from tocsin.reports import exhibits
 from tocsin.reports.escaping import for_terminal
 
 _STYLES = {
@@ -47,24 +47,19 @@ def table_lines(cases: Sequence[Case]) -> Iterator[Line]:
 
 
 def _case_lines(place: int, case: Case) -> Iterator[Line]:
-    margin, noun = " " * _MARGIN, KINDS[case.kind].noun
+    margin = " " * _MARGIN
     heading = f"{place:>2} {case.severity.name}".ljust(_MARGIN)
     yield Line(heading, case.title, _STYLES[case.severity], "bold")
-    facts = (
-        _period(case.start, case.end),
-        wording.count(case.records, noun),
-        _OUTCOMES[case.succeeded],
-        " ".join(case.techniques),
-        f"case {case.id}",
-    )
-    yield Line(margin, ", ".join(filter(None, facts)))
-    if len(case.timeline) == 1:
+    yield Line(margin, ", ".join(facts(case)))
+    if case.kind == files.KIND:
+        yield from _file_evidence(case, margin)
+    elif len(case.timeline) == 1:
         yield from _evidence(case.worst, margin)
     else:
         gravest = sorted(case.timeline, key=lambda f: (f.severity, f.strength))[-_MOST_STEPS:]
         day = case.start
         for finding in (f for f in case.timeline if f in gravest):
-            yield Line(f"{margin}{clock(finding.start, day)}  ", finding.action)
+            yield Line(f"{margin}{clock(finding.start, day)}  ", step(case, finding))
             yield from _evidence(finding, margin + " " * 10)
             day = finding.start
         if more := len(case.timeline) - len(gravest):
@@ -72,9 +67,45 @@ def _case_lines(place: int, case: Case) -> Iterator[Line]:
     yield Line("", "")
 
 
+def facts(case: Case) -> list[str]:
+    """What stands under a case's title."""
+    known = (
+        _period(case.start, case.end),
+        wording.count(case.records, case.noun),
+        case.agreement if case.parts else None,
+        _OUTCOMES[case.succeeded],
+        " ".join(case.techniques),
+        f"case {case.id}",
+    )
+    return [fact for fact in known if fact]
+
+
+def step(case: Case, finding: Finding) -> str:
+    """An incident's steps are of several actors."""
+    return f"{finding.actor} {finding.action}" if case.parts and finding.actor else finding.action
+
+
+def _file_evidence(case: Case, margin: str) -> Iterator[Line]:
+    """Its findings are all about one content, which is named once."""
+    for finding in case.timeline:
+        if len(case.timeline) > 1:
+            yield Line(margin, finding.action)
+        for reason in (*finding.reasons, *exhibits.evidence(finding.exhibit)):
+            yield Line(f"{margin}- ", reason)
+    if case.worst.exhibit:
+        yield Line(f"{margin}  ", exhibits.identity(case.worst.exhibit), style="dim")
+    _, *copies = dict.fromkeys(p.source for f in (case.worst, *case.timeline) for p in f.pointers)
+    if copies:
+        yield Line(
+            f"{margin}  ", f"also at {wording.listing(copies, _POINTERS_SHOWN)}", style="dim"
+        )
+
+
 def _evidence(finding: Finding, margin: str) -> Iterator[Line]:
-    for reason in finding.reasons:
+    for reason in (*finding.reasons, *exhibits.evidence(finding.exhibit)):
         yield Line(f"{margin}- ", reason)
+    if finding.exhibit:
+        yield Line(f"{margin}  ", exhibits.identity(finding.exhibit), style="dim")
     yield Line(f"{margin}  ", whereabouts(finding.pointers, finding.records), style="dim")
 
 
@@ -91,6 +122,8 @@ def whereabouts(pointers: Sequence[Pointer], records: int) -> str:
 
 
 def _period(start: datetime | None, end: datetime | None) -> str | None:
+    if start and start == end:
+        return f"{clock(start, None)} UTC"
     return f"{clock(start, None)} to {clock(end, start)} UTC" if start else None
 
 

@@ -31,6 +31,12 @@ def is_mail(head: bytes) -> bool:
     return starts_with_header(head, after(ENVELOPE, head, start))
 
 
+def single_message(data: bytes) -> bytes | None:
+    """The message without what comes before it. None if no header does."""
+    start = after(ENVELOPE, data, after(LEAD_IN, data))
+    return data[start:] if FIELD_START.match(data, start) else None
+
+
 def after(pattern: re.Pattern[bytes], data: bytes, start: int = 0) -> int:
     """The position past `pattern`, if it is at `start`."""
     return found.end() if (found := pattern.match(data, start)) else start

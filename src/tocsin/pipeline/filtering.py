@@ -1,0 +1,107 @@
+"""One message, judged by models and rules. Importing this is instant."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from tocsin.readers.mail import limits
+from tocsin.readers.mail.recognition import single_message
+from tocsin.records.errors import InputError
+
+if TYPE_CHECKING:
+    from tocsin.model.model import Model
+    from tocsin.records.batch import Batch
+
+Models = Sequence["Model | str | os.PathLike[str]"]
+Paths = Sequence[str | os.PathLike[str]]
+
+
+class FlaggedAttachment(NamedTuple):
+    name: str | None
+    sha256: str
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What was made of one message.
+
+    Attributes:
+        label: The mail model's class for it. Over the threshold, that is never a benign one.
+        is_alert: That model, a file model or a rule objects, or some of it could not be read.
+        reasons: The telling words, if the label is a threat.
+        rules: What each rule that matched says of it.
+        unread: The limits that kept some of it from being read.
+        notes: For whoever runs the filter, such as which rules are broken.
+    """
+
+    label: str
+    score: float
+    is_alert: bool
+    reasons: tuple[str, ...] = ()
+    attachments: tuple[FlaggedAttachment, ...] = ()
+    rules: tuple[str, ...] = ()
+    unread: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
+    """`models` are one of mail and any of files. The scores are those that a scan would give."""
+    if not models:
+        raise InputError("no model was given; name one of mail with --model")
+    if len(data) > limits.MESSAGE_BYTES:
+        raise InputError(f"the message is over {limits.MESSAGE_BYTES >> 20} MiB")
+    raw = single_message(data)
+    if raw is None:
+        raise InputError("the input does not start with a message's header")
+
+    from tocsin.pipeline.scan import open_models, reading_for
+    from tocsin.pipeline.watchers import Watchers
+    from tocsin.readers.mail.reader import Found, batches_of
+    from tocsin.records import files, mail
+    from tocsin.records.reading import ReadOptions, SourceReport
+
+    opened = open_models(models)
+    of_mail = [model for model in opened.values() if model.kind.name == mail.KIND]
+    of_files = [model for model in opened.values() if model.kind.name == files.KIND]
+    if len(of_mail) != 1 or len(of_mail) + len(of_files) < len(opened):
+        raise InputError("it takes one model of mail, and any others must be of files")
+    options, watchers = reading_for(opened, ReadOptions()), Watchers((), rules)
+    if watchers.file_fields is not None:
+        options = replace(
+            options, file_fields=watchers.file_fields.union(options.file_fields or ())
+        )
+    batches = list(batches_of([Found(SourceReport("stdin"), 0, raw)], options))
+    message, *attached = batches
+    list(watchers.watching(batches))
+    hits = tuple(hit.action for found in watchers.finish().values() for hit in found)
+    flagged = tuple(f for model in of_files for batch in attached for f in _flagged(model, batch))
+    verdict, unread = _judged(of_mail[0], message), message.table["unread"][0]
+    return replace(
+        verdict,
+        is_alert=verdict.is_alert or bool(hits or flagged or unread),
+        attachments=flagged,
+        rules=hits,
+        unread=unread,
+        notes=tuple(watchers.notes()),
+    )
+
+
+def _judged(model: Model, message: Batch) -> Verdict:
+    from tocsin.alerts.mail import explain_messages
+
+    row = model.score(message).verdicts.row(0, named=True)
+    label = row["threat"] if row["alert"] else row["label"]
+    reasons = explain_messages(model, message.table)[0] if label == row["threat"] else ()
+    return Verdict(label, row["score"], row["alert"], reasons)
+
+
+def _flagged(model: Model, attached: Batch) -> Iterator[FlaggedAttachment]:
+    rows = attached.table.select("name", "sha256").hstack(model.score(attached).verdicts)
+    for row in rows.filter("alert").sort("score", descending=True).iter_rows(named=True):
+        label = "unknown" if row["unknown"] or not row["threat"] else row["threat"]
+        yield FlaggedAttachment(row["name"], row["sha256"], label, row["score"])

@@ -31,7 +31,7 @@ class Ledger:
         self.records = 0
         self.alerts = 0
         self.with_user = 0
-        self.remarks: Counter[str] = Counter()
+        self._unscored = self._dropped = self._left_over = 0
         self._judges = [model]
         self._cells: list[pl.DataFrame] = []
         self._volume = np.zeros(_VOLUME_SLOTS, np.int64)
@@ -60,8 +60,7 @@ class Ledger:
         is_scored = scored.verdicts["score"].is_not_null()
         self.records += int(is_scored.sum())
         self.with_user += table["user"].count() if "user" in table else 0
-        if unscored := scored.verdicts["score"].null_count():
-            self.remarks["flows not scored, as they carried no payload"] += unscored
+        self._unscored += scored.verdicts["score"].null_count()
         counted = about.filter(is_scored)
         actors, targets = (_slots(counted, side, pl.col("time")) for side in ("actor", "target"))
         np.add.at(self._volume, actors, 1)
@@ -90,14 +89,24 @@ class Ledger:
         self._cells.append(_merge(alerts.with_columns(cs.string() + "", cs.binary() + b"")))
         if sum(map(len, self._cells)) > 1.25 * limits.ALERT_CELLS:
             self._cells = [self.cells()]
+            self._dropped, self._left_over = self._dropped + self._left_over, 0
+
+    @property
+    def remarks(self) -> Counter[str]:
+        dropped = self._dropped + self._left_over
+        return +Counter(
+            {
+                "flows not scored, as they carried no payload": self._unscored,
+                "of the weakest alerts left out of cases to bound memory": dropped,
+            }
+        )
 
     def cells(self) -> pl.DataFrame:
         """A row per cell, highest score first; empty if nothing was flagged."""
         if not self._cells:
             return pl.DataFrame()
         cells = _merge(pl.concat(self._cells, how="diagonal_relaxed"))
-        if dropped := int(cells["alerts"][limits.ALERT_CELLS :].sum()):
-            self.remarks["of the weakest alerts left out of cases to bound memory"] += dropped
+        self._left_over = int(cells["alerts"][limits.ALERT_CELLS :].sum())
         return cells.head(limits.ALERT_CELLS)
 
     def volume(self, cells: pl.DataFrame, host: str) -> pl.Series:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tocsin.records.evidence import Finding, Severity
     from tocsin.records.reading import ReadOptions
     from tocsin.reports.formats import render
+    from tocsin.reports.mail_header import filter_message
 
 __all__ = [
     "Case",
@@ -27,6 +28,7 @@ __all__ = [
     "Severity",
     "TocsinError",
     "convert",
+    "filter_message",
     "load",
     "read",
     "render",
@@ -47,6 +49,7 @@ _HOMES = {
     "records.evidence": ("Finding", "Severity"),
     "records.reading": ("ReadOptions",),
     "reports.formats": ("render",),
+    "reports.mail_header": ("filter_message",),
 }
 
 

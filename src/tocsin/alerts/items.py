@@ -66,9 +66,11 @@ class ItemLedger:
 
     def findings(self) -> list[tuple[str, Finding]]:
         """With the kind of each one's case: copies of a file are one, and so is a burst of mail."""
+        self._row_of.clear()
         if not self._parts:
             return []
-        self._rows = self._worst()
+        self._parts = [self._worst()]
+        (self._rows,) = self._parts
         story = ("is_mailed", "sender", "sha256", "threat")
         quiet = (pl.col("time").diff() > _QUIET_GAP).fill_null(False)
         groups = (

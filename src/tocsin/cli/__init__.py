@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import convert, demo, scan, train
+from tocsin.cli import convert, demo, filter, scan, train
 from tocsin.cli.console import EXIT_ERROR, say_error
 from tocsin.records.errors import TocsinError
 
@@ -27,6 +27,7 @@ app = typer.Typer(
 )
 for command in (scan.scan, train.train, convert.convert, demo.demo):
     app.command()(command)
+app.command(cls=filter.PassingCommand)(filter.filter)
 
 
 def _show_version(asked: bool) -> None:

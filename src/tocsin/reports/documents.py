@@ -49,7 +49,7 @@ def as_jsonl(cases: Iterable[Case]) -> str:
 def as_csv(cases: Iterable[Case]) -> str:
     rows = []
     for case in cases:
-        first = [_place(finding.pointers[0]) for finding in case.timeline]
+        first = [_place(finding.pointers[0]) for finding in case.timeline if finding.pointers]
         document = case_document(case) | {"first_records": first}
         rows.append([_cell(document.get(column)) for column in _CSV_COLUMNS])
     table = pl.DataFrame(rows, dict.fromkeys(_CSV_COLUMNS, pl.String), orient="row")

@@ -1,24 +1,27 @@
 """Cases as OCSF Detection Findings: https://schema.ocsf.io/1.6.0/classes/detection_finding."""
 
-import ipaddress
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
 from tocsin.alerts.cases import Case
-from tocsin.records import events, files, mail
-from tocsin.records.evidence import Role
 from tocsin.reports.documents import case_document, json_lines
+from tocsin.reports.subjects import Sort, sort_of
 
 OCSF_VERSION = "1.6.0"
 
 _FINDINGS, _DETECTION_FINDING, _CREATE, _NEW = 2, 2004, 1, 1
 _BEHAVIOURAL, _LEARNING = 2, 4
-_HOSTNAME, _IP_ADDRESS, _USER_NAME = (1, "Hostname"), (2, "IP Address"), (4, "User Name")
-_EMAIL_ADDRESS, _FILE_NAME, _HASH = (5, "Email Address"), (7, "File Name"), (8, "Hash")
-_OTHER = 99
+_HASH = 8, "Hash"
+_TYPES = {
+    Sort.HOST: (1, "Hostname"),
+    Sort.ADDRESS: (2, "IP Address"),
+    Sort.USER: (4, "User Name"),
+    Sort.MAIL_ADDRESS: (5, "Email Address"),
+    Sort.FILE: (7, "File Name"),
+    Sort.ENTITY: (99, "Entity"),
+}
 
 
 def as_ocsf(cases: Iterable[Case]) -> str:
@@ -62,7 +65,7 @@ def _finding(case: Case, product: dict[str, str]) -> dict[str, Any]:
             "data_sources": sorted({p.source for f in case.timeline for p in f.pointers}),
         },
         "observables": [
-            *(_observable(name, _type_of(name, case)) for name in case.subjects),
+            *(_observable(name, _TYPES[sort_of(name, case)]) for name in case.subjects),
             *(_observable(sha256, _HASH) for sha256 in document.get("sha256", ())),
         ],
         "unmapped": {"succeeded": case.succeeded, "timeline": document["timeline"]},
@@ -76,24 +79,6 @@ def _attack(uid: str) -> dict[str, Any]:
 
 def _observable(value: str, of_type: tuple[int, str]) -> dict[str, Any]:
     return {"type_id": of_type[0], "type": of_type[1], "value": value}
-
-
-def _type_of(subject: str, case: Case) -> tuple[int, str]:
-    case = next((part for part in case.parts if subject in part.subjects), case)
-    if case.kind == files.KIND:
-        return _FILE_NAME
-    if case.kind == mail.KIND and "@" in subject:
-        return _EMAIL_ADDRESS
-    roles = {finding.roles.get(subject) for finding in case.timeline}
-    if Role.USER in roles:
-        return _USER_NAME
-    with suppress(ValueError):
-        ipaddress.ip_address(subject)
-        return _IP_ADDRESS
-    if Role.HOST in roles:
-        return _HOSTNAME
-    # A model's entity may be a user, a machine or whatever `--entity` named.
-    return _OTHER, "Entity" if case.kind in (events.KIND, mail.KIND) else "Host"
 
 
 def _ms(time: datetime) -> int:

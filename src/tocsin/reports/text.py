@@ -106,7 +106,8 @@ def _evidence(finding: Finding, margin: str) -> Iterator[Line]:
         yield Line(f"{margin}- ", reason)
     if finding.exhibit:
         yield Line(f"{margin}  ", exhibits.identity(finding.exhibit), style="dim")
-    yield Line(f"{margin}  ", whereabouts(finding.pointers, finding.records), style="dim")
+    if finding.pointers:
+        yield Line(f"{margin}  ", whereabouts(finding.pointers, finding.records), style="dim")
 
 
 def whereabouts(pointers: Sequence[Pointer], records: int) -> str:

@@ -1,0 +1,42 @@
+"""One page that holds a whole scan, to hand to somebody else."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from tocsin.alerts.cases import Case
+from tocsin.pipeline.overview import Fingerprint, Overview
+from tocsin.pipeline.scan import ScanResult
+from tocsin.records.evidence import Severity
+from tocsin.reports import summary
+from tocsin.reports.html import drawings, environment
+
+# A browser still opens this many at once. The others get a line each.
+CASES_IN_FULL = 500
+
+
+def as_html(
+    cases: Sequence[Case],
+    result: ScanResult | None = None,
+    overview: Overview | None = None,
+    inputs: Sequence[Fingerprint] = (),
+) -> str:
+    """The cases and, where they are given, the account of their scan and what it read."""
+    overview = overview or Overview()
+    severities = Counter(case.severity for case in cases)
+    return (
+        environment()
+        .get_template("report.html")
+        .render(
+            cases=cases,
+            in_full=CASES_IN_FULL,
+            severities=[(s, severities[s]) for s in reversed(Severity) if severities[s]],
+            over_budget=result.over_budget if result else (),
+            errors=result.errors if result else {},
+            account=list(summary.scanning(result)) if result else [],
+            timeline=drawings.timeline(overview.activity, overview.step, cases),
+            overview=overview,
+            inputs=inputs,
+            version=version("tocsin"),
+        )
+    )

@@ -19,7 +19,7 @@ _NAME = "X-Tocsin"
 _LINE_CHARACTERS, _VALUE_CHARACTERS, _MOST_OF_A_KIND = 78, 240, 5
 # Without = ; " and \, no text can pass for a setting, end its quotes or be an encoded word.
 _HARMLESS = " !#$&'()*+,/:<>?@[]^|"
-_FORGED = re.compile(rb"x-tocsin[ \t]*+(?::|\Z)", re.IGNORECASE)
+_FORGED = re.compile(rb"x-tocsin\s*+(?::|\Z)", re.IGNORECASE)
 # Some parsers take a lone carriage return for the end of a line.
 _FORGED_WITHIN = re.compile(rb"(?<=[^\r])\rx-tocsin[ \t]*+:[^\r\n]*+", re.IGNORECASE)
 _BOM, _FOLDS = b"\xef\xbb\xbf", (b" ", b"\t")

@@ -1,15 +1,19 @@
 """Parsed messages as the columns of `records.mail`, and their attachments as files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import polars as pl
 
+from tocsin.readers.files import describe_attachments
 from tocsin.readers.mail import limits
 from tocsin.readers.mail.message import Message
 from tocsin.records import mail
 from tocsin.records.batch import PROVENANCE, TIME
 
 _ROW = "row"
+# The plot and measures of an attachment can be far larger than it is.
+_BATCH_ATTACHMENTS = 1024
 _STRINGS = [name for name in Message._fields if mail.SCHEMA.get(name) == pl.String]
 # The last character is not one that would end the sentence around it.
 _WRITTEN_LINK = r"""(?i-u:https?://|ftp://|\bwww\.)[^\s<>"]*[^\s<>"'.,;:!?)\]]"""
@@ -79,21 +83,18 @@ def _lists(name: str, flat: pl.DataFrame, height: int) -> pl.Series:
     return rows.join(lists, _ROW, "left", maintain_order="left").select(filled).to_series()
 
 
-def attachment_table(
+def attachment_tables(
     messages: Sequence[Message], table: pl.DataFrame, fields: frozenset[str]
-) -> pl.DataFrame | None:
+) -> Iterator[pl.DataFrame]:
     """`table` is that of the messages, with their provenance."""
-    from tocsin.readers.files import describe_attachments
-
-    attached = [
+    attached = (
         (row, part)
         for row, message in enumerate(messages)
         for part in message.parts
         if part.is_attachment
-    ]
-    if not attached:
-        return None
-    described = describe_attachments([part.content() for _, part in attached], fields)
-    names = pl.Series("name", [part.name for _, part in attached], pl.String)
-    carriers = table.select(_OF_ITS_MESSAGE)[[row for row, _ in attached]]
-    return carriers.with_columns(*described, names)
+    )
+    while some := list(islice(attached, _BATCH_ATTACHMENTS)):
+        described = describe_attachments([part.content() for _, part in some], fields)
+        names = pl.Series("name", [part.name for _, part in some], pl.String)
+        carriers = table.select(_OF_ITS_MESSAGE)[[row for row, _ in some]]
+        yield carriers.with_columns(*described, names)

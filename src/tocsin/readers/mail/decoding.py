@@ -31,6 +31,7 @@ _CODECS = {
     for name in (alias, codec)
     if codec not in ("ascii", "latin_1", "cp1252", "utf_8") and not _NOT_CHARSETS.search(codec)
 }
+_CHARSET = re.compile(rb"""charset=["']?([\w-]{1,40})""", re.IGNORECASE)
 _SEVEN_BIT = ("iso2022", "utf_7", "hz")
 _WIDE = ("utf_16", "utf_32")
 
@@ -38,11 +39,16 @@ _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
 _BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*+[ \t\r]*+(?:\n|\Z))*+")
 _BASE64_RUN = re.compile(rb"[^=]++")
-_SOFT_BREAK_PADDING = re.compile(rb"=[ \t]++(?=\r?\n)")
+# binascii would keep the first of these, and drop the rest of the line after the second.
+_ODD_SOFT_BREAK = re.compile(rb"=(?:[ \t]++\r?\n|\r(?!\n))")
 
 _WORD = r"=\?([^?\s]{1,64}+)\?([bBqQ])\?([^?]*+)\?="
 _ENCODED_WORD = re.compile(_WORD)
 _ENCODED_WORDS = re.compile(rf"{_WORD}(?:\s*+{_WORD})*+")
+
+
+def charset_named_in(data: bytes) -> str | None:
+    return found[1].decode().lower() if (found := _CHARSET.search(data)) else None
 
 
 def decode_text(data: bytes, charset: str | None = None) -> str:
@@ -62,20 +68,20 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
     except UnicodeDecodeError:
         if codec and not codec.startswith(_SEVEN_BIT):
             return data.decode(codec, "replace")
-        return _mostly_utf8(data) or data.decode("cp1252", "replace")
+        return data.decode("utf_8" if _is_mostly_utf8(data) else "cp1252", "replace")
 
 
-def _mostly_utf8(data: bytes) -> str | None:
+def _is_mostly_utf8(data: bytes) -> bool:
     """One bad byte must not garble the rest."""
-    text = data.decode(errors="replace")
-    return text if len(data) - len(text) >= text.count("\ufffd") else None
+    valid = data.decode(errors="ignore")
+    return len(valid) - len(valid.encode("ascii", "ignore")) >= len(data) - len(valid.encode())
 
 
 def decode_transfer(data: bytes, encoding: str | None) -> bytes:
     if encoding == "base64":
         return _from_base64(data)
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(_SOFT_BREAK_PADDING.sub(b"=", data))
+        return binascii.a2b_qp(_ODD_SOFT_BREAK.sub(b"=\n", data))
     return data
 
 

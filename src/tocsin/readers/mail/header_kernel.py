@@ -8,11 +8,11 @@ from tocsin.readers.mail.limits import FIELD_BYTES, HEADER_BYTES
 
 _STRUCTURAL = ("content-type", "content-transfer-encoding", "content-disposition")
 _PICKED = (*_STRUCTURAL, "from", "to", "reply-to", "subject", "date", "message-id", "received")
-# Programs that keep mailboxes add these, so they are framing.
+# Programs that keep mailboxes add these, so they are framing. The last is our own verdict.
 _BOOKKEEPING = (
     *("status", "x-status", "x-keywords", "x-uid", "x-imap", "x-imapbase", "content-length"),
     *("lines", "x-mozilla-status", "x-mozilla-status2", "x-mozilla-keys"),
-    *("x-gmail-labels", "x-gm-thrid"),
+    *("x-gmail-labels", "x-gm-thrid", "x-tocsin"),
 )
 _KNOWN = (*_PICKED, *_BOOKKEEPING)
 _STRUCTURAL_COUNT, _PICKED_COUNT, _KNOWN_COUNT = len(_STRUCTURAL), len(_PICKED), len(_KNOWN)
@@ -74,7 +74,7 @@ def unfold(raw: Bytes, at: int, out: Bytes) -> tuple[int, int, int, int, int]:
 
 @inlined
 def _is_blank(byte: int) -> bool:
-    return byte == _SPACE or byte == _TAB  # noqa: SIM109
+    return byte in (_SPACE, _TAB)
 
 
 @inlined

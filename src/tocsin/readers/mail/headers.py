@@ -10,17 +10,18 @@ import numpy as np
 
 from tocsin.readers.mail import header_kernel as kernel
 from tocsin.readers.mail import limits
-from tocsin.readers.mail.decoding import decode_text, decode_words
+from tocsin.readers.mail.decoding import charset_named_in, decode_text, decode_words
 
-_CHARSET = re.compile(rb'(?i)charset="?([\w-]{1,40})')
-_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
-_COMMENT = r"\((?:[^()\\]++|\\.|\([^()]*+\))*+\)"
+# Left open, these run to the end. Were they to fail, each later opening would search again.
+_QUOTED = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENT = r"\((?:[^()\\]++|\\.|\([^()]*+\))*+\)?"
 _PARAMETER = re.compile(
     rf'[;\s]([^\s;="*]++)(?:\*([0-9]{{1,4}}))?(\*)?\s*+=\s*+({_QUOTED}|[^;]*+)|{_QUOTED}'
 )
 _ESCAPE = re.compile(r'\\(["\\])')
 _ADDRESS_TOKEN = re.compile(rf'{_QUOTED}|{_COMMENT}|<[^<>]*+>|[^"(<,;]++|.')
 _BARE_ADDRESS = re.compile(r'(?<![^\s<>,;:"()])[^\s<>,;:"()@]++@[^\s<>,;"()]++')
+_LAST_IN_BRACKETS = re.compile(r"<([^\s<>]++)>$")
 _USUAL_MAILBOX = re.compile(r'(?:"([^"\\]*+)"|([^"<>(),;:@]*+)) *+<([^\s<>:]++)>$')
 
 
@@ -67,8 +68,7 @@ def _decode_lines(block: bytes) -> str:
     """Raw bytes in a header are usually in the character set of the body."""
     if block.isascii():
         return block.decode()
-    declared = _CHARSET.search(block)
-    charset = declared[1].decode().lower() if declared else None
+    charset = charset_named_in(block)
     return "\n".join(
         line.decode() if line.isascii() else decode_text(line, charset).replace("\n", " ")
         for line in block.split(b"\n")
@@ -130,12 +130,17 @@ def _unusual_mailbox(value: str) -> tuple[str, str]:
         if token in ",;" and bare:
             break
         if token[0] == "(":
-            comments.append(token[1:-1])
+            comments.append(token[1:].removesuffix(")"))
             continue
         words.append(_unquoted(token))
         if token[0] != '"' and not bare and (found := _BARE_ADDRESS.search(token)):
             bare = found[0]
-    return (" ".join(comments), bare) if bare else ("".join(words), "")
+    if bare:
+        return " ".join(comments), bare
+    # An unclosed quote or comment has swallowed the address.
+    if last := _LAST_IN_BRACKETS.search(value):
+        return value[: last.start()].strip('"( '), last[1]
+    return "".join(words), ""
 
 
 def shown_value(value: str | None) -> str | None:

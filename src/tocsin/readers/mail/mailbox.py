@@ -13,6 +13,7 @@ from tocsin.readers.mail.recognition import (
     after,
     starts_with_header,
 )
+from tocsin.readers.tables.opening import refuse_utf16
 
 _BLOCK_BYTES = 1 << 20
 # What must be in view around a line, to tell whether it starts a message.
@@ -25,11 +26,15 @@ _NEWLINE, _QUOTE = b"\n>"
 def messages_of(stream: BinaryIO) -> Iterator[bytes]:
     """Each is cut off a little past `MESSAGE_BYTES`, so that its length shows that it was."""
     data = stream.read(_BLOCK_BYTES)
+    refuse_utf16(data)
+    is_whole = len(data) < _BLOCK_BYTES
+    if is_whole and b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     data = data[after(LEAD_IN, data) :]
     if ENVELOPE.match(data):
         yield from _split(data, stream)
     else:
-        yield data + stream.read(limits.MESSAGE_BYTES + 1)
+        yield data if is_whole else data + stream.read(limits.MESSAGE_BYTES + 1)
 
 
 def _split(data: bytes, stream: BinaryIO) -> Iterator[bytes]:

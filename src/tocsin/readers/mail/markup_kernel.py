@@ -81,7 +81,8 @@ def take_apart(html: Bytes, out: Bytes) -> tuple[int, int, int, int, int]:
             in_shown, in_anchor = put(shown, in_shown, 0), False
         if concealers_open and name == concealer:
             concealers_open += -1 if is_closing else 1
-            in_concealed = put(concealed, in_concealed, _SPACE)
+            if not concealers_open:
+                in_concealed = put(concealed, in_concealed, _SPACE)
         elif not (concealers_open or is_closing) and (conceals or name == _TITLE):
             concealer, concealers_open = name, int(name not in _EMPTY)
         if name in _BLOCKS:

@@ -6,10 +6,12 @@ from datetime import UTC, tzinfo
 from typing import AnyStr, NamedTuple
 
 from tocsin.readers.mail import headers, limits
-from tocsin.readers.mail.decoding import decode_text
+from tocsin.readers.mail.decoding import charset_named_in, decode_text
 from tocsin.readers.mail.markup import Link, read_html
 from tocsin.readers.mail.mime import HTML, Part, parts_of
 
+# As far as a browser looks for a page's own declaration.
+_META_BYTES = 1024
 _BY_SPAMASSASSIN = re.compile(r"from localhost by \S++\s++with SpamAssassin")
 
 
@@ -90,7 +92,10 @@ def _read_texts(parts: list[Part], overruns: limits.Overruns) -> tuple[str, str,
         contents = _shared_out(contents, limits.TEXT_READ_BYTES)
     texts, plain, markups, links = [], [], [], []
     for part, content in zip(parts, contents, strict=True):
-        text = decode_text(content, part.charset)
+        charset = part.charset
+        if not charset and part.type == HTML and not content.isascii():
+            charset = charset_named_in(content[:_META_BYTES])
+        text = decode_text(content, charset)
         if "\r" in text:
             text = text.replace("\r\n", "\n")
         if part.type == HTML:

@@ -12,7 +12,7 @@ from tocsin.readers.mail.headers import Header, parameters, read_header, shown_v
 PLAIN, HTML, _MESSAGE = "text/plain", "text/html", "message/rfc822"
 _MESSAGES = (_MESSAGE, "message/global")
 _ENCODED = ("base64", "quoted-printable")
-_TYPE = re.compile(r"[\w.+-]{1,100}+/[\w.+-]{1,100}+")
+_TYPE = re.compile(r'(?:[\s"]|\([^)]*+\))*+([\w.+-]{1,100}+)\s*+/\s*+([\w.+-]{1,100}+)')
 _TOKEN = re.compile(r"[\w.:-]{1,100}+")
 _DASHED_LINE = re.compile(rb"\n--([^\n]*+)")
 
@@ -118,7 +118,9 @@ def _declared(
 ) -> tuple[str, str | None, str | None, str | None, bytes | None]:
     """The type, character set, transfer encoding, file name and boundary."""
     content_type = fields.get("content-type", "")
-    kind = found[0].lower() if (found := _TYPE.match(content_type)) else default_type
+    kind = (
+        f"{found[1]}/{found[2]}".lower() if (found := _TYPE.match(content_type)) else default_type
+    )
     given = parameters(content_type) if "=" in content_type else {}
     name = given.get("name")
     if "=" in (disposition := fields.get("content-disposition", "")):

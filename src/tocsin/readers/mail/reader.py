@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from tocsin.readers.mail import limits
-from tocsin.readers.mail.columns import attachment_table, message_table
+from tocsin.readers.mail.columns import attachment_tables, message_table
 from tocsin.readers.mail.mailbox import messages_of
 from tocsin.readers.mail.message import parse_message
 from tocsin.readers.sources import Source
@@ -63,11 +63,10 @@ def batches_of(found: Sequence[Found], options: ReadOptions) -> Iterator[Batch]:
     for each, message in zip(found, messages, strict=True):
         for overrun in message.overruns:
             if isinstance(overrun, limits.Unread):
-                each.report.skipped[f"parts of {overrun}"] += 1
+                each.report.skipped[f"{overrun}, read only in part"] += 1
             else:
                 each.report.remarks[str(overrun)] += 1
     yield Batch(mail.LAYOUT, table)
     if options.file_fields is not None:
-        attachments = attachment_table(messages, table, options.file_fields)
-        if attachments is not None:
+        for attachments in attachment_tables(messages, table, options.file_fields):
             yield Batch(files.ATTACHED, attachments)

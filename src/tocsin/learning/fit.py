@@ -22,6 +22,7 @@ from tocsin.learning.loop import Inputs, Net, Progress, count_rows, repeatable, 
 from tocsin.learning.objectives import Classify
 from tocsin.learning.payloads import Payloads
 from tocsin.learning.tables import Tables
+from tocsin.nets.files.net import FileNet
 from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import ModelError, TooLittleDataError
 
@@ -48,9 +49,7 @@ def architecture_for(
     if isinstance(encoder, PayloadEncoder):
         return Payloads(method)
     if isinstance(encoder, FileEncoder):
-        from tocsin.learning.files import FileNets
-
-        return FileNets(encoder, method)
+        raise ModelError("nets for files are trained by `learning.files.fit`")
     if isinstance(encoder, MailEncoder):
         from tocsin.learning.mail import MailNets
 
@@ -116,7 +115,11 @@ def rebuild(encoder: Encoder, net: Mapping[str, Any], weights: bytes) -> nn.Modu
     """The PyTorch net that a `FittedScorer` was made from."""
     try:
         with torch.random.fork_rng(devices=[]):
-            module: nn.Module = architecture_for(encoder).blank_net(net)
+            module: nn.Module = (
+                FileNet.described(net)
+                if isinstance(encoder, FileEncoder)
+                else architecture_for(encoder).blank_net(net)
+            )
         module.load_state_dict(safetensors.torch.load(weights))
     except (ValidationError, RuntimeError, safetensors.SafetensorError) as error:
         raise ModelError(f"the weights do not fit the net's description: {error}") from error

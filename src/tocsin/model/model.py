@@ -1,10 +1,10 @@
 """The one model of every kind of record."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tocsin.features.feature import Feature
 from tocsin.features.kinds import KINDS
 from tocsin.features.payloads import PayloadEncoder
-from tocsin.features.streams import Knowledge, Memory, StreamEncoder
+from tocsin.features.streams import Arrays, Knowledge, Memory, StreamEncoder
 from tocsin.model import folder
 from tocsin.model.manifest import Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
@@ -110,6 +110,14 @@ class Model:
             self.knowledge.new_memory().judge(inputs, self._scorer.fetch).scores
         )
 
+    def fetch(self, arrays: Arrays, names: Sequence[str]) -> list[NDArray[Any]]:
+        """The net's outputs of these names, for rows that are already encoded."""
+        return self._scorer.fetch(arrays, names)
+
+    def likeliest_threats(self, logits: NDArray[np.float32]) -> NDArray[np.int64]:
+        """[rows], the likeliest class that is not benign, from [rows, classes]."""
+        return np.asarray(np.where(self.manifest.benign or False, -np.inf, logits).argmax(axis=1))
+
     def score(self, batch: Batch, memory: Memory | None = None) -> Scored:
         """Score a batch that has its context; `UnfitError` says why if that cannot be done.
 
@@ -199,7 +207,7 @@ class Model:
             names = pl.Series(self.manifest.classes)
             logits = outputs.logits.mean(axis=1)
             label = names.gather(logits.argmax(axis=1))
-            threat = names.gather(np.where(self.manifest.benign, -np.inf, logits).argmax(axis=1))
+            threat = names.gather(self.likeliest_threats(logits))
         return pl.DataFrame(
             {
                 "score": outputs.score,

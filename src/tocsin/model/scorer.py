@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from tocsin.features.streams import Arrays
 from tocsin.records.errors import ModelError
 
+# A net for files also gives [rows, 3] of the likeness and of the places of its nearest exemplars.
+NEAREST_OUTPUTS = ("likeness", "nearest")
+
 
 class Outputs(NamedTuple):
     score: NDArray[np.float32]  # [rows]

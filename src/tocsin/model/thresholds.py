@@ -48,6 +48,25 @@ def threshold_for_attacks(
     return max(needed, (float(np.quantile(attacks, _WEAKEST)) + needed) / 2)
 
 
+def threshold_between(
+    benign: NDArray[np.floating], threats: NDArray[np.floating], rate: float
+) -> float:
+    """A threshold on log-odds, from however few benign scores.
+
+    A tail that is carried on from few scores may end anywhere. It is kept from going beyond
+    halfway from the highest benign score to the median threat, or under even odds.
+    """
+    if len(benign) < 2:
+        return float(np.max(benign, initial=0))
+    limit = benign_threshold(benign, rate)
+    if not is_extrapolated(len(benign), rate):
+        return limit
+    highest = float(benign.max())
+    halfway = (highest + float(np.median(threats))) / 2 if len(threats) else 0.0
+    most = max(highest, halfway)
+    return min(max(limit, 0), most)
+
+
 def _count_suspects(falling: NDArray[np.float64]) -> int:
     """How many top scores lie far beyond an exponential tail fitted below them."""
     start, end = int(len(falling) * _TAIL_SHARE), int(len(falling) * _MOST_SUSPECTS)

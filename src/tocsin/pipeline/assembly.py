@@ -15,7 +15,7 @@ from tocsin.pipeline import calibration
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records.errors import InputError, TooLittleDataError
-from tocsin.records.labels import Classes
+from tocsin.records.labels import Classes, sort_classes
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import
     from tocsin.learning.fit import FittedScorer
@@ -30,6 +30,18 @@ def drawn(sample: Sample) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
     left_out = Counter({"records not drawn into the sample": sample.spellings.total() - len(table)})
     left_out["flows left out, as they carried no payload"] = sample.without_payload
     return table, beside, left_out
+
+
+def with_labels(
+    table: pl.DataFrame, sample: Sample, options: TrainOptions, left_out: Counter[str]
+) -> tuple[pl.DataFrame, Classes | None]:
+    """If labels were asked for, the rows that have one and their classes."""
+    if not options.label:
+        return table, None
+    classes = sort_classes(sample.spellings, options.benign)
+    labelled = table.filter(pl.col(LABEL).is_in(list(classes.index)))
+    left_out["records without a label"] = len(table) - len(labelled)
+    return labelled, classes
 
 
 def fit_encoder(table: pl.DataFrame, sample: Sample) -> Encoder:
@@ -70,14 +82,34 @@ def assemble(
     portable: bool,
 ) -> Model:
     """A model of a trained scorer, with thresholds from the table's held-out rows."""
+    manifest = described(sample, options, training, classes, encoder, fitted, table)
+    if not sample.kind.stands_alone:  # nothing of a file or message is stored as a usual value
+        usual, inputs = table.filter(roles.is_usual), manifest.inputs
+        values = {
+            "usual": calibration.usual_values(usual, inputs),
+            "usual_by_group": calibration.usual_by_group(usual, inputs, sample.kind.peer_group),
+        }
+        manifest = Manifest.model_validate(dict(manifest) | values)
+    draft = Model(manifest, fitted.weights, fitted.onnx)
+    return draft.amended(calibrations=calibration.calibrate(draft, table, roles, portable=portable))
+
+
+def described(
+    sample: Sample,
+    options: TrainOptions,
+    training: Training,
+    classes: Classes | None,
+    encoder: Encoder,
+    fitted: "FittedScorer",
+    table: pl.DataFrame,
+) -> Manifest:
+    """A trained scorer's manifest, as yet without thresholds or usual values."""
     inputs = tuple(
         Input(name=f.name, is_category=f.is_category, convention=sample.conventions.get(f.name))
         for f in _features(table, sample)
         if f.name in encoder.names
     )
-    # Nothing of a file or message is stored as a usual value.
-    usual = table.filter(roles.is_usual) if not sample.kind.stands_alone else None
-    manifest = Manifest(
+    return Manifest(
         kind=sample.kind.name,
         training=training,
         classes=classes.names if classes else (),
@@ -86,15 +118,11 @@ def assemble(
         is_plain=sample.is_plain,
         inputs=inputs,
         calibrations=(),
-        usual={} if usual is None else calibration.usual_values(usual, inputs),
-        usual_by_group={}
-        if usual is None
-        else calibration.usual_by_group(usual, inputs, sample.kind.peer_group),
+        usual={},
+        usual_by_group={},
         encoder=encoder.model_dump(mode="json"),
         net=fitted.net,
     )
-    draft = Model(manifest, fitted.weights, fitted.onnx)
-    return draft.amended(calibrations=calibration.calibrate(draft, table, roles, portable=portable))
 
 
 def _features(table: pl.DataFrame, sample: Sample) -> list[Feature]:

@@ -11,14 +11,15 @@ from tocsin.features.kind import Kind
 from tocsin.features.tabular import TableEncoder
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
-from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder
+from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder, with_labels
+from tocsin.pipeline.file_fitting import fit_file_model
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
-from tocsin.records import wording
+from tocsin.records import files, wording
 from tocsin.records.errors import TooLittleDataError
 from tocsin.records.evidence import Finding
-from tocsin.records.labels import Classes, sort_classes
+from tocsin.records.labels import Classes
 
 LEAST_UNLABELLED = 200
 LEAST_BENIGN = 10
@@ -40,12 +41,11 @@ def fit_model(
     """
     table, scopes, left_out = drawn(sample)
     kind = sample.kind
-    classes = sort_classes(sample.spellings, options.benign) if options.label else None
-    sampled = len(table)
-    if classes:
-        table = table.filter(pl.col(LABEL).is_in(list(classes.index)))
-        left_out["records without a label"] = sampled - len(table)
-    else:
+    if kind.name == files.KIND:
+        return fit_file_model(sample, table, options, progress, left_out), +left_out
+    table, classes = with_labels(table, sample, options, left_out)
+    if not classes:
+        sampled = len(table)
         table, scopes = _without_suspects(table, scopes, suspects, kind)
         left_out["records of named behaviours kept out of the baseline"] = sampled - len(table)
         unnamed = len(table)

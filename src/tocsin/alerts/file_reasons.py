@@ -1,0 +1,88 @@
+"""The measures of a file's bytes, headers and imports that set it apart, in words."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.alerts.file_ranges import LEAST_EFFECT, Effects
+from tocsin.features.files import summaries
+from tocsin.features.files.contrasts import HIGH, LOW, MEDIAN, OWN, UNKNOWN
+from tocsin.features.files.encoder import SUMMARY, FileEncoder
+from tocsin.features.streams import Arrays
+from tocsin.model.manifest import Manifest
+from tocsin.records import wording
+from tocsin.records.file_measures import Measure, Unit
+
+_MOST_REASONS = 3
+# The least difference worth telling, in log(1 + x). Counts and sizes must about double.
+_STEPS = {Unit.FLAG: 0.3, Unit.SHARE: 0.1, Unit.BITS: 0.06, Unit.NUMBER: 0.3}
+_STEP = 0.65
+# One of these long series means little by itself.
+_SERIES = ("byte_", "part_entropy_")
+
+
+class Contrasts:
+    """Words for a model's measures, from the table that `features.files.contrasts` made."""
+
+    def __init__(self, manifest: Manifest, encoder: FileEncoder, table: NDArray[np.float32]):
+        self._classes, self._table = manifest.classes, table
+        self._measures, self._views = encoder.measures, encoder.views
+        self._others = "benign files" if any(manifest.benign) else "files of other families"
+        self._others = self._others if manifest.classes else "usual files"
+        # Groups that count hashed names, so that no measure has a wording of its own.
+        wordings = Counter(m.wording for m in self._measures if m.wording == m.group)
+        self._of_names = [group for group, count in wordings.items() if count > 1]
+        self._steps = np.array([self._step(measure) for measure in self._measures])
+
+    def reasons(self, file: Arrays, threat: int, effects: Effects | None) -> tuple[str, ...]:
+        """Sentences on one encoded file, with one for each group of measures at most.
+
+        Given `effects`, only groups that the verdict rests on are told, the weightiest first.
+        """
+        if not self._measures:
+            return ()
+        told = self._outstanding(file[SUMMARY][0, summaries.WIDTH :], self._table[threat])
+        if effects is None:
+            return tuple(told.values())[:_MOST_REASONS]
+        like = f"like those of {self._classes[threat]}" if self._classes else "unusual"
+        told |= {group: f"its {group} are {like}" for group in self._of_names}
+        masked = {name: array.repeat(len(told), 0) for name, array in file.items()}
+        for summary, group in zip(masked[SUMMARY], told, strict=True):
+            summary[self._views[group]] = np.nan
+        weighed = sorted(zip(effects(masked), told.values(), strict=True), reverse=True)
+        return tuple(text for effect, text in weighed[:_MOST_REASONS] if effect >= LEAST_EFFECT)
+
+    def _outstanding(
+        self, values: NDArray[np.float32], contrast: NDArray[np.float32]
+    ) -> dict[str, str]:
+        """Each group's measure that lies furthest outside other files' range, towards the class."""
+        steps = abs(values - np.clip(values, contrast[LOW], contrast[HIGH])) / self._steps
+        is_telling = (steps >= 1) & (contrast[MEDIAN] != UNKNOWN)
+        if self._classes:
+            is_typical = abs(values - contrast[OWN]) < abs(values - contrast[MEDIAN])
+            is_telling &= is_typical & (contrast[OWN] != UNKNOWN)
+        told: dict[str, str] = {}
+        for n in sorted(np.flatnonzero(is_telling), key=lambda n: -steps[n]):
+            measure = self._measures[n]
+            told.setdefault(measure.group, self._sentence(measure, values[n], contrast[MEDIAN, n]))
+        return told
+
+    def _step(self, measure: Measure) -> float:
+        is_nameless = measure.group in self._of_names or measure.name.startswith(_SERIES)
+        return np.inf if is_nameless else _STEPS.get(measure.unit, _STEP)
+
+    def _sentence(self, measure: Measure, value: float, usual: float) -> str:
+        if measure.unit is not Unit.FLAG:
+            own, typical = (_shown(measure.unit, float(np.expm1(x))) for x in (value, usual))
+            return f"{measure.wording}: {own}, against {typical} in {self._others}"
+        if value:
+            return f"{measure.wording}, which is rare among {self._others}"
+        return f'"{measure.wording}" is true of most {self._others}, but not of this one'
+
+
+def _shown(unit: Unit, value: float) -> str:
+    if unit is Unit.BITS:
+        return f"{value:.1f} bits a byte"
+    show = {Unit.SHARE: wording.share, Unit.BYTES: wording.size}.get(unit, wording.number)
+    return show(round(value, 3))

@@ -1,0 +1,60 @@
+"""Fits the few numbers that turn a net's opinions into log-odds, on files that it had not seen."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from tocsin.nets.files.net import Opinions
+
+# The blend that stands until some dozens of files say otherwise, and how firmly.
+_BLEND, _FIRMNESS = (0.15, 6.0), 4.0
+# Made-up files that hold the slope down where every label is right: a familiar file whose label
+# is right, and an unfamiliar one whose label is wrong.
+_ANCHOR_ANOMALIES, _ANCHOR_RIGHT = (0.3, 1.1), (1.0, 0.0)
+_SLOPE, _SLOPE_FIRMNESS = 10.0, 1.0
+
+
+def blend(opinions: Opinions, classes: Tensor, weights: Tensor) -> Tensor:
+    """[2], the factors of the classifiers' logits and of the votes with the least log-loss."""
+    prior = torch.tensor(_BLEND).log()
+    weights = weights / weights.mean()
+
+    def loss(logarithms: Tensor) -> Tensor:
+        factors = logarithms.exp()
+        logits = factors[0] * opinions.logits[:, 0] + factors[1] * opinions.votes
+        losses = nn.functional.cross_entropy(logits, classes, reduction="none")
+        return (losses * weights).sum() + _FIRMNESS * (logarithms - prior).square().sum()
+
+    return _minimum(loss, prior).exp()
+
+
+def sureness(anomalies: Tensor, is_right: Tensor) -> Tensor:
+    """[2], the intercept and the negative slope of the log-odds that a label is right."""
+    anomalies = torch.cat([anomalies, torch.tensor(_ANCHOR_ANOMALIES)])
+    wanted = torch.cat([is_right.float(), torch.tensor(_ANCHOR_RIGHT)])
+
+    def line(free: Tensor) -> Tensor:
+        return torch.stack([free[0], -_SLOPE * free[1].exp()])
+
+    def loss(free: Tensor) -> Tensor:
+        intercept, slope = line(free)
+        losses = nn.functional.binary_cross_entropy_with_logits(
+            intercept + slope * anomalies, wanted, reduction="sum"
+        )
+        return losses + _SLOPE_FIRMNESS * free[1].square()
+
+    return line(_minimum(loss, torch.tensor([0.7 * _SLOPE, 0.0])))
+
+
+def _minimum(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
+    free = start.clone().requires_grad_()
+    optimizer = torch.optim.LBFGS([free], max_iter=50, line_search_fn="strong_wolfe")
+
+    def step() -> Tensor:
+        optimizer.zero_grad()
+        torch.autograd.backward(value := loss(free))
+        return value
+
+    optimizer.step(step)  # type: ignore[no-untyped-call]
+    return free.detach()

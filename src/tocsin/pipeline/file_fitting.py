@@ -1,0 +1,106 @@
+"""From a sample of files, in classes or all usual, to a calibrated model."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from tocsin.features.files.duplicates import near_duplicates
+from tocsin.features.files.encoder import FileEncoder, squares
+from tocsin.learning.files import methods
+from tocsin.learning.files.folds import NEVER_HELD, Folds
+from tocsin.model.manifest import Calibration, Training
+from tocsin.model.model import Model
+from tocsin.model.thresholds import benign_threshold, threshold_between, trimmed_threshold
+from tocsin.pipeline.assembly import described, fit_encoder, with_labels
+from tocsin.pipeline.progress import Progress
+from tocsin.pipeline.sample import LABEL, Sample
+from tocsin.pipeline.train_options import TrainOptions
+from tocsin.records import files, wording
+from tocsin.records.errors import InputError, TooLittleDataError
+from tocsin.records.labels import Classes
+
+# The share of new files of known classes that are called unknown.
+UNKNOWN_RATE = 0.05
+LEAST_USUAL = 30
+
+
+def fit_file_model(
+    sample: Sample,
+    table: pl.DataFrame,
+    options: TrainOptions,
+    progress: Progress,
+    left_out: Counter[str],
+) -> Model:
+    """A model of the sample's table. The files that it does not learn from join `left_out`."""
+    method = methods.named(options.method, has_labels=options.label is not None)
+    table, classes = with_labels(table, sample, options, left_out)
+    table = _distinct(table, classes, left_out)
+    encoder = method.encoder or fit_encoder(table, sample)
+    assert isinstance(encoder, FileEncoder)
+    if lacking := {files.PLOT, *encoder.names} - set(table.columns):
+        raise InputError(f"a model of files cannot ignore their {' and '.join(sorted(lacking))}")
+    indices = classes.indices(table[LABEL]) if classes else np.zeros(len(table), np.int64)
+    folds = Folds(indices, near_duplicates(squares(table[files.PLOT]), indices), options.seed)
+    _check_enough(folds, classes)
+
+    from tocsin.learning.files.fit import fit_files  # PyTorch takes seconds to import
+
+    benign = classes.benign if classes else ()
+    fitted, held = fit_files(
+        encoder,
+        encoder.encode(table),
+        folds,
+        sha256=table["sha256"].to_list(),
+        benign=benign,
+        method=options.method,
+        progress=lambda done, total: progress("Learning", done, total),
+    )
+    rate, held_out = options.false_alarm_rate, len(held.rows)
+    threshold = None
+    unknown_threshold = benign_threshold(held.anomalies, UNKNOWN_RATE)
+    if not classes:
+        threshold = unknown_threshold = trimmed_threshold(held.scores, rate)
+    elif any(benign):
+        is_benign = np.array(benign)[indices[held.rows]]
+        threshold = threshold_between(held.scores[is_benign], held.scores[~is_benign], rate)
+        held_out = int(is_benign.sum())
+    training = Training(
+        objective="labels" if classes else "none",
+        method=options.method,
+        seed=options.seed,
+        layouts=tuple(sample.layouts),
+        records=len(table) - (int((folds.fold == 0).sum()) if method.members == 1 else 0),
+        held_out=held_out,
+    )
+    calibration = Calibration(without=(), threshold=threshold, unknown_threshold=unknown_threshold)
+    manifest = described(sample, options, training, classes, encoder, fitted, table)
+    manifest = manifest.model_copy(update={"calibrations": (calibration,)})
+    return Model(manifest, fitted.weights, fitted.onnx)
+
+
+def _distinct(table: pl.DataFrame, classes: Classes | None, left_out: Counter[str]) -> pl.DataFrame:
+    """One of each file in each class, in an order that their names do not change."""
+    if "sha256" not in table:
+        raise InputError("sha256 is never learned from, so there is no need to ignore it")
+    key = table.select("sha256", index=classes.indices(table[LABEL]) if classes else 0)
+    distinct = table.filter(key.select(pl.struct(pl.all()).is_first_distinct()).to_series())
+    left_out["copies of a file counted once"] = len(table) - len(distinct)
+    left_out["files found in more than one class, and learned in each"] = int(
+        distinct["sha256"].filter(distinct["sha256"].is_duplicated()).n_unique()
+    )
+    return distinct.sort("sha256", LABEL)
+
+
+def _check_enough(folds: Folds, classes: Classes | None) -> None:
+    distinct = int(folds.is_first.sum())
+    if classes is None and distinct < LEAST_USUAL:
+        raise TooLittleDataError(
+            f"too little to learn what is usual from: {wording.count(distinct, 'file')} without "
+            f"near-duplicates, and it takes {LEAST_USUAL}"
+        )
+    if (folds.fold == NEVER_HELD).all():
+        raise TooLittleDataError(
+            "each class holds just one file, or near-duplicates of one, so nothing is left to "
+            "test a model on. Add other files to some class"
+        )

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
+from tocsin.features.kinds import KINDS
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
@@ -37,10 +38,22 @@ def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.D
 def tables_for(
     out: str | os.PathLike[str], intake: Intake, progress: Progress = silent
 ) -> Iterator[pl.DataFrame]:
-    """The `uniform_tables`, with payloads as hex if `out` is a CSV file."""
+    """The `uniform_tables`, with bytes as hex and lists as JSON if `out` is a CSV file."""
     is_text = Path(out).suffix.lower() == ".csv"
     for table in uniform_tables(intake, progress):
-        yield table.with_columns(cs.binary().bin.encode("hex")) if is_text else table
+        yield _as_text(table) if is_text else table
+
+
+def _as_text(table: pl.DataFrame) -> pl.DataFrame:
+    nested = (
+        pl.when(pl.col(name).is_not_null())
+        .then(
+            pl.struct(v=name).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
+        )
+        .alias(name)
+        for name in cs.expand_selector(table, cs.nested())
+    )
+    return table.with_columns(cs.binary().bin.encode("hex"), *nested)
 
 
 def _padded(batches: Iterable[Batch], progress: Progress) -> Iterator[pl.DataFrame]:
@@ -50,7 +63,8 @@ def _padded(batches: Iterable[Batch], progress: Progress) -> Iterator[pl.DataFra
         for batch in batches:
             kinds.add(batch.layout.kind)
             if len(kinds) > 1:
-                raise InputError("one table cannot hold both flows and events; choose with --kind")
+                both = " and ".join(name for name in KINDS if name in kinds)
+                raise InputError(f"one table cannot hold both {both}; choose with --kind")
             shapes.append(batch.table.clear())
             spool.add(batch)
         shape = _common_shape(shapes)

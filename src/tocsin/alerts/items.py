@@ -172,7 +172,7 @@ class ItemLedger:
             severity=Severity.MEDIUM if is_grave else Severity.LOW,
             strength=math.log10(1 + max(group["score"] - (threshold or 0), 0)),
             succeeded=None,
-            reasons=(_standing(group["score"], threshold),),
+            reasons=(_standing(group["score"], threshold, group["threat"]),),
             pointers=pointers,
             threat=threat,
             exhibit=exhibit,
@@ -199,7 +199,8 @@ class ItemLedger:
         return verdict
 
 
-def _standing(score: float, threshold: float | None) -> str:
+def _standing(score: float, threshold: float | None, threat: str) -> str:
     if threshold is None:
-        return f"the log-odds of its likeliest class are {score:.1f}"
+        chance = wording.share(min(0.99, 1 / (1 + math.exp(-max(score, -30)))))
+        return f"the likeliest class, {threat}, is right with a chance of {chance}"
     return f"it scores {score:.1f}; the threshold is {threshold:.1f}"

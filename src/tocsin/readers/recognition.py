@@ -107,7 +107,7 @@ def table_reader(
     if in_folder and cert.is_companion(table):
         raise NotWantedError("a list that comes with the CERT logs")
     if options.kind != events.KIND:
-        if layout := find_layout(table):
+        if layout := find_layout(table, options.sightings):
             first_times = partial(layout.first_times, table, options)
             return Reader(layout.name, partial(layout.read, *given), first_times)
     elif in_folder and any(layout.fits(Names(table.sample.columns)) for layout in LAYOUTS):

@@ -59,7 +59,7 @@ class Timeline(NamedTuple):
 
 
 def plot_address(plot: bytes) -> str:
-    """A byte plot as a `data:` address. Each pixel is a mean of many bytes, or one stretched."""
+    """A byte plot as a `data:` address."""
     picture = io.BytesIO()
     Image.frombytes("L", (PLOT_SIDE, PLOT_SIDE), plot).save(picture, "PNG")
     return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
@@ -78,7 +78,7 @@ def plotted(case: Case) -> list[Exhibit]:
 def bands(exhibit: Exhibit) -> list[Band]:
     """Where the exhibit's byte ranges lie on its plot, in pixels."""
     width = exhibit.width or 1
-    scale = PLOT_SIDE / max(math.ceil(exhibit.size / width), 1)
+    scale = PLOT_SIDE / max(exhibit.size // width, 1)
     found = []
     for start, end, _, rule in exhibit.ranges:
         first, last = start // width, math.ceil(end / width)
@@ -122,7 +122,7 @@ def timeline(activity: pl.DataFrame, step: timedelta, cases: Sequence[Case]) -> 
         [(place, case, lane(case)) for place, case in timed],
         peak,
         bar_s,
-        int(counts["records"].sum() - inside["records"].sum()),
+        int(counts["records"].sum()) - int(inside["records"].sum()),
     )
 
 

@@ -60,7 +60,7 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
         raise InputError("the input does not start with a message's header")
 
     from tocsin.pipeline.scan import open_models, reading_for
-    from tocsin.pipeline.watchers import Watchers
+    from tocsin.pipeline.scanner import Scanner, ScanOptions
     from tocsin.readers.mail.reader import Found, batches_of
     from tocsin.records import files, mail
     from tocsin.records.reading import ReadOptions, SourceReport
@@ -70,11 +70,8 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
     of_files = [model for model in opened.values() if model.kind.name == files.KIND]
     if len(of_mail) != 1 or len(of_mail) + len(of_files) < len(opened):
         raise InputError("it takes one model of mail, and any others must be of files")
-    options, watchers = reading_for(opened, ReadOptions()), Watchers((), rules)
-    if watchers.file_fields is not None:
-        options = replace(
-            options, file_fields=watchers.file_fields.union(options.file_fields or ())
-        )
+    scanner = Scanner(opened, ScanOptions(rules=rules))
+    options, watchers = scanner.reading(reading_for(opened, ReadOptions())), scanner.watchers
     batches = list(batches_of([Found(SourceReport("stdin"), 0, raw)], options))
     message, *attached = batches
     list(watchers.watching(batches))

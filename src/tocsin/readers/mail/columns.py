@@ -10,6 +10,7 @@ from tocsin.readers.mail import limits
 from tocsin.readers.mail.message import Message
 from tocsin.records import mail
 from tocsin.records.batch import PROVENANCE, TIME
+from tocsin.records.reading import SourceReport
 
 _ROW = "row"
 # The plot and measures of an attachment can be far larger than it is.
@@ -84,9 +85,9 @@ def _lists(name: str, flat: pl.DataFrame, height: int) -> pl.Series:
 
 
 def attachment_tables(
-    messages: Sequence[Message], table: pl.DataFrame, fields: frozenset[str]
+    messages: Sequence[Message], table: pl.DataFrame, fields: frozenset[str], report: SourceReport
 ) -> Iterator[pl.DataFrame]:
-    """`table` is that of the messages, with their provenance."""
+    """`table` is that of the messages, with their provenance. Remarks go to `report`."""
     attached = (
         (row, part)
         for row, message in enumerate(messages)
@@ -94,7 +95,7 @@ def attachment_tables(
         if part.is_attachment
     )
     while some := list(islice(attached, _BATCH_ATTACHMENTS)):
-        described = describe_attachments([part.content() for _, part in some], fields)
+        described = describe_attachments([part.content() for _, part in some], fields, report)
         names = pl.Series("name", [part.name for _, part in some], pl.String)
         carriers = table.select(_OF_ITS_MESSAGE)[[row for row, _ in some]]
         yield carriers.with_columns(*described, names)

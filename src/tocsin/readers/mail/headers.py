@@ -113,6 +113,8 @@ def first_mailbox(value: str | None) -> tuple[str | None, str | None]:
     """A name and an address. An address inside the name, an old disguise, stays in the name."""
     if not value:
         return None, None
+    if _BARE_ADDRESS.fullmatch(value):
+        return None, value[: limits.VALUE_CHARACTERS].lower()
     if usual := _USUAL_MAILBOX.match(value):
         name, address = usual[1] or usual[2] or "", usual[3]
     else:

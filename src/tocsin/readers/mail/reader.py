@@ -68,5 +68,5 @@ def batches_of(found: Sequence[Found], options: ReadOptions) -> Iterator[Batch]:
                 each.report.remarks[str(overrun)] += 1
     yield Batch(mail.LAYOUT, table)
     if options.file_fields is not None:
-        for attachments in attachment_tables(messages, table, options.file_fields):
+        for attachments in attachment_tables(messages, table, options.file_fields, found[0].report):
             yield Batch(files.ATTACHED, attachments)

@@ -16,6 +16,7 @@ import yaml
 
 from tocsin.records import events, limits
 from tocsin.records.batch import TIME, Batch, Layout
+from tocsin.rules.logs.sigma.parsing import read_rules
 from tocsin.rules.logs.watch import LogRules
 
 WORDS = [f"word{n:04}" for n in range(5000)]
@@ -123,7 +124,7 @@ def measure(layout: str, make: Callable[[int], pl.DataFrame], total: int, rules:
         path = Path(folder, "rules.yml")
         path.write_text(yaml.safe_dump_all(synthetic_rule(layout, n) for n in range(rules)))
         started = time.process_time()
-        watch = LogRules([path] if rules else [])
+        watch = LogRules(read_rules([path]) if rules else None)
         loading, spent = time.process_time() - started, 0.0
     for first in range(0, total, limits.BATCH_RECORDS):
         table = make(min(limits.BATCH_RECORDS, total - first))

@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from tocsin.features.kinds import KINDS
-from tocsin.records import events, wording
+from tocsin.records import events, sightings, wording
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
 from tocsin.rules.behaviours import Behaviours
 from tocsin.rules.home import HomeNet
+from tocsin.rules.signatures.watch import SignatureWatch
+
+if TYPE_CHECKING:
+    from tocsin.rules.logs.sigma.rule import RuleSet
 
 
 class Rules(Protocol):
@@ -59,10 +63,10 @@ class _FlowRules:
             yield f"Named behaviours were not sought in {records} without times or addresses."
 
 
-def _log_rules(paths: Sequence[str | PathLike[str]]) -> Rules:
+def _log_rules(given: "RuleSet | None") -> Rules:
     from tocsin.rules.logs.watch import LogRules  # a scan of flows never waits for it
 
-    return LogRules(paths)
+    return LogRules(given)
 
 
 class Watchers:
@@ -72,32 +76,38 @@ class Watchers:
         file_fields: What the rules want of files and attachments beyond their identity. None if
             no rule is about files.
         reads_records: False if the rules are all for files, so that no input is meant as a log.
+        sightings: What they want of a sensor's other events.
     """
 
     def __init__(self, home_net: Sequence[str], rules: Sequence[str | PathLike[str]] = ()) -> None:
         self.home = HomeNet(home_net)
         self._rules: dict[str, Rules] = {"flows": _FlowRules(self.home)}
-        self.file_fields: frozenset[str] | None = None
-        self.reads_records = True
-        self.sightings: frozenset[str] = frozenset()
-        if rules:
-            self._rules[events.KIND] = _log_rules(rules)
+        self._signatures = SignatureWatch(rules, self.home)
+        if self._signatures.sigma:
+            self._rules[events.KIND] = _log_rules(self._signatures.sigma)
+        self.file_fields = self._signatures.file_fields
+        self.reads_records = self._signatures.reads_records
+        self.sightings = self._signatures.sightings
 
     def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The same batches, but for sightings, which end here."""
         for batch in batches:
             if batch.layout.kind == events.KIND and events.KIND not in self._rules:
-                self._rules[events.KIND] = _log_rules(())
+                self._rules[events.KIND] = _log_rules(None)
             if batch.layout.kind in self._rules:
                 self._rules[batch.layout.kind].observe(batch)
-            yield batch
+            self._signatures.observe(batch)
+            if batch.layout.kind != sightings.KIND:
+                yield batch
 
     def finish(self) -> dict[str, list[Finding]]:
         """The findings, by kind of record."""
-        return {kind: rules.finish() for kind, rules in self._rules.items()}
+        return self._signatures.beside({kind: own.finish() for kind, own in self._rules.items()})
 
     def remarks(self) -> Counter[str]:
-        return sum((rules.remarks() for rules in self._rules.values()), Counter())
+        return sum((own.remarks() for own in self._rules.values()), self._signatures.remarks())
 
     def notes(self) -> Iterator[str]:
         for rules in self._rules.values():
             yield from rules.notes()
+        yield from self._signatures.notes()

@@ -12,6 +12,7 @@ from tocsin.records import events
 from tocsin.records.batch import Batch, Layout
 from tocsin.records.evidence import Finding
 from tocsin.rules.logs.watch import LogRules
+from tocsin.rules.signatures.loading import Signatures
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 Event = dict[str, Any]
@@ -37,7 +38,7 @@ def watched(
     rules: Sequence[Path] = (),
     batch: int = 1 << 16,
 ) -> LogRules:
-    watch = LogRules(rules)
+    watch = LogRules(Signatures(rules).sigma)
     for part in frame.iter_slices(batch):
         watch.observe(Batch(Layout(layout, events.KIND, is_plain=layout == "plain table"), part))
     return watch

@@ -27,9 +27,9 @@ def scanned(tmp_path):
 
 
 def test_every_rule_runs_and_is_named_tagged_and_worded():
-    found = read_rules([BUNDLED], is_bundled=True)
+    found = read_rules(BUNDLED.rglob("*.yml"), is_bundled=True)
     headings = [rule.heading for rule in found.rules]
-    assert not found.unsupported
+    assert not found.unsupported and not found.faults
     assert len({heading.names[0] for heading in headings}) == len(headings) > 20
     assert all(one.techniques and one.description and one.wording.did for one in headings)
 

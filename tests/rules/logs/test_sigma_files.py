@@ -10,6 +10,7 @@ from tocsin.records import events, limits
 from tocsin.records.errors import InputError
 from tocsin.records.evidence import Role
 from tocsin.rules.logs.sigma import engine
+from tocsin.rules.signatures.loading import Signatures
 
 RULE = """\
 title: Odd command
@@ -50,7 +51,7 @@ def correlation(kind, rest, rules="[odd]"):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("title: [unclosed", "not valid YAML: .* at line"),
+        ("title: [unclosed", "mine.yml:1: it is not valid YAML"),
         ("", "no Sigma rule in it"),
         ("- a list", "not a YAML map"),
         ("just: yaml", "it has no title"),
@@ -64,10 +65,10 @@ def correlation(kind, rest, rules="[odd]"):
             RULE.replace("condition: selection", f"condition: {'(' * 400}selection{')' * 400}"),
             "not a",
         ),
-        (RULE + "---\ntitle: Second", "document 2 of .*its logsource is missing"),
+        ("# about\n---\ntitle: Second", "mine.yml:3: .*its logsource is missing"),
         (RULE + "tocsin: {does: x}", "unknown key 'does'"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
-        (BOMB, "aliases in .* expand to more than"),
+        (BOMB, "aliases expand to more than"),
         ("a: &a [*a]", "inside its own anchor"),
         ("[" * 50_000, "nest"),
         ("[" * 99 + "]" * 99, "nested more than 64"),
@@ -84,30 +85,23 @@ def test_a_bad_file_is_refused_before_anything_is_read(saved, content, message):
 def test_a_folder_of_only_bad_files_is_refused_with_ten_named(tmp_path):
     for n in range(12):
         (tmp_path / f"{n:02}.yml").write_text("just: yaml")
-    with pytest.raises(InputError, match=r"00\.yml.*09\.yml [^;]*no title; and 2 more$"):
+    with pytest.raises(InputError, match=r"00\.yml.*09\.yml:1: [^;]*no title; 2 more$"):
         Watchers((), [tmp_path])
 
 
-def test_bad_rules_among_good_are_skipped_in_a_folder_and_refused_by_name(tmp_path, saved):
-    (mine,) = saved("just: yaml\n", RULE)
+def test_a_broken_rule_is_told_by_file_and_line_and_the_rest_of_its_file_runs(tmp_path, saved):
+    (mine,) = saved("just: yaml\n", "title: a\nlevel: [open\n", RULE, "title: b\n\tlevel: low\n")
     (tmp_path / "void.yml").touch()
-    watch = watched(table([ran(0)]), rules=[tmp_path])
+    watch = watched(table([ran(0)]), rules=[mine, tmp_path])
     assert told(watch.finish()) == ['high: ann matched "Odd command"']
     assert watch.finish()[0].roles == {"ann": Role.USER}
-    assert list(watch.notes()) == [
-        "Ran 1 of the 3 Sigma rules given.",
-        f"Skipped as invalid: document 1 of {mine} is not a Sigma rule: it has no title; "
-        f"{tmp_path / 'void.yml'} has no Sigma rule in it.",
+    assert list(watch.notes()) == ["Ran 1 of the 5 Sigma rules given."]
+    assert [note.split(": ")[1:3] for note in Signatures([tmp_path]).notes()] == [
+        [f"{mine}:1", "it is not a Sigma rule"],
+        [f"{mine}:4", "it is not valid YAML"],
+        [f"{mine}:16", "it is not valid YAML"],
+        [str(tmp_path / "void.yml"), "it has no Sigma rule in it."],
     ]
-    with pytest.raises(InputError, match=r"mine\.yml.*void\.yml"):
-        Watchers((), [tmp_path, mine, tmp_path / "void.yml"])
-
-
-def test_missing_rules_are_refused(tmp_path):
-    with pytest.raises(InputError, match=r"no \.yml or \.yaml file"):
-        Watchers((), [tmp_path])
-    with pytest.raises(InputError, match="no file or folder"):
-        Watchers((), [tmp_path / "absent"])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

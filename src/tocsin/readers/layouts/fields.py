@@ -41,7 +41,7 @@ class Fields:
     def __init__(
         self, chunk: Chunk, table: Table, this: Pass, times: TimeParser, report: SourceReport
     ) -> None:
-        self.rows, self.positions = chunk.rows, chunk.positions
+        self.rows, self.positions, self.lines = chunk.rows, chunk.positions, chunk.lines
         self.table = table
         self.report = report
         self.used: set[str] = set()
@@ -60,7 +60,20 @@ class Fields:
         rows = rows.fill_null(False)
         if count := int(rows.sum()):
             (self.report.skipped if is_loss else self.report.remarks)[why] += count
-            self.rows, self.positions = self.rows.filter(~rows), self.positions.filter(~rows)
+            self._keep(~rows)
+
+    def take(self, rows: pl.Series) -> "Fields":
+        """Moves some rows to fields of their own. Call it before taking any values."""
+        rows = rows.fill_null(False)
+        chunk = Chunk(self.rows, self.positions, self.lines)
+        taken = Fields(chunk, self.table, Pass(self._pass.skipped), self.parse_time, self.report)
+        taken._keep(rows)
+        self._keep(~rows)
+        return taken
+
+    def _keep(self, rows: pl.Series) -> None:
+        self.rows, self.positions = self.rows.filter(rows), self.positions.filter(rows)
+        self.lines = None if self.lines is None else self.lines.filter(rows)
 
     def exchange(self, one: str, other: str, where: pl.Series) -> None:
         first, second = self.rows[one], self.rows[other]

@@ -8,7 +8,7 @@ from typing import ClassVar, TypeAlias
 import polars as pl
 
 from tocsin.readers.layouts.fields import Fields, Names, without_dashes
-from tocsin.readers.tables.table import Chunk, Form, Pass, Table
+from tocsin.readers.tables.table import Form, Pass, Table
 from tocsin.readers.tables.times import TimeParser, find_day_first, has_year_last
 from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import CLASH_PREFIX
@@ -44,8 +44,12 @@ class KnownLayout(ABC):
         """Names for a table without a header, if its rows look like this layout's."""
         return None
 
-    def new_pass(self) -> Pass:
+    def new_pass(self, options: ReadOptions) -> Pass:
         return Pass()
+
+    def take_sightings(self, fields: Fields, wanted: frozenset[str]) -> Iterator[Batch]:
+        """Takes out the rows that are no flows, but that signatures have asked for."""
+        yield from ()
 
     @abstractmethod
     def columns(self, fields: Fields) -> Columns:
@@ -53,17 +57,19 @@ class KnownLayout(ABC):
 
     def read(self, table: Table, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
         times = time_parser(table, self.time_column, options, self.day_first)
-        this = replace(self.new_pass(), skipped=report.skipped, is_last=True, unset="-")
+        this = replace(self.new_pass(options), skipped=report.skipped, is_last=True, unset="-")
         for chunk in table.chunks(this):
             if chunk.rows.is_empty():
                 continue
             if table.form is Form.JSON:
-                chunk = Chunk(self._with_unset_keys(chunk.rows), chunk.positions)
+                chunk = replace(chunk, rows=self._with_unset_keys(chunk.rows))
             if not self.fits(Names(chunk.rows.columns)):
                 this.skip(chunk.rows.height, "rows under the header of another kind of log")
                 continue
             fields = Fields(chunk, table, this, times, report)
-            yield from self.batches(_assemble(self, fields, this))
+            yield from self.take_sightings(fields, options.sightings)
+            if not fields.rows.is_empty():
+                yield from self.batches(_assemble(self, fields, this))
 
     def first_times(self, table: Table, options: ReadOptions) -> pl.Series:
         name = Names(table.sample.columns).find(f"{self.time_column}|timestamp")

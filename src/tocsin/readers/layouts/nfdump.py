@@ -9,6 +9,7 @@ from tocsin.readers.tables.table import Pass
 from tocsin.readers.tables.times import refuse_day_numbers
 from tocsin.readers.tables.values import only, to_port
 from tocsin.records.flows import IP_BYTES
+from tocsin.records.reading import ReadOptions
 
 _SUMMARY = r"(?i)^\W*(summary\b|flows\W+bytes|no matching flows|(\d+\W+){5}\d+\W*$)"
 
@@ -23,7 +24,7 @@ class Nfdump(KnownLayout):
     )
     is_one_way = True
 
-    def new_pass(self) -> Pass:
+    def new_pass(self, options: ReadOptions) -> Pass:
         return Pass(footer=_SUMMARY)
 
     def columns(self, fields: Fields) -> Columns:

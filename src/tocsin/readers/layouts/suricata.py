@@ -1,13 +1,18 @@
 """Suricata's flow events: https://docs.suricata.io/en/latest/output/eve/eve-json-format.html"""
 
+from collections.abc import Iterator, Sequence
+
 import polars as pl
 
+from tocsin.readers.layouts import suricata_sightings as eve
 from tocsin.readers.layouts import transport
 from tocsin.readers.layouts.fields import Fields
 from tocsin.readers.layouts.known import Columns, KnownLayout
 from tocsin.readers.tables.table import Pass
 from tocsin.readers.tables.values import only, to_count
+from tocsin.records.batch import Batch
 from tocsin.records.flows import FRAME_BYTES
+from tocsin.records.reading import ReadOptions
 
 OTHER_EVENTS = "events that are not flows"
 
@@ -15,7 +20,7 @@ OTHER_EVENTS = "events that are not flows"
 class SuricataEve(KnownLayout):
     name = "Suricata EVE log"
     conventions = FRAME_BYTES | {"service": "as Suricata names it"}
-    required = ("timestamp", "event_type", "flow_id|flow.start|stats.uptime")
+    required = ("timestamp", "event_type", "flow_id|flow.start|stats.uptime|alert.signature_id")
     time_column = "flow.start"
     json_keys = (
         *("timestamp", "flow_id", "event_type", "src_ip", "src_port", "dest_ip", "dest_port"),
@@ -28,8 +33,18 @@ class SuricataEve(KnownLayout):
         *(f"tcp.{way}_{key}" for way in ("ts", "tc") for key in ("gap", "max_regions")),
     )
 
-    def new_pass(self) -> Pass:
-        return Pass(wanted_lines=r'(?i)"event_?type"\s*:\s*" *flow *"', other_lines=OTHER_EVENTS)
+    def new_pass(self, options: ReadOptions) -> Pass:
+        return Pass(
+            wanted_lines=_lines_of(["flow"]),
+            other_lines=OTHER_EVENTS,
+            side_lines=_lines_of(eve.event_types(options.sightings)) if options.sightings else None,
+            side_keys=eve.KEYS,
+        )
+
+    def take_sightings(self, fields: Fields, wanted: frozenset[str]) -> Iterator[Batch]:
+        types = fields.text("event_type", keep=True).str.to_lowercase()
+        if (is_wanted := types.is_in(eve.event_types(wanted))).any():
+            yield eve.read(self.name, fields.take(is_wanted))
 
     def columns(self, fields: Fields) -> Columns:
         fields.leave_out(
@@ -69,6 +84,10 @@ class SuricataEve(KnownLayout):
             macs = fields.text("ether.src_macs", keep=True)
             columns["src_mac"] = macs.str.extract(r"([0-9a-f:]{17})")
         return columns
+
+
+def _lines_of(event_types: Sequence[str]) -> str:
+    return rf'(?i)"event_?type"\s*:\s*" *(?:{"|".join(event_types)}) *"'
 
 
 def _flags(digits: pl.Series) -> pl.Series:

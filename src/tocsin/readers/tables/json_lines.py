@@ -1,7 +1,7 @@
 """JSON Lines as a table of text. A nested key is the column `outer.inner`; a list stays JSON."""
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,6 +40,7 @@ class JsonLines(Table):
 
     def chunks(self, this: Pass) -> Generator[Chunk]:
         parser, count, next_line = _Parser(this), 0, 1
+        side_parser = _Parser(this, this.side_keys)
         yield Chunk(pl.DataFrame(), positions(0, 0))
         for block in self._content.blocks(this):
             text = split_lines(block).str.strip_chars()
@@ -52,7 +53,11 @@ class JsonLines(Table):
             lines = _keep(lines, is_object, this, MALFORMED if block.endswith(b"\n") else CUT_OFF)
             if this.wanted_lines:
                 is_wanted = lines["text"].str.contains(this.wanted_lines)
-                lines = _keep(lines, is_wanted, this, this.other_lines)
+                lines, others = lines.filter(is_wanted), lines.filter(~is_wanted)
+                is_side = others["text"].str.contains(this.side_lines or "^$")
+                side = _keep(others, is_side, this, this.other_lines)
+                side = _keep(side, is_shallow(side["text"]), this, TOO_DEEP)
+                yield from side_parser.parse(side)
             yield from parser.parse(_keep(lines, is_shallow(lines["text"]), this, TOO_DEEP))
 
 
@@ -78,18 +83,25 @@ def is_shallow(text: pl.Series) -> pl.Series:
 
 
 class _Parser:
-    """Parses with the keys seen so far, and looks for others only when those do not add up."""
+    """Parses with the keys seen so far, and looks for others only when those do not add up.
 
-    def __init__(self, this: Pass) -> None:
+    Given `dotted_keys`, it reads only those.
+    """
+
+    def __init__(self, this: Pass, dotted_keys: Sequence[str] = ()) -> None:
         self._pass = this
         self._keys: _Keys = {}
         self._key_count = 0
+        self._is_fixed = bool(dotted_keys)
+        for key in dotted_keys:
+            self._add(self._keys, _nested(key))
 
     def parse(self, lines: pl.DataFrame, *, keys_are_known: bool = False) -> Iterator[Chunk]:
         for part in slices(lines.height, _CELLS_AT_ONCE // max(self._key_count, 1)):
             some = lines[part]
             rows = self._read(some["text"])
-            if rows is not None and (keys_are_known or _has_every_key(rows, some["text"])):
+            is_final = keys_are_known or self._is_fixed
+            if rows is not None and (is_final or _has_every_key(rows, some["text"])):
                 columns = [flat for column in rows for flat in flatten(column)]
                 names = distinct_names(column.name for column in columns)
                 flat = pl.DataFrame(dict(zip(names, columns, strict=True)))
@@ -99,7 +111,8 @@ class _Parser:
                     some = some.with_columns(without_nan(some["text"]))
                     is_json = some["text"].str.json_path_match("$").is_not_null()
                     some = _keep(some, is_json, self._pass, MALFORMED)
-                self._learn_keys(some["text"])
+                if not self._is_fixed:
+                    self._learn_keys(some["text"])
                 yield from self.parse(some, keys_are_known=True)
             elif some.height > 1 and self._keys:
                 for half in slices(some.height, (some.height + 1) // 2):
@@ -137,6 +150,11 @@ class _Parser:
                 self._add(known, inner)
             else:
                 keys[key] = None
+
+
+def _nested(dotted_key: str) -> dict[str, Any]:
+    outer, _, inner = dotted_key.partition(".")
+    return {outer: _nested(inner) if inner else ""}
 
 
 def _schema(keys: _Keys) -> dict[str, pl.DataType]:

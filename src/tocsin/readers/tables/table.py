@@ -47,6 +47,7 @@ class Pass:
         unset: A mark for no value, which the parser may make null at once.
         footer: Matches the lines of delimited text that are not records.
         wanted_lines: Matches the JSON lines to parse. The rest are counted as `other_lines`.
+        side_lines: Matches those of the rest that come in chunks of their own, with `side_keys`.
     """
 
     skipped: Counter[str] = field(default_factory=Counter)
@@ -56,6 +57,8 @@ class Pass:
     footer: str | None = None
     wanted_lines: str | None = None
     other_lines: str = ""
+    side_lines: str | None = None
+    side_keys: Sequence[str] = ()
 
     def keep(self, rows: pl.DataFrame, is_kept: pl.Series, others: str) -> pl.DataFrame:
         """Counts the rest as skipped."""

@@ -1,18 +1,18 @@
 """All the rules for logs: one stream of events in, findings out."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from os import PathLike
+from collections.abc import Iterator
 
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding
 from tocsin.rules.logs.logons.outcomes import LogonOutcomes
 from tocsin.rules.logs.sigma.engine import SigmaRules
+from tocsin.rules.logs.sigma.rule import RuleSet
 
 
 class LogRules:
-    def __init__(self, paths: Sequence[str | PathLike[str]] = ()) -> None:
-        self._parts = (LogonOutcomes(), SigmaRules(paths))
+    def __init__(self, given: RuleSet | None = None) -> None:
+        self._parts = (LogonOutcomes(), SigmaRules(given))
 
     def observe(self, batch: Batch) -> None:
         for part in self._parts:

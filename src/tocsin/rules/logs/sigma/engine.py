@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +32,8 @@ _Example = Sequence[tuple[str, str]]
 
 
 class SigmaRules:
-    def __init__(self, paths: Sequence[str | PathLike[str]] = ()) -> None:
-        self._given = _read(paths) if paths else RuleSet()
+    def __init__(self, given: RuleSet | None = None) -> None:
+        self._given = given or RuleSet()
         self._bundled: dict[str, list[Rule]] = {}
         self._programs: dict[tuple[str, ...], Program] = {}
         self._fitted: set[Rule] = set()
@@ -95,7 +94,7 @@ class SigmaRules:
                 self._programs.clear()
             own = dialect_of(batch).bundled
             if own and own not in self._bundled:
-                self._bundled[own] = _read([BUNDLED / own], is_bundled=True).rules
+                self._bundled[own] = _read_bundled(own)
             rules = [*(self._bundled[own] if own else ()), *self._given.rules]
             self._programs[shape] = Program(batch, rules, self._given.filters)
             self._fitted |= self._programs[shape].rules
@@ -123,11 +122,11 @@ class SigmaRules:
         self._tallies[heading].add(rows, examples)
 
 
-def _read(paths: Sequence[str | PathLike[str]], *, is_bundled: bool = False) -> RuleSet:
+def _read_bundled(name: str) -> list[Rule]:
     # Only scans that have rules to run wait for pySigma to be imported.
     from tocsin.rules.logs.sigma.parsing import read_rules
 
-    return read_rules(paths, is_bundled=is_bundled)
+    return read_rules([BUNDLED / name], is_bundled=True).rules
 
 
 def _untold(hits: Hits, is_told: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> Hits:

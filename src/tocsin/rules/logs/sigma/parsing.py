@@ -1,18 +1,16 @@
 """Rule files to a rule set. Only this module and those that it imports need pySigma."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from datetime import timedelta
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tocsin.records.errors import InputError
 from tocsin.records.evidence import Severity
 from tocsin.rules.logs.sigma.conditions import Condition, tests
 from tocsin.rules.logs.sigma.detections import read_detection
-from tocsin.rules.logs.sigma.files import find_rule_files, read_documents
+from tocsin.rules.logs.sigma.files import read_documents
 from tocsin.rules.logs.sigma.rule import (
     Correlation,
     Filter,
@@ -23,7 +21,7 @@ from tocsin.rules.logs.sigma.rule import (
     UnsupportedError,
     Wording,
 )
-from tocsin.rules.logs.sigma.summary import list_faults
+from tocsin.rules.rule_files import Fault
 
 Document = Mapping[str, Any]
 
@@ -35,48 +33,34 @@ _COUNTS, _SEQUENCES = ("event_count", "value_count"), ("temporal", "temporal_ord
 _FIELDS_SHOWN = 4
 
 
-def read_rules(paths: Sequence[str | PathLike[str]], *, is_bundled: bool = False) -> RuleSet:
-    """A public collection has a few bad files, so in a folder that has others they are skipped."""
+def read_rules(paths: Iterable[Path], *, is_bundled: bool = False) -> RuleSet:
     found = RuleSet()
-    faults: dict[Path, list[str]] = {}
-    sound: set[Path] = set()
-    refusals: list[str] = []
-    for given in map(Path, paths):
-        files = {file.resolve(): file for file in find_rule_files(given)}
-        for key, file in files.items():
-            if key not in faults:
-                faults[key] = []
-                if _read_file(found, file, None if is_bundled else file.name, faults[key]):
-                    sound.add(key)
-        if given.is_file() or sound.isdisjoint(files):
-            refusals += (fault for key in files for fault in faults[key])
-    if refusals:
-        raise InputError(list_faults(list(dict.fromkeys(refusals))))
-    found.invalid = [fault for some in faults.values() for fault in some]
+    for path in paths:
+        faults: list[Fault] = []
+        _read_file(found, path, None if is_bundled else path.name, faults)
+        if not faults and path not in found.usable:
+            faults.append(Fault(path, None, "it has no Sigma rule in it"))
+        found.faults += sorted(faults, key=lambda fault: fault.line or 0)
     _drop_orphans(found)
     return found
 
 
-def _read_file(found: RuleSet, path: Path, origin: str | None, faults: list[str]) -> bool:
-    """Adds to `found` and to `faults`. True if the file has any sound Sigma."""
-    try:
-        documents = read_documents(path)
-    except InputError as error:
-        faults.append(str(error))
-        return False
-    if any(isinstance(document, dict) and "action" in document for document in documents):
+def _read_file(found: RuleSet, path: Path, origin: str | None, faults: list[Fault]) -> None:
+    documents = list(read_documents(path, faults))
+    if any(isinstance(document, dict) and "action" in document for _, document in documents):
         found.unsupported.setdefault("collections in the old syntax", []).append(path.name)
-        return True
-    for place, document in enumerate(documents, start=1):
+        found.usable.add(path)
+        return
+    for line, document in documents:
         try:
             _add(found, _mapping(document, "it"), origin)
         except UnsupportedError as why:
             found.unsupported.setdefault(str(why), []).append(str(document["title"]))
         # pySigma lets values of an unexpected type raise what they will.
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
-            where = f"document {place} of {path}" if len(documents) > 1 else path
-            faults.append(f"{where} is not a Sigma rule: {error}")
-    return len(faults) < len(documents)
+            faults.append(Fault(path, line, f"it is not a Sigma rule: {error}"))
+            continue
+        found.usable.add(path)
 
 
 def _add(found: RuleSet, document: Document, origin: str | None) -> None:

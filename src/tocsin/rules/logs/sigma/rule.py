@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from typing import NamedTuple
 
 from tocsin.records.evidence import Severity
 from tocsin.rules.logs.sigma.conditions import Condition
+from tocsin.rules.rule_files import Fault
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
@@ -120,7 +122,8 @@ class RuleSet:
     Attributes:
         muted: Names of rules that serve only correlations, and are not told themselves.
         unsupported: The titles of what cannot be run, by why.
-        invalid: What is wrong with each file or rule that was skipped.
+        faults: What is wrong with each file or rule that was skipped.
+        usable: The files that have any sound Sigma.
     """
 
     rules: list[Rule] = field(default_factory=list)
@@ -128,4 +131,5 @@ class RuleSet:
     correlations: list[Correlation] = field(default_factory=list)
     muted: set[str] = field(default_factory=set)
     unsupported: dict[str, list[str]] = field(default_factory=dict)
-    invalid: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    usable: set[Path] = field(default_factory=set)

@@ -19,11 +19,9 @@ def what_ran(
     """`lacking` has the fields that a rule needed, and `unfed` correlations got no events."""
     unfitted = [rule for rule in given.rules if rule not in fitted]
     runnable = len(given.rules) + len(given.correlations)
-    if total := runnable + sum(map(len, given.unsupported.values())) + len(given.invalid):
+    if total := runnable + sum(map(len, given.unsupported.values())) + len(given.faults):
         ran = runnable - len(unfitted) - len(unfed)
         yield f"Ran {ran:,} of the {wording.count(total, 'Sigma rule')} given."
-    if given.invalid:
-        yield f"Skipped as invalid: {list_faults(given.invalid)}."
     for why, titles in given.unsupported.items():
         yield f"Sigma rules not run, because of {why}: {_listing(titles)}."
     if wanting := [rule for rule in unfitted if rule in lacking]:
@@ -40,13 +38,6 @@ def what_ran(
     rules = [*given.rules, *bundled]
     if idle := [one.title for one in given.filters if not any(map(one.applies_to, rules))]:
         yield f"Sigma filters that applied to no rule: {_listing(idle)}."
-
-
-def list_faults(faults: Sequence[str]) -> str:
-    listed = [" ".join(fault.split()).rstrip(".") for fault in faults[:_MOST_LISTED]]
-    if more := len(faults) - len(listed):
-        listed.append(f"and {more:,} more")
-    return "; ".join(listed)
 
 
 def _listing(titles: Sequence[str]) -> str:

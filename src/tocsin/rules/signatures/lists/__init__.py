@@ -1,0 +1,1 @@
+"""Lists of addresses, networks, domains, URLs, mail addresses and hashes."""

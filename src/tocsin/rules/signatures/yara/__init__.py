@@ -1,0 +1,1 @@
+"""YARA rules, run by yara-x."""

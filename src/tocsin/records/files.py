@@ -13,14 +13,15 @@ BYTEPLOTS = "byteplots"
 IDENTITY = pl.Schema({"sha256": pl.String(), "size": pl.Int64(), "name": pl.String()})
 
 PLOT_SIDE, HEAD_BYTES = 64, 256
-# Binary: the bytes in rows of `WIDTH`, as grey pixels, resized to a square of `PLOT_SIDE`.
+# Binary: the bytes in whole rows of `WIDTH`, as grey pixels, resized to a square of `PLOT_SIDE`.
 PLOT, WIDTH = "plot", "width"
 # Binary: the first `HEAD_BYTES`, or of a picture its first pixels.
 HEAD = "head"
 # Arrays of the bytes' measures, and of an executable's headers and imports: see `file_measures`.
 # The second is null for any other file. Pictures have neither.
 STATISTICS, STRUCTURE = "statistics", "structure"
-# Binary: the whole file, for signatures. Null if it is too large to hold: `path` then finds it.
+# Binary: the whole file, for signatures. Null if it is too large to hold: `path`, which is
+# Binary because a name need not be UTF-8, then finds it.
 CONTENT, PATH = "content", "path"
 MD5, SHA1 = "md5", "sha1"
 
@@ -36,7 +37,7 @@ FIELDS = pl.Schema(
         STATISTICS: pl.Array(pl.Float32(), len(file_measures.STATISTICS)),
         STRUCTURE: pl.Array(pl.Float32(), len(file_measures.STRUCTURE)),
         CONTENT: pl.Binary(),
-        PATH: pl.String(),
+        PATH: pl.Binary(),
         MD5: pl.String(),
         SHA1: pl.String(),
     }

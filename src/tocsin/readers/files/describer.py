@@ -1,6 +1,7 @@
 """One pass over each file's bytes, working out only the fields that were asked for."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from io import BytesIO, FileIO
 from typing import TYPE_CHECKING, Any
@@ -76,8 +77,7 @@ class Describer:
             row[files.CONTENT] = held
         else:
             row = self._add(file, place.size, place)
-        # A name that is not UTF-8 cannot be a column's text.
-        row[files.PATH] = place.path.encode(errors="surrogateescape").decode(errors="replace")
+        row[files.PATH] = os.fsencode(place.path)
 
     def _add(self, stream: FileIO | BytesIO, size: int, subject: bytes | OnDisk) -> Row:
         hashes = [hashlib.new(name, usedforsecurity=False) for name in self._hashes]
@@ -121,7 +121,8 @@ class Describer:
 
     def take(self) -> tuple[pl.DataFrame, dict[int, str]]:
         """The batch, and by row what kept an executable from having a `structure`."""
-        rows, troubles = self._rows, {}
+        rows = self._rows
+        troubles: dict[int, str] = {}
         schema = schema_for(self._fields)
         columns: dict[str, Any] = {name: [row.get(name) for row in rows] for name in schema}
         if self._tallies and rows:

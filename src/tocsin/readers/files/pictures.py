@@ -5,15 +5,15 @@ import warnings
 from io import BytesIO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from tocsin.readers.files.formats import PICTURES
 from tocsin.records import files
 from tocsin.records.errors import InputError
 
 # Checked in the header, before anything is decoded.
-PIXELS = 1 << 27
-_TOO_MANY = f"it has over {PIXELS:,} pixels"
+PIXELS, SIDE_PIXELS = 1 << 26, 1 << 20
+_TOO_MANY = f"it has over {PIXELS:,} pixels, or over {SIDE_PIXELS:,} along a side"
 
 
 def describe_picture(content: bytes) -> dict[str, object]:
@@ -31,16 +31,17 @@ def describe_picture(content: bytes) -> dict[str, object]:
 
 def _decode(content: bytes) -> Image.Image:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"PIL\.")
             picture = Image.open(BytesIO(content), formats=list(PICTURES))
-            if picture.width * picture.height > PIXELS:
+            if picture.width * picture.height > PIXELS or max(picture.size) > SIDE_PIXELS:
                 raise InputError(_TOO_MANY)
             return _grey(picture)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
         raise InputError(_TOO_MANY) from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError("it is damaged (its header cannot be read)") from error
     except Exception as error:  # each of Pillow's decoders has errors of its own
         raise InputError(f"it is damaged ({error!s:.200})") from error

@@ -115,7 +115,7 @@ def _picture(source: Source) -> bytes:
             if is_picture(content):
                 if status.st_size > HELD_BYTES:
                     raise InputError(f"it is a picture of over {HELD_BYTES >> 20} MiB")
-                content += file.read(HELD_BYTES if status.st_size > len(content) else 0)
+                content += file.read(max(status.st_size - len(content), 0))
     if is_picture(content):
         return content
     if source.in_folder:
@@ -128,9 +128,13 @@ def describe_attachments(
 ) -> pl.DataFrame:
     with _attachments_lock:
         describer = Describer(fields, _attachments_parser(), len(contents))
-        for content in contents:
-            describer.add_bytes(content)
-        table, troubles = describer.take()
+        try:
+            for content in contents:
+                describer.add_bytes(content)
+            table, troubles = describer.take()
+        except BaseException:  # or the next batch would be given this one's answers
+            _attachments_parser().close()
+            raise
     if report:
         report.remarks.update(troubles.values())
     return table

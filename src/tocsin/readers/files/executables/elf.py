@@ -2,7 +2,7 @@
 
 from lief import ELF
 
-from tocsin.readers.files.executables.program import Content, Program, Section, text
+from tocsin.readers.files.executables.program import Content, Program, Section
 
 _WRITE, _ALLOC, _EXECUTE = 1, 2, 4
 _SEGMENT_EXECUTE, _SEGMENT_WRITE = 1, 2
@@ -38,18 +38,17 @@ def parse(content: Content) -> Program | None:
     for section in list(binary.sections)[1:]:  # the first is always blank
         flags, offset, size = section.flags, section.offset, section.size
         stored = 0 if section.type == _NO_BITS else size
-        entropy = content.entropy(offset, stored, section) if stored else 0.0
+        entropy = content.entropy(offset, stored, section)
         loaded = size if flags & _ALLOC else 0
         is_code, is_writable = bool(flags & _EXECUTE), bool(flags & _WRITE)
-        name, address = text(section.fullname), section.virtual_address
+        name, address = section.fullname, section.virtual_address
         sections.append(Section(name, address, loaded, stored, is_code, is_writable, entropy))
         ends.append(offset + stored if stored else 0)
-    libraries = [text(name) for name in binary.libraries]
-    imports = [text(symbol.name) for symbol in binary.imported_symbols]
+    imports = [symbol.name for symbol in binary.imported_symbols]
     measured = _header(binary, {segment.type for segment in segments}, sections)
     measured["has_stack_guard"] = "__stack_chk_fail" in imports
     sections = sections or [_stand_in(s, content) for s in segments if s.type == _Segment.LOAD]
-    return Program(measured, sections, header.entrypoint, max(ends), libraries, imports)
+    return Program(measured, sections, header.entrypoint, max(ends), binary.libraries, imports)
 
 
 def _stand_in(segment: ELF.Segment, content: Content) -> Section:
@@ -78,8 +77,8 @@ def _header(
         "is_library": is_library,
         "is_x86": header.machine_type in (ELF.ARCH.I386, ELF.ARCH.X86_64),
         "is_arm": header.machine_type in (ELF.ARCH.ARM, ELF.ARCH.AARCH64),
-        "has_debug": not names.isdisjoint((".debug_info", ".zdebug_info")),
-        "has_symbols": ".symtab" in names,
+        "has_debug": not names.isdisjoint((b".debug_info", b".zdebug_info")),
+        "has_symbols": b".symtab" in names,
         "has_tls": _Segment.TLS in segments,
         "has_nx": _Segment.GNU_STACK in segments and binary.has_nx,
         "is_relocatable": header.file_type == _Type.DYN,

@@ -1,11 +1,14 @@
-"""The measures that the name of a section, a library or an import counts toward."""
+"""Where in `STRUCTURE` the name of a section, a library or an import is counted."""
 
 import re
 from functools import lru_cache
 from zlib import crc32
 
-from tocsin.records.file_measures import IMPORT_BINS, LIBRARY_BINS, SECTION_BINS
+from tocsin.records.file_measures import IMPORT_BINS, LIBRARY_BINS, SECTION_BINS, STRUCTURE
 
+POSITIONS = {measure.name: position for position, measure in enumerate(STRUCTURE)}
+# LIEF gives bytes for a name that is not UTF-8.
+Name = str | bytes
 _CACHED_NAMES = 1 << 16
 
 # What the common compilers and linkers call sections.
@@ -51,26 +54,31 @@ _ABILITY = re.compile(
         "|".join(f"(?P<{name}>{'|'.join(calls.split())})" for name, calls in _ABILITIES.items())
     )
 )
-_VERSION = re.compile(r"(?<=\.so)(\.\d+)+$")
+_VERSION = re.compile(r"(?<=\.so)[.\d]+$")
 
 
-def _bin(stem: str, name: str, bins: int) -> str:
-    return f"{stem}_{crc32(name.encode(errors='replace')) % bins}"
+def text(name: Name) -> str:
+    return name if isinstance(name, str) else name.decode("latin-1")
 
 
-@lru_cache(_CACHED_NAMES)
-def of_section(name: str) -> tuple[str, ...]:
-    counted = _bin("section", name, SECTION_BINS)
-    return (counted,) if _USUAL_SECTION.fullmatch(name) else (counted, "odd_sections")
-
-
-@lru_cache(_CACHED_NAMES)
-def of_library(name: str) -> tuple[str, ...]:
-    return (_bin("library", _VERSION.sub("", name.lower()), LIBRARY_BINS),)
+def _bin(stem: str, name: str, bins: int) -> int:
+    return POSITIONS[f"{stem}_0"] + crc32(name.encode(errors="replace")) % bins
 
 
 @lru_cache(_CACHED_NAMES)
-def of_import(name: str) -> tuple[str, ...]:
-    counted = _bin("import", name, IMPORT_BINS)
-    ability = _ABILITY.fullmatch(name.lower())
-    return (counted, f"imports_{ability.lastgroup}") if ability else (counted,)
+def of_section(name: Name) -> tuple[int, ...]:
+    counted = _bin("section", text(name), SECTION_BINS)
+    is_usual = _USUAL_SECTION.fullmatch(text(name))
+    return (counted,) if is_usual else (counted, POSITIONS["odd_sections"])
+
+
+@lru_cache(_CACHED_NAMES)
+def of_library(name: Name) -> tuple[int, ...]:
+    return (_bin("library", _VERSION.sub("", text(name).lower()), LIBRARY_BINS),)
+
+
+@lru_cache(_CACHED_NAMES)
+def of_import(name: Name) -> tuple[int, ...]:
+    counted = _bin("import", text(name), IMPORT_BINS)
+    ability = _ABILITY.fullmatch(text(name).lower())
+    return (counted, POSITIONS[f"imports_{ability.lastgroup}"]) if ability else (counted,)

@@ -16,8 +16,8 @@ _WAKE_BYTES = 4 << 20
 TROUBLES = {
     Outcome.DAMAGED: "executables with headers too damaged to read",
     Outcome.CHANGED: "executables that changed before their headers were read",
-    Outcome.OVER_LIMIT: "executables whose headers crashed the parser or passed its limits",
 }
+FATAL = "executables whose headers crashed the parser or passed its limits"
 
 
 class Parser:
@@ -35,12 +35,12 @@ class Parser:
         self._send(subject)
 
     def collect(self) -> list[bytes | str]:
-        """For each subject since the last call, its measures or one of `TROUBLES`."""
+        """For each subject since the last call, its measures or a phrase for what went wrong."""
         pending, self._pending = self._pending, []
         if (answers := self._receive(len(pending))) is not None:
             return answers
         if len(pending) == 1:
-            return [TROUBLES[Outcome.OVER_LIMIT]]
+            return [FATAL]
         # The worker died with its answers. One at a time, it is plain which file did that.
         answers = []
         for subject in pending:
@@ -49,7 +49,7 @@ class Parser:
         return answers
 
     def close(self) -> None:
-        worker, self._worker = self._worker, None
+        worker, self._worker, self._pending = self._worker, None, []
         if worker:
             worker.end()
 

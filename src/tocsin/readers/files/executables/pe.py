@@ -2,7 +2,8 @@
 
 from lief import PE
 
-from tocsin.readers.files.executables.program import Content, Program, Section, text
+from tocsin.readers.files.executables.names import text
+from tocsin.readers.files.executables.program import Content, Program, Section
 
 # Malware is padded to pass scanners' limits on size. Its headers and imports come first.
 PARSED_BYTES = 256 << 20
@@ -25,15 +26,15 @@ def parse(content: Content) -> Program | None:
         return None
     libraries, imports, ordinals = [], [], 0
     for library in (*binary.imports, *binary.delay_imports):
-        libraries.append(text(library.name))
+        libraries.append(library.name)
         for entry in library.entries:
             ordinals += entry.is_ordinal
             imports.append(
-                f"{libraries[-1].lower()}#{entry.ordinal}" if entry.is_ordinal else text(entry.name)
+                f"{text(library.name).lower()}#{entry.ordinal}" if entry.is_ordinal else entry.name
             )
     sections = [
         Section(
-            text(section.name),
+            section.name,
             section.virtual_address,
             section.virtual_size or section.size,
             section.size,

@@ -10,15 +10,17 @@ import lief
 import numpy as np
 
 from tocsin.readers.files.executables import names
+from tocsin.readers.files.executables.names import POSITIONS, Name
 from tocsin.records.file_measures import STRUCTURE
 
+# The entropy of a shorter section would tell little but its length.
+_LEAST_FOR_ENTROPY = 512
 # The entropy of a longer stretch is that of this many pieces, evenly spread.
-_PIECES, _PIECE_BYTES = 16, 4096
+_PIECES, _PIECE_BYTES = 16, 1024
 _SAMPLE_BYTES = _PIECES * _PIECE_BYTES
 # LIEF reads a larger file faster by itself.
 _HANDED_BYTES = 1 << 20
 _DESCRIPTORS = Path("/dev/fd")
-_POSITIONS = {measure.name: position for position, measure in enumerate(STRUCTURE)}
 _NOTHING = array("f", bytes(4 * len(STRUCTURE)))
 
 
@@ -41,13 +43,13 @@ class Content(NamedTuple):
             return str(_DESCRIPTORS / str(self.stream.fileno()))
         return self.read(0, self.size)
 
-    def entropy(self, start: int, length: int, section: lief.Section | None = None) -> float:
+    def entropy(self, start: int, length: int, section: lief.Section | None = None) -> float | None:
         """Of as much as the file has. LIEF is quicker for a short section that it has parsed."""
-        if section is not None and length <= min(_SAMPLE_BYTES, self.size - start):
+        if length < _LEAST_FOR_ENTROPY or self.size - start < _LEAST_FOR_ENTROPY:
+            return None
+        if section is not None and length <= _SAMPLE_BYTES and start + length <= self.size:
             return section.entropy
         length = min(length, self.size - start)
-        if length <= 0:
-            return 0.0
         if length <= _SAMPLE_BYTES:
             sample = self.read(start, length)
         else:
@@ -61,13 +63,13 @@ class Content(NamedTuple):
 class Section(NamedTuple):
     """`memory_bytes` is 0 if it is not loaded. A segment that stands in for one has no `name`."""
 
-    name: str | None
+    name: Name | None
     address: int
     memory_bytes: int
     file_bytes: int
     is_code: bool
     is_writable: bool
-    entropy: float
+    entropy: float | None
 
 
 @dataclass(frozen=True)
@@ -78,55 +80,69 @@ class Program:
     sections: list[Section]
     entry: int
     end: int
-    libraries: list[str]
-    imports: list[str]
+    libraries: list[Name]
+    imports: list[Name]
 
 
 def measure(program: Program, content: Content) -> bytes:
     """A Float32 for each of `STRUCTURE`."""
     overlay = max(content.size - program.end, 0)
+    section_names = [s.name for s in program.sections if s.name is not None]
     measured = {
         **program.header,
         **_measure_sections(program.sections),
         **_measure_entry(program),
         "is_cut_short": program.end > content.size,
         "overlay_bytes": overlay,
-        "overlay_entropy": content.entropy(program.end, overlay),
+        "overlay_entropy": content.entropy(program.end, overlay) or 0.0,
+        "sections": len(section_names),
         "libraries": len(program.libraries),
         "imports": len(program.imports),
     }
     values = _NOTHING[:]
     for name, value in measured.items():
-        values[_POSITIONS[name]] = value
+        values[POSITIONS[name]] = value
     for counted, texts in (
-        (names.of_section, [s.name for s in program.sections if s.name is not None]),
+        (names.of_section, section_names),
         (names.of_library, program.libraries),
         (names.of_import, program.imports),
     ):
         for text in texts:
-            for name in counted(text):
-                values[_POSITIONS[name]] += 1
+            for position in counted(text):
+                values[position] += 1
     return values.tobytes()
 
 
 def _measure_sections(sections: list[Section]) -> dict[str, float]:
-    loaded = [s for s in sections if s.memory_bytes]
-    code = [s for s in loaded if s.is_code]
-    data = [s for s in loaded if not s.is_code]
-    entropies = [s.entropy for s in sections if s.file_bytes] or [0.0]
+    code = writable = both = hollow = 0
+    memory = code_bytes = writable_bytes = constant_bytes = unfilled = 0
+    for _, _, memory_bytes, file_bytes, is_code, is_writable, _ in sections:
+        if not memory_bytes:
+            continue
+        memory += memory_bytes
+        writable += is_writable
+        if memory_bytes > file_bytes:
+            unfilled += memory_bytes - file_bytes
+        if is_code:
+            code += 1
+            both += is_writable
+            hollow += not file_bytes
+            code_bytes += file_bytes
+        elif is_writable:
+            writable_bytes += file_bytes
+        else:
+            constant_bytes += file_bytes
+    entropies = [s.entropy for s in sections if s.entropy is not None] or [0.0]
     return {
-        "sections": sum(s.name is not None for s in sections),
-        "code_sections": len(code),
-        "writable_sections": sum(s.is_writable for s in loaded),
-        "writable_code_sections": sum(s.is_writable for s in code),
-        "hollow_code_sections": sum(not s.file_bytes for s in code),
-        "memory_bytes": sum(s.memory_bytes for s in loaded),
-        "code_bytes": sum(s.file_bytes for s in code),
-        "writable_bytes": sum(s.file_bytes for s in data if s.is_writable),
-        "constant_bytes": sum(s.file_bytes for s in data if not s.is_writable),
-        "unfilled_bytes": sum(
-            s.memory_bytes - s.file_bytes for s in loaded if s.memory_bytes > s.file_bytes
-        ),
+        "code_sections": code,
+        "writable_sections": writable,
+        "writable_code_sections": both,
+        "hollow_code_sections": hollow,
+        "memory_bytes": memory,
+        "code_bytes": code_bytes,
+        "writable_bytes": writable_bytes,
+        "constant_bytes": constant_bytes,
+        "unfilled_bytes": unfilled,
         "lowest_section_entropy": min(entropies),
         "highest_section_entropy": max(entropies),
         "mean_section_entropy": sum(entropies) / len(entropies),
@@ -145,10 +161,5 @@ def _measure_entry(program: Program) -> dict[str, float]:
         "entry_outside_code": not home.is_code,
         "entry_writable": home.is_writable,
         "entry_in_last": home is loaded[-1],
-        "entry_entropy": home.entropy,
+        "entry_entropy": home.entropy or 0.0,
     }
-
-
-def text(name: str | bytes) -> str:
-    """LIEF gives bytes for a name that is not UTF-8. Names are cut, since they are cached."""
-    return name[:256] if isinstance(name, str) else name[:256].decode("latin-1")

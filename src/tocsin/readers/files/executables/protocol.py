@@ -28,7 +28,6 @@ class Outcome(IntEnum):
     PARSED = 0
     DAMAGED = 1
     CHANGED = 2
-    OVER_LIMIT = 3
 
 
 def write_request(pipe: IO[bytes], subject: bytes | OnDisk | None) -> None:

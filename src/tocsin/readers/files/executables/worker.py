@@ -53,8 +53,6 @@ def answer(subject: bytes | OnDisk) -> tuple[Outcome, bytes]:
             return _parse(Content(file, subject.size))
     except (InputError, OSError):
         return Outcome.CHANGED, b""
-    except MemoryError:
-        return Outcome.OVER_LIMIT, b""
     except (RuntimeError, ValueError, TypeError, OverflowError, IndexError):  # from LIEF's C++
         return Outcome.DAMAGED, b""
 

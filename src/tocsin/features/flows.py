@@ -21,9 +21,7 @@ from tocsin.records.wording import number, size, span
 # From here up, ports are handed out by chance and say nothing about a service.
 _FIRST_DYNAMIC_PORT = 32768
 _PROTOCOL_NAMES = {flows.ICMP: "icmp", flows.TCP: "tcp", flows.UDP: "udp", flows.ICMP6: "icmp6"}
-_PROTOCOL = pl.col("protocol").replace_strict(
-    {number: _PROTOCOL_NAMES.get(number, str(number)) for number in range(256)}, default=None
-)
+_PROTOCOLS = pl.Series("protocol", [_PROTOCOL_NAMES.get(n, str(n)) for n in range(256)])
 
 
 def _optional(name: str, group: str, phrase: str, show: Callable[[float], str]) -> Feature:
@@ -118,15 +116,17 @@ class Flows:
             return table.select(PAYLOAD) if PAYLOAD in table else pl.DataFrame()
         never = _NEVER | batch.layout.passengers
         columns = [
-            pl.col(name)
-            for name, dtype in table.schema.items()
-            if name not in never and not (dtype.is_temporal() or dtype.is_nested())
+            column
+            for column in table.get_columns()
+            if column.name not in never
+            and not (column.dtype.is_temporal() or column.dtype.is_nested())
         ]
-        if "protocol" in table.columns:
-            columns.append(_PROTOCOL)
-        if "dst_port" in table.columns:
-            columns.append(_service_port(table))
-        return table.select(columns)
+        protocol = _protocol_names(table["protocol"]) if "protocol" in table else None
+        if protocol is not None:
+            columns.append(protocol)
+        if "dst_port" in table:
+            columns.append(_service_port(table["dst_port"], protocol))
+        return pl.DataFrame(columns)
 
     def feature(self, name: str, *, is_category: bool, is_plain: bool) -> Feature:
         known = _KNOWN.get(name)
@@ -152,10 +152,14 @@ class Flows:
         return TypeAdapter[Encoder](Encoder).validate_python(stored)
 
 
-def _service_port(table: pl.DataFrame) -> pl.Expr:
+def _protocol_names(protocol: pl.Series) -> pl.Series:
+    return _PROTOCOLS[protocol.cast(pl.UInt8, strict=False)]
+
+
+def _service_port(port: pl.Series, protocol: pl.Series | None) -> pl.Series:
     """The responder's port as a name for the service, such as "tcp/443"."""
-    port = pl.col("dst_port")
     text = pl.when(port >= _FIRST_DYNAMIC_PORT).then(pl.lit("high")).otherwise(port.cast(pl.String))
-    if "protocol" not in table.columns:
-        return ("port " + text).alias("dst_port")
-    return pl.concat_str(_PROTOCOL, text, separator="/", ignore_nulls=True).alias("dst_port")
+    if protocol is None:
+        return pl.select(dst_port="port " + text).to_series()
+    named = pl.concat_str(pl.lit(protocol), text, separator="/", ignore_nulls=True)
+    return pl.select(dst_port=named).to_series()

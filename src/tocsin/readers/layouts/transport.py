@@ -1,6 +1,8 @@
 """Protocols, ports and TCP's flags, which every flow log words in its own way."""
 
 import re
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
@@ -24,6 +26,7 @@ _PROTOCOLS = {
     # Argus names these after what it finds inside UDP.
     **dict.fromkeys(("rtp", "rtcp", "udt"), UDP),
 }
+_OUTCOMES = [pl.lit(name, OUTCOME) for name in OUTCOME.categories]
 _FLAG_LETTERS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK}
 
 # Zeek's conn_state, whose earlier form the KDD data sets use too.
@@ -51,12 +54,17 @@ def take_protocol(fields: Fields, spellings: str) -> pl.Series:
 
 
 def is_icmp(protocol: pl.Series) -> pl.Series:
-    return protocol.is_in([ICMP, ICMP6]).fill_null(False)
+    return protocol.eq_missing(ICMP) | protocol.eq_missing(ICMP6)
+
+
+def or_else(known: pl.Series, guess: pl.Series) -> pl.Series:
+    return known.fill_null(guess) if known.has_nulls() else known
 
 
 def ports(protocol: pl.Series, src: pl.Series, dst: pl.Series) -> Columns:
     """Tools write zeros, or ICMP's type and code, where a protocol has no ports."""
-    has_ports = protocol.is_in([TCP, UDP, _DCCP, SCTP, _UDP_LITE]).fill_null((src > 0) & (dst > 0))
+    has_ports = reduce(or_, (protocol == known for known in (TCP, UDP, _DCCP, SCTP, _UDP_LITE)))
+    has_ports = or_else(has_ports, (src > 0) & (dst > 0))
     return {"src_port": only(src, has_ports), "dst_port": only(dst, has_ports)}
 
 
@@ -73,7 +81,7 @@ def has(flags: pl.Series, wanted: int) -> pl.Series:
 
 
 def outcome(has_reply: pl.Series, is_refused: pl.Series | None = None) -> pl.Series:
-    answered, refused, unanswered = (pl.lit(name, OUTCOME) for name in OUTCOME.categories)
+    answered, refused, unanswered = _OUTCOMES
     return pl.select(
         pl.when(False if is_refused is None else is_refused)
         .then(refused)

@@ -83,6 +83,8 @@ def _protocol(fields: Fields, is_ipv6: pl.Series) -> pl.Series:
 def _ports(protocol: pl.Series, src: pl.Series, dst: pl.Series) -> Columns:
     is_icmp = transport.is_icmp(protocol)
     kind = only(src, is_icmp)
+    if not is_icmp.any():
+        return transport.ports(protocol, src, dst) | {"icmp_type": kind, "icmp_code": kind}
     is_paired = kind.is_in(_PAIRED_ICMP).zip_with(protocol == ICMP, kind.is_in(_PAIRED_ICMP6))
     code = pl.when(is_paired).then(0).when(is_icmp).then(dst)
     return transport.ports(protocol, src, dst) | {"icmp_type": kind, "icmp_code": code}
@@ -95,7 +97,9 @@ def _volumes(fields: Fields, protocol: pl.Series, is_ipv6: pl.Series) -> Columns
     is_single = packets["src"] + packets["dst"] <= 1
     columns: Columns = {}
     if fields.has("duration"):
-        columns["duration"] = fields.seconds("duration").fill_null(pl.when(is_single).then(0.0))
+        duration = columns["duration"] = fields.seconds("duration")
+        if duration.has_nulls():
+            columns["duration"] = duration.fill_null(pl.when(is_single).then(0.0))
     for (side, role), data_mark in zip(_SIDES.items(), "Dd", strict=True):
         ip_bytes = fields.count(f"{role}_ip_bytes")
         if fields.has(f"{role}_pkts"):
@@ -103,7 +107,9 @@ def _volumes(fields: Fields, protocol: pl.Series, is_ipv6: pl.Series) -> Columns
         if fields.has(f"{role}_ip_bytes"):
             columns[f"{side}_bytes"] = ip_bytes
         if fields.has(f"{role}_bytes"):
-            payload = fields.count(f"{role}_bytes")
+            payload = columns[f"{side}_payload_bytes"] = fields.count(f"{role}_bytes")
+            if not payload.has_nulls():
+                continue
             has_data = only(history, payload.is_null()).str.contains(data_mark, literal=True)
             has_no_data = (protocol == TCP) & ~has_data
             headers = pl.when(is_ipv6).then(40 + 8).otherwise(20 + 8) * packets[side]
@@ -128,7 +134,8 @@ def _outcome(
         by_state = only(transport.state_shows_reply(state), state != "OTH")
         has_reply = has_reply.fill_null(history.str.contains("[a-z]")).fill_null(by_state)
     # History is the surer guide: having missed the SYN-ACK, Zeek calls a whole exchange rejected.
-    is_refused = translate(history, _is_refusal, pl.Boolean()).fill_null(state == "REJ")
+    is_refused = translate(history, _is_refusal, pl.Boolean())
+    is_refused = transport.or_else(is_refused, state == "REJ")
     result = transport.outcome(has_reply, is_refused)
     if not fields.has("conn_state"):
         return {"outcome": result}

@@ -1,1 +1,37 @@
-"""Cases, verdicts and suppressions, kept in SQLite."""
+"""The case store."""
+
+from tocsin.records.allowing import Suppression
+from tocsin.store.database import NotFoundError, StoreError, StoreFullError
+from tocsin.store.doubts import Doubt, Doubter
+from tocsin.store.filing import Filed
+from tocsin.store.gathering import Gathered, Recent, gather
+from tocsin.store.lookup import Entry, StoredCase
+from tocsin.store.queue import Listed, Page, Query
+from tocsin.store.raw import AS_WRITTEN, RawRecord
+from tocsin.store.standing import Status
+from tocsin.store.store import Run, Store
+from tocsin.store.suppressions import StoredSuppression
+
+__all__ = [
+    "AS_WRITTEN",
+    "Doubt",
+    "Doubter",
+    "Entry",
+    "Filed",
+    "Gathered",
+    "Listed",
+    "NotFoundError",
+    "Page",
+    "Query",
+    "RawRecord",
+    "Recent",
+    "Run",
+    "Status",
+    "Store",
+    "StoreError",
+    "StoreFullError",
+    "StoredCase",
+    "StoredSuppression",
+    "Suppression",
+    "gather",
+]

@@ -1,0 +1,180 @@
+"""When two cases tell of the same thing, and what they tell together."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tocsin.alerts.cases import Case, incident
+from tocsin.alerts.suppression import findings_of
+from tocsin.records import files
+from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding
+from tocsin.store.documents import ticks
+
+_WITNESS_DIGITS = 8
+
+
+class Strand(NamedTuple):
+    """Two cases are one if a strand of each has the same key, at the same time.
+
+    Where there is no name or no time, the first records bear witness, by content and position.
+    """
+
+    key: str
+    start: int
+    end: int
+    witnesses: str
+
+
+def digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def whose(kind: str, finding: Finding) -> object:
+    if kind == files.KIND and finding.exhibit:
+        return finding.exhibit.sha256
+    return finding.actor or (finding.behaviour, finding.threat, finding.targets[:1])
+
+
+def step(kind: str, finding: Finding) -> str:
+    """Ties a record to its finding, however that grows."""
+    return digest(kind, whose(kind, finding), finding.behaviour)
+
+
+def strands(case: Case, witnesses: Callable[[Finding], Sequence[object]]) -> set[Strand]:
+    found = set()
+    for kind, finding in findings_of(case):
+        key, seen = digest(kind, whose(kind, finding)), ""
+        is_placed = finding.start and (finding.actor or finding.targets)
+        if not is_placed and not (kind == files.KIND and finding.exhibit):
+            told = (finding.action, finding.reasons, [p.record for p in finding.pointers])
+            seen = "".join(digest(w)[:_WITNESS_DIGITS] for w in witnesses(finding) or [told])
+            key = digest(key, seen[:_WITNESS_DIGITS])
+        found.add(Strand(key, *_span(finding), seen))
+    return found
+
+
+def merged(old: Case, new: Case) -> Case:
+    """All that either tells. It is `old` itself if the new one adds nothing."""
+    parts = list(old.parts or [old])
+    for part in new.parts or [new]:
+        same = [other for other in parts if _meet(other, part)]
+        timeline = _together(
+            part.kind, [f for other in same for f in other.timeline], part.timeline
+        )
+        parts = [other for other in parts if other not in same] + [Case(part.kind, timeline)]
+    whole = incident(parts) if len(parts) > 1 else parts[0]
+    return old if whole == old else whole
+
+
+def are_alike(kind: str, one: Finding, other: Finding) -> bool:
+    """Whether it is the same actor doing the same to the same, though maybe not at one time."""
+    ports = [set(f.scope.get("dst_port", ())) for f in (one, other)]
+    return (
+        (one.behaviour, one.threat) == (other.behaviour, other.threat)
+        and whose(kind, one) == whose(kind, other)
+        and (one.exhibit and one.exhibit.sha256) == (other.exhibit and other.exhibit.sha256)
+        and not (all(ports) and ports[0] != ports[1])
+        and (
+            kind == files.KIND
+            or not set(one.targets).isdisjoint(other.targets)
+            or not (one.targets or other.targets)
+            # The most affected of many change as it goes on.
+            or max(len(one.targets), len(other.targets)) >= TARGETS_KEPT
+        )
+    )
+
+
+def _meet(one: Case, other: Case) -> bool:
+    return one.kind == other.kind and any(
+        whose(one.kind, a) == whose(one.kind, b) and _overlap(a, b)
+        for a in one.timeline
+        for b in other.timeline
+    )
+
+
+def _together(kind: str, old: Sequence[Finding], new: Iterable[Finding]) -> tuple[Finding, ...]:
+    # Findings that are told again as they were pair off first.
+    told: list[Finding] = []
+    left, changed = list(old), []
+    for finding in new:
+        if same := next((f for f in left if _is_retold(kind, f, finding)), None):
+            left.remove(same)
+            told.append(_retold(kind, same, finding))
+        elif not any(_explains(before, finding) for before in old):
+            changed.append(finding)
+    used: list[Finding] = []
+    for finding in changed:
+        earlier = [f for f in left if _goes_on(kind, f, finding)]
+        used += earlier
+        for before in earlier:
+            finding = _joined(before, finding)
+        if finding not in told:
+            told.append(finding)
+    told += [f for f in left if f not in used and not any(_explains(n, f) for n in changed)]
+    place = {id(finding): index for index, finding in enumerate(old)}
+    return tuple(sorted(told, key=lambda f: (_span(f)[0], place.get(id(f), len(old)))))
+
+
+def _is_retold(kind: str, old: Finding, new: Finding) -> bool:
+    if kind == files.KIND:
+        return are_alike(kind, old, new)
+    is_same = (_extent(old), old.action, old.targets) == (_extent(new), new.action, new.targets)
+    return is_same and are_alike(kind, old, new)
+
+
+def _retold(kind: str, old: Finding, new: Finding) -> Finding:
+    """Only a graver or fuller telling counts, or a new path of a file."""
+    is_more = (new.severity, len(new.reasons)) > (old.severity, len(old.reasons))
+    best = new if is_more else old
+    if kind != files.KIND:
+        return best
+    paths = dict.fromkeys([old.actor, *old.targets, new.actor, *new.targets])
+    targets = tuple(filter(None, paths))[1 : TARGETS_KEPT + 1]
+    if best is old and targets == old.targets:
+        return old
+    return replace(best, actor=old.actor, targets=targets)
+
+
+def _goes_on(kind: str, old: Finding, new: Finding) -> bool:
+    # As many records in the same time, but told otherwise, are other records.
+    return _overlap(old, new) and _extent(old) != _extent(new) and are_alike(kind, old, new)
+
+
+def _joined(old: Finding, new: Finding) -> Finding:
+    """Records that both have cannot be counted, so the larger count stands for all."""
+    first = new if _span(new)[0] < _span(old)[0] else old
+    last = new if _span(new)[1] > _span(old)[1] else old
+    if _span(new) == (_span(first)[0], _span(last)[1]) and new.records >= old.records:
+        return new
+    larger = new if (new.severity, new.records) > (old.severity, old.records) else old
+    if _span(larger) == (_span(first)[0], _span(last)[1]):
+        return larger
+    pointers = tuple(dict.fromkeys([*first.pointers, *larger.pointers]))[:POINTERS_KEPT]
+    return replace(larger, start=first.start, end=last.end, pointers=pointers)
+
+
+def _explains(new: Finding, old: Finding) -> bool:
+    """A model's alerts join a named behaviour once there is enough of it."""
+    (start, end), (old_start, old_end) = _span(new), _span(old)
+    return (
+        old.is_learned
+        and not new.is_learned
+        and old.start is not None
+        and not old.exhibit
+        and start <= old_start <= old_end <= end
+        and new.severity >= old.severity
+        and set(old.targets) <= set(new.targets)
+    )
+
+
+def _span(finding: Finding) -> tuple[int, int]:
+    return ticks(finding.start) or 0, ticks(finding.end or finding.start) or 0
+
+
+def _extent(finding: Finding) -> tuple[int, int, int]:
+    return *_span(finding), finding.records
+
+
+def _overlap(one: Finding, other: Finding) -> bool:
+    return _span(one)[0] <= _span(other)[1] and _span(other)[0] <= _span(one)[1]

@@ -1,0 +1,174 @@
+"""Where a case stands, given its verdicts and the suppressions, and how the queue lists it."""
+
+import json
+import re
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from tocsin.alerts.cases import Case, _place
+from tocsin.alerts.suppression import findings_of, uncovered
+from tocsin.records.allowing import Network, Suppression, as_network
+from tocsin.records.columns import column_key
+from tocsin.records.evidence import Finding, Severity
+from tocsin.store.database import Connection
+from tocsin.store.documents import as_json, moment, plain, read_case, ticks
+from tocsin.store.merging import are_alike, whose
+
+DAY_TICKS = 86_400_000_000
+SUBJECT, BEHAVIOUR, PORT = "subject", "behaviour", "port"
+_SUBJECTS_LISTED, _SEARCHED_CHARACTERS = 8, 2000
+
+
+class Status(StrEnum):
+    """A verdict comes before a suppression. `WITHDRAWN` is a case that its stream took back."""
+
+    OPEN = "open"
+    TRUE = "true"
+    FALSE = "false"
+    SUPPRESSED = "suppressed"
+    WITHDRAWN = "withdrawn"
+
+
+class Verdict(NamedTuple):
+    status: Status
+    judged: Case
+
+
+# The suppressions in force, each with its numbers.
+Rules = Mapping[Suppression, Sequence[int]]
+
+
+def suppression_of(scope: str, reason: str, expires: int | None) -> Suppression:
+    return Suppression(**json.loads(scope), reason=reason, expires=moment(expires))
+
+
+def rules_in_force(db: Connection) -> Rules:
+    rules: dict[Suppression, list[int]] = {}
+    for number, *rule in db.execute(
+        "SELECT suppression, scope, reason, expires FROM suppressions WHERE is_applied"
+    ):
+        rules.setdefault(suppression_of(*rule), []).append(number)
+    return rules
+
+
+def verdicts(db: Connection, number: int) -> list[Verdict]:
+    """Those that have not been undone, latest first."""
+    rows = db.execute(
+        "SELECT what, judged FROM entries WHERE number = ? AND judged NOT NULL AND NOT is_undone "
+        "ORDER BY time DESC, entry DESC",
+        [number],
+    )
+    return [Verdict(Status(what), read_case(judged)) for what, judged in rows]
+
+
+def verdict_on(kind: str, finding: Finding, given: Sequence[Verdict]) -> Status:
+    """A verdict speaks of what its giver could see, and of more of the same."""
+    for status, judged in given:
+        seen = [f for k, f in findings_of(judged) if k == kind and are_alike(kind, f, finding)]
+        if seen:
+            is_graver = finding.severity > max(f.severity for f in seen)
+            return Status.OPEN if is_graver and status is Status.FALSE else status
+    return Status.OPEN
+
+
+def _status(case: Case, given: Sequence[Verdict]) -> Status:
+    if not given:
+        return Status.OPEN
+    each = [(kind, f, verdict_on(kind, f, given)) for kind, f in findings_of(case)]
+    if given[0].status is Status.TRUE or any(status is Status.TRUE for *_, status in each):
+        return Status.TRUE
+    if given[0].status is Status.OPEN:
+        return Status.OPEN
+    dismissed = [verdict.judged for verdict in given if verdict.status is Status.FALSE]
+    gravest = max(judged.severity for judged in dismissed)
+    actors = {(kind, whose(kind, f)) for judged in dismissed for kind, f in findings_of(judged)}
+    is_back = any(
+        (kind, whose(kind, f)) not in actors or f.severity >= max(gravest, Severity.MEDIUM)
+        for kind, f, status in each
+        if status is Status.OPEN
+    )
+    return Status.OPEN if is_back or case.severity > gravest else Status.FALSE
+
+
+def settle(db: Connection, number: int, rules: Rules, whole: Case | None = None) -> None:
+    """Work out a case's status and its line in the queue."""
+    document, is_withdrawn = db.execute(
+        "SELECT document, is_withdrawn FROM documents WHERE number = ?", [number]
+    ).fetchone()
+    whole = whole or read_case(document)
+    left, hits = uncovered(whole, list(rules))
+    case, given = left or whole, verdicts(db, number)
+    status = _status(case, given)
+    if status is Status.OPEN and (is_withdrawn or not left):
+        status = Status.WITHDRAWN if is_withdrawn else Status.SUPPRESSED
+    db.execute("DELETE FROM covered WHERE number = ?", [number])
+    db.executemany(
+        "INSERT INTO covered VALUES (?, ?, ?)",
+        [(number, each, count) for rule, count in hits.items() for each in rules[rule]],
+    )
+    line = {
+        "title": case.title,
+        "records": case.records,
+        "succeeded": case.succeeded,
+        "subjects": case.subjects[:_SUBJECTS_LISTED],
+        "is_back": status is Status.OPEN and bool(given) and given[0].status is Status.FALSE,
+    }
+    start, end = ticks(case.start), ticks(case.end or case.start)
+    day = None if start is None else start // DAY_TICKS
+    db.execute(
+        "UPDATE cases SET (status, severity, kind, place, start, end, day, line) "
+        "= (?, ?, ?, ?, ?, ?, ?, ?) WHERE number = ?",
+        [status, case.severity, case.kind, _sortable(case), start, end, day, as_json(line), number],
+    )
+
+
+def index(db: Connection, number: int, case: Case) -> None:
+    """Let a case be found by its names and words, those of suppressed findings too."""
+    db.execute("DELETE FROM names WHERE number = ?", [number])
+    db.executemany(
+        "INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?)",
+        [(number, role, plain(name), _address(name)) for role, name in set(_names(case))],
+    )
+    steps = (text for f in case.timeline for text in (f.action, f.behaviour, *f.techniques))
+    reasons = (reason for finding in case.timeline for reason in finding.reasons)
+    words = dict.fromkeys([*case.subjects, *steps, *reasons])
+    text = searchable("\n".join(words)[:_SEARCHED_CHARACTERS])
+    db.execute("INSERT OR REPLACE INTO words VALUES (?, ?)", [number, text])
+
+
+def searchable(text: str) -> str:
+    return re.sub(r"[^\S\n]+", " ", plain(text).casefold())
+
+
+def address_range(network: Network) -> tuple[bytes, bytes]:
+    version = bytes([network.version])
+    return version + network.network_address.packed, version + network.broadcast_address.packed
+
+
+def _address(name: str) -> bytes | None:
+    network = as_network(name)
+    return address_range(network)[0] if network else None
+
+
+def _names(case: Case) -> Iterator[tuple[str, str]]:
+    for finding in case.timeline:
+        scope = finding.scope
+        others = (name for column in ("user", "origin", "host") for name in scope.get(column, ()))
+        sha256 = finding.exhibit and finding.exhibit.sha256
+        for name in filter(None, (finding.actor, *finding.targets, *others, sha256)):
+            yield SUBJECT, str(name).casefold()
+        for name in filter(None, (finding.behaviour, finding.threat)):
+            yield BEHAVIOUR, column_key(name)
+        yield from ((PORT, str(port)) for port in scope.get("dst_port", ()))
+
+
+def _sortable(case: Case) -> bytes:
+    """Bytes in the order in which a scan ranks cases."""
+    place = _place(case)
+    key = b""
+    for number in place[:-1]:
+        bits = int.from_bytes(struct.pack(">d", number + 0.0))
+        key += (bits ^ ((1 << 64) - 1 if bits >> 63 else 1 << 63)).to_bytes(8)
+    return key + place[-1].encode()

@@ -59,6 +59,14 @@ class Separation(_Stored):
         return self.p_value >= _CHANCE
 
 
+class Trial(_Stored):
+    """What the threshold made of the held-out benign records, and of `threats` held-out threats."""
+
+    false_alarms: int
+    threats: int
+    caught: int
+
+
 class Training(_Stored):
     objective: Objective
     method: str
@@ -67,6 +75,7 @@ class Training(_Stored):
     records: int
     held_out: int
     separation: Separation | None = None
+    trial: Trial | None = None
 
 
 class Manifest(_Stored):

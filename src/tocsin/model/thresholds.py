@@ -13,6 +13,8 @@ _MOST_SUSPECTS = 0.03
 # Top scores are suspect when there are this many times more of them than the tail explains.
 _EXCESS = 20
 _WEAKEST = 0.02
+# The far end of few benign scores is where this many times the asked rate lies beyond.
+_LEEWAY = 10
 
 
 def is_extrapolated(records: int, rate: float) -> bool:
@@ -53,18 +55,17 @@ def threshold_between(
 ) -> float:
     """A threshold on log-odds, from however few benign scores.
 
-    A tail that is carried on from few scores may end anywhere. It is kept from going beyond
-    halfway from the highest benign score to the median threat, or under even odds.
+    A tail that is carried on from few scores may end anywhere. It is kept at even odds or
+    more, but no further than halfway to the median threat from the benign scores' far end.
     """
     if len(benign) < 2:
         return float(np.max(benign, initial=0))
     limit = benign_threshold(benign, rate)
     if not is_extrapolated(len(benign), rate):
         return limit
-    highest = float(benign.max())
-    halfway = (highest + float(np.median(threats))) / 2 if len(threats) else 0.0
-    most = max(highest, halfway)
-    return min(max(limit, 0), most)
+    far_end = float(np.quantile(benign, max(1 - _LEEWAY * rate, 0.5), method="higher"))
+    halfway = (far_end + float(np.median(threats))) / 2 if len(threats) else 0.0
+    return min(max(limit, 0), max(far_end, halfway))
 
 
 def _count_suspects(falling: NDArray[np.float64]) -> int:

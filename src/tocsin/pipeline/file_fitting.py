@@ -9,7 +9,7 @@ from tocsin.features.files.duplicates import near_duplicates
 from tocsin.features.files.encoder import FileEncoder, squares
 from tocsin.learning.files import methods
 from tocsin.learning.files.folds import NEVER_HELD, Folds
-from tocsin.model.manifest import Calibration, Training
+from tocsin.model.manifest import Calibration, Training, Trial
 from tocsin.model.model import Model
 from tocsin.model.thresholds import benign_threshold, threshold_between, trimmed_threshold
 from tocsin.pipeline.assembly import described, fit_encoder, with_labels
@@ -57,14 +57,16 @@ def fit_file_model(
         progress=lambda done, total: progress("Learning", done, total),
     )
     rate, held_out = options.false_alarm_rate, len(held.rows)
-    threshold = None
+    threshold = trial = None
     unknown_threshold = benign_threshold(held.anomalies, UNKNOWN_RATE)
     if not classes:
         threshold = unknown_threshold = trimmed_threshold(held.scores, rate)
     elif any(benign):
         is_benign = np.array(benign)[indices[held.rows]]
-        threshold = threshold_between(held.scores[is_benign], held.scores[~is_benign], rate)
-        held_out = int(is_benign.sum())
+        usual, threats = held.scores[is_benign], held.scores[~is_benign]
+        threshold, held_out = threshold_between(usual, threats, rate), len(usual)
+        false_alarms, caught = (int((scores > threshold).sum()) for scores in (usual, threats))
+        trial = Trial(false_alarms=false_alarms, threats=len(threats), caught=caught)
     training = Training(
         objective="labels" if classes else "none",
         method=options.method,
@@ -72,6 +74,7 @@ def fit_file_model(
         layouts=tuple(sample.layouts),
         records=len(table) - (int((folds.fold == 0).sum()) if method.members == 1 else 0),
         held_out=held_out,
+        trial=trial,
     )
     calibration = Calibration(without=(), threshold=threshold, unknown_threshold=unknown_threshold)
     manifest = described(sample, options, training, classes, encoder, fitted, table)

@@ -61,6 +61,7 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
 
     from tocsin.pipeline.scan import open_models, reading_for
     from tocsin.pipeline.scanner import Scanner, ScanOptions
+    from tocsin.readers.mail.message import parse_message
     from tocsin.readers.mail.reader import Found, batches_of
     from tocsin.records import files, mail
     from tocsin.records.reading import ReadOptions, SourceReport
@@ -72,7 +73,7 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
         raise InputError("it takes one model of mail, and any others must be of files")
     scanner = Scanner(opened, ScanOptions(rules=rules))
     options, watchers = scanner.reading(reading_for(opened, ReadOptions())), scanner.watchers
-    batches = list(batches_of([Found(SourceReport("stdin"), 0, raw)], options))
+    batches = list(batches_of([Found(SourceReport("stdin"), 0, parse_message(raw))], options))
     message, *attached = batches
     list(watchers.watching(batches))
     hits = tuple(hit.action for found in watchers.finish().values() for hit in found)

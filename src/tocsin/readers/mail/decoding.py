@@ -4,6 +4,9 @@ import binascii
 import codecs
 import re
 from encodings.aliases import aliases
+from itertools import islice
+
+from tocsin.readers.mail.limits import REPAIRS
 
 # What mail programs take these names to mean, after the WHATWG Encoding Standard.
 _SUPERSETS = {
@@ -81,7 +84,7 @@ def decode_transfer(data: bytes, encoding: str | None) -> bytes:
     if encoding == "base64":
         return _from_base64(data)
     if encoding == "quoted-printable":
-        return binascii.a2b_qp(_ODD_SOFT_BREAK.sub(b"=\n", data))
+        return binascii.a2b_qp(_ODD_SOFT_BREAK.sub(b"=\n", data, REPAIRS))
     return data
 
 
@@ -92,7 +95,8 @@ def _from_base64(data: bytes) -> bytes:
         return _from_base64_run(data)
     lines = _BASE64_LINES.match(data, padding)
     decoded = bytearray()
-    for run in _BASE64_RUN.finditer(data, 0, lines.end() if lines else padding):
+    runs = _BASE64_RUN.finditer(data, 0, lines.end() if lines else padding)
+    for run in islice(runs, REPAIRS):
         decoded += _from_base64_run(run[0])
     return bytes(decoded)
 

@@ -34,15 +34,14 @@ class Header(NamedTuple):
         strays: Lines that are no fields. Some mail programs skip them, and others show them.
     """
 
-    lines: str
+    lines: bytes
     fields: dict[str, str]
     strays: bytes
     body_start: int
 
     def decoded(self) -> str:
-        if "=?" not in self.lines:
-            return self.lines
-        return "\n".join(map(decode_words, self.lines.split("\n")))
+        text = _decode_lines(self.lines)
+        return "\n".join(map(decode_words, text.split("\n"))) if "=?" in text else text
 
 
 def read_header(raw: bytes, start: int, overruns: limits.Overruns) -> Header:
@@ -57,7 +56,7 @@ def read_header(raw: bytes, start: int, overruns: limits.Overruns) -> Header:
     written = out.data
     picked = _decode_lines(bytes(written[kernel.PICKED_AT : picked_end])).split("\n")
     return Header(
-        _decode_lines(bytes(written[:lines_end])),
+        bytes(written[:lines_end]),
         dict(zip(picked[::2], picked[1::2], strict=False)),
         bytes(written[kernel.STRAYS_AT : strays_end]),
         body_start,

@@ -8,6 +8,8 @@ PARTS = 10_000
 ENCODED_DEPTH = 4
 TEXT_READ_BYTES = 4 << 20
 FIELD_BYTES = 8 << 10
+# Escaped lines, or faults in an encoding, that are mended in one body.
+REPAIRS = 1 << 20
 
 HEADER_BYTES = 64 << 10
 TEXT_CHARACTERS = 128 << 10

@@ -81,4 +81,4 @@ def _unframed(framed: bytes, is_escaped: bool) -> bytes:
         return framed[start:]
     blank = 2 if framed.endswith(b"\n\r\n") else framed.endswith(b"\n\n")
     message = framed[start : len(framed) - blank]
-    return _ESCAPED.sub(b"\n", message) if is_escaped else message
+    return _ESCAPED.sub(b"\n", message, limits.REPAIRS) if is_escaped else message

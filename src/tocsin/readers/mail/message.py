@@ -72,7 +72,7 @@ def _quarantined(raw: bytes, header: headers.Header) -> bytes | None:
     Anyone can send such a report, but it then has a relay's Received field on top.
     """
     received = header.fields.get("received")
-    if (received and not _BY_SPAMASSASSIN.match(received)) or "x-spam-flag: " not in header.lines:
+    if (received and not _BY_SPAMASSASSIN.match(received)) or b"x-spam-flag: " not in header.lines:
         return None
     boundary = headers.parameters(header.fields.get("content-type", "")).get("boundary")
     if not boundary:

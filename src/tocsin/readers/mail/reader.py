@@ -9,7 +9,7 @@ import polars as pl
 from tocsin.readers.mail import limits
 from tocsin.readers.mail.columns import attachment_tables, message_table
 from tocsin.readers.mail.mailbox import messages_of
-from tocsin.readers.mail.message import parse_message
+from tocsin.readers.mail.message import Message, parse_message
 from tocsin.readers.sources import Source
 from tocsin.records import files, mail
 from tocsin.records.batch import PROVENANCE, Batch
@@ -18,23 +18,27 @@ from tocsin.records.reading import ReadOptions, SourceReport
 
 _BATCH_MESSAGES = 2048
 _BATCH_BYTES = 16 << 20
+# What a part takes up in memory, however small it is.
+_PART_BYTES = 256
 
 
 class Found(NamedTuple):
-    """A message's bytes, and where they lay."""
+    """A message, and where it lay."""
 
     report: SourceReport
     record: int
-    raw: bytes
+    message: Message
 
 
 def read_mail(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch]:
+    zone = ZoneInfo(options.timezone)
     waiting: list[Found] = []
     size = 0
     for source in sources:
-        for found in _find_messages(source):
-            waiting.append(found)
-            size += len(found.raw)
+        for record, raw in enumerate(_messages_in(source)):
+            message = parse_message(raw, zone)
+            waiting.append(Found(source.report, record, message))
+            size += len(raw) + _PART_BYTES * len(message.parts)
             if len(waiting) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
                 yield from batches_of(waiting, options)
                 waiting, size = [], 0
@@ -42,26 +46,25 @@ def read_mail(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch
         yield from batches_of(waiting, options)
 
 
-def _find_messages(source: Source) -> Iterator[Found]:
+def _messages_in(source: Source) -> Iterator[bytes]:
     report = source.report
     try:
         with source.open() as stream:
             for raw in messages_of(stream):
                 report.layout = mail.LAYOUT.name
                 report.records += 1
-                yield Found(report, report.records - 1, raw)
+                yield raw
     except InputError as error:
         report.error = str(error)
 
 
 def batches_of(found: Sequence[Found], options: ReadOptions) -> Iterator[Batch]:
     """The messages, then their attachments if those are wanted."""
-    zone = ZoneInfo(options.timezone)
-    messages = [parse_message(each.raw, zone) for each in found]
+    messages = [each.message for each in found]
     places = [[each.report.name for each in found], [each.record for each in found]]
     table = pl.DataFrame(places, PROVENANCE, orient="col").hstack(message_table(messages))
-    for each, message in zip(found, messages, strict=True):
-        for overrun in message.overruns:
+    for each in found:
+        for overrun in each.message.overruns:
             if isinstance(overrun, limits.Unread):
                 each.report.skipped[f"{overrun}, read only in part"] += 1
             else:

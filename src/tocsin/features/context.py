@@ -6,6 +6,7 @@ fixed window or is capped, so that none grows with the length of the stream.
 
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,9 @@ class HostContext:
             rows = slice(start, start + _STEP)
             for name, values in self._step({n: c[rows] for n, c in inputs.items()}).items():
                 out[name][rows] = values
-        return table.with_columns(pl.Series(n, c, nan_to_null=True) for n, c in out.items())
+        return table.drop(out, strict=False).hstack(
+            [pl.Series(name, column, nan_to_null=True) for name, column in out.items()]
+        )
 
     def remarks(self) -> Counter[str]:
         progress = self.state.progress[0]
@@ -157,7 +160,15 @@ def _inputs(table: pl.DataFrame) -> Columns:
         *("dst_port", "protocol", "duration", "outcome", "service"),
         *("src_packets", "dst_packets", "src_bytes", "src_payload_bytes"),
     )
-    columns = fields.select(
+    columns = fields.select_seq(**_input_columns()).collect(
+        engine="in-memory", optimizations=pl.QueryOptFlags.none()
+    )
+    return {column.name: column.to_numpy() for column in columns}
+
+
+@cache
+def _input_columns() -> dict[str, pl.Expr]:
+    return dict(  # noqa: C408
         is_placed=pl.all_horizontal(pl.col("time", "src_ip", "dst_ip").is_not_null()),
         time=seconds().fill_null(0),
         duration=amount("duration").fill_null(0),
@@ -168,8 +179,7 @@ def _inputs(table: pl.DataFrame) -> Columns:
         bytes=pl.coalesce(amount("src_bytes"), amount("src_payload_bytes")).cast(pl.Float32),
         packets=amount("src_packets").cast(pl.Float32),
         failed=has_failed().cast(pl.Float32),
-    ).collect(engine="in-memory")
-    return {column.name: column.to_numpy() for column in columns}
+    )
 
 
 def _keys(flows: Columns) -> NDArray[np.uint64]:

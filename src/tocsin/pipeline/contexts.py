@@ -1,7 +1,7 @@
 """The context of every kind of record, for one stream."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from tocsin.features.kind import Context
@@ -11,9 +11,11 @@ from tocsin.records.columns import CLASH_PREFIX
 
 
 class Contexts:
-    def __init__(self, *, except_kinds: Collection[str] = ()) -> None:
+    def __init__(
+        self, *, except_kinds: Collection[str] = (), given: Mapping[str, Context] | None = None
+    ) -> None:
         self._except_kinds = frozenset(except_kinds)
-        self._contexts: dict[str, Context] = {}
+        self._contexts: dict[str, Context] = dict(given or {})
 
     def annotate(self, batch: Batch) -> Batch:
         """The next records, each with what its hosts did before it."""

@@ -126,7 +126,8 @@ def distinct_names(spellings: Iterable[str]) -> list[str]:
 
 def trim(rows: pl.DataFrame) -> pl.DataFrame:
     """Takes the padding off text, composes its accents, and makes empty text null."""
-    untidy = rows.select(pl.col(pl.String).unique().str.contains(r"^$|^ | $|[^ -~]").any())
+    text = pl.col(pl.String).unique() if rows.height > 1 else pl.col(pl.String)
+    untidy = rows.select(text.str.contains(r"^$|^ | $|[^ -~]").any())
     text = pl.col([column.name for column in untidy if column.item()])
     tidy = text.str.strip_chars(" \t\n\0\xa0").str.normalize("NFC")
     return rows.with_columns(pl.when(tidy != "").then(tidy))

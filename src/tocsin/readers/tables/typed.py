@@ -63,8 +63,10 @@ def open_parquet(source: Source) -> Typed:
     return Typed(schema, lambda rows: scan().collect_batches(chunk_size=rows))
 
 
-def open_frame(frame: Any) -> Typed:
+def open_frame(frame: Any) -> Table:
     """Takes polars and pandas frames, and anything with Arrow's stream interface."""
+    if isinstance(frame, Table):
+        return frame
     if isinstance(frame, pl.LazyFrame):
         return Typed(frame.collect_schema(), lambda rows: frame.collect_batches(chunk_size=rows))
     if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):

@@ -11,6 +11,8 @@ _MISSING = [
     *("-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "(empty)"),
     *("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"),
 ]
+# Up to here, a loop in Python is quicker than starting a query.
+_FEW_CELLS = 32
 _BOOLEANS = {"true": True, "false": False}
 _FLAGS = _BOOLEANS | {"t": True, "f": False, "1": True, "0": False}
 
@@ -68,6 +70,8 @@ def _without_grouping(cells: pl.Series, decimal_comma: bool) -> pl.Series:
 
 def only(values: pl.Series, is_kept: pl.Series) -> pl.Series:
     """The values, with null wherever `is_kept` is not true."""
+    if len(values) == len(is_kept) and is_kept.all(ignore_nulls=False):
+        return values.clone()
     return pl.select(pl.when(is_kept).then(values).alias(values.name)).to_series()
 
 
@@ -91,7 +95,7 @@ def to_port(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
 def to_boolean(cells: pl.Series, *, abbreviated: bool = False) -> pl.Series:
     if cells.dtype == pl.Boolean:
         return cells
-    if abbreviated and cells.dtype == pl.String:
+    if abbreviated and cells.dtype == pl.String and len(cells) > _FEW_CELLS:
         is_true, is_false = cells == "T", cells == "F"
         if (is_true | is_false | (cells == "-")).all():  # as Zeek writes them
             return only(is_true, is_true | is_false)
@@ -100,7 +104,10 @@ def to_boolean(cells: pl.Series, *, abbreviated: bool = False) -> pl.Series:
 
 
 def translate(cells: pl.Series, meaning: Callable[[str], object], dtype: pl.DataType) -> pl.Series:
-    """Applies `meaning` once to each distinct text."""
+    """Applies `meaning` to the texts: in a long column, once to each distinct one."""
+    if len(cells) <= _FEW_CELLS:
+        few = [None if word is None else meaning(word) for word in cells.to_list()]
+        return pl.Series(cells.name, few, dtype)
     words = cells.drop_nulls().unique()
     if words.is_empty():
         return pl.Series(cells.name, dtype=dtype).clear(len(cells))
@@ -115,6 +122,8 @@ def is_address(cells: pl.Series) -> pl.Series:
 def to_address(cells: pl.Series) -> pl.Series:
     """IPv6 as in RFC 5952, and hardware addresses in lower case. Names stay as they are."""
     cells = cells.cast(pl.String)
+    if len(cells) <= _FEW_CELLS:
+        return translate(cells, _canonical, pl.String())
     distinct = cells.unique()
     unusual = distinct.filter(distinct.str.contains("[:-]"))
     canonical = pl.Series([_canonical(text) for text in unusual], dtype=pl.String)

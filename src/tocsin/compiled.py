@@ -19,7 +19,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
-from tocsin.records import flows, limits
+from tocsin.records import file_measures, flows, limits
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Array: TypeAlias = NDArray[Any]
@@ -38,7 +38,9 @@ _numba: Any = numba
 def _fingerprint(package: Path) -> str:
     """Changes with anything that could be compiled into a function of this package."""
     digest = hashlib.sha256(str(_numba.config.BOUNDSCHECK).encode())
-    shared = [Path(name) for name in (__file__, flows.__file__, limits.__file__)]
+    shared = [
+        Path(name) for name in (__file__, file_measures.__file__, flows.__file__, limits.__file__)
+    ]
     for path in sorted(package.glob("*.py")) + shared:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

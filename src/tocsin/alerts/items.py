@@ -26,6 +26,7 @@ from tocsin.records.evidence import (
     Pointer,
     Severity,
 )
+from tocsin.records.horizon import Horizon
 from tocsin.records.labels import is_nuisance_name
 
 _QUIET_GAP = timedelta(hours=2)
@@ -35,6 +36,8 @@ _ROW, _SUBJECT_SHOWN = " row", 80
 
 class ItemLedger:
     """The highest-scoring alerts, with what it takes to explain them."""
+
+    NOT_STATE = ("model", "_rows", "_row_of")
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -63,6 +66,10 @@ class ItemLedger:
         self._parts.append(rows.with_columns(cs.string() + "", cs.binary() + b""))
         if sum(map(len, self._parts)) > 1.25 * limits.ALERT_CELLS:
             self._parts = [self._worst()]
+
+    def retire(self, horizon: Horizon) -> None:
+        is_past = horizon.has_passed(pl.col("time"), "sender")
+        self._parts = [kept for part in self._parts if len(kept := part.filter(~is_past))]
 
     def findings(self) -> list[tuple[str, Finding]]:
         """With the kind of each one's case: copies of a file are one, and so is a burst of mail."""

@@ -10,6 +10,7 @@ from statistics import median_low
 from tocsin.readers import capture, payloads
 from tocsin.readers.entities import check_entity, with_entity
 from tocsin.readers.files import read_files, read_plots
+from tocsin.readers.files.opening import EMPTY
 from tocsin.readers.layouts import pairing
 from tocsin.readers.layouts.detection import LAYOUTS, NotWantedError
 from tocsin.readers.layouts.suricata import OTHER_EVENTS
@@ -42,6 +43,10 @@ def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Ba
     ):
         if pile:
             yield from read(pile, options)
+    for source in (*piles.plots, *piles.files):
+        # What was named and not read is a failure, where in a folder it is only counted.
+        if not source.in_folder and source.report.passed_over not in (None, EMPTY):
+            source.report.error, source.report.passed_over = source.report.passed_over, None
     if piles.opened:
         yield from _read_again(read_mail, piles.opened, options)
     if piles.searched:

@@ -8,7 +8,7 @@ from tocsin.readers.files import is_executable, is_picture
 from tocsin.readers.mail import is_mail
 from tocsin.readers.maildirs import Maildirs
 from tocsin.readers.recognition import FAULTS, reader_of
-from tocsin.readers.sources import HIDDEN, Source
+from tocsin.readers.sources import HIDDEN, STANDARD_INPUT, Source
 from tocsin.records import files, mail
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
@@ -89,12 +89,15 @@ def _kind(sources: Sequence[Source], options: ReadOptions) -> str | None:
 def _pile(source: Source, piles: Piles, maildirs: Maildirs, options: ReadOptions) -> list[Source]:
     if source.in_folder and maildirs.keeps_books_in(source.folder):
         raise _NotAskedForError("a Maildir's own bookkeeping")
+    may_be_file = options.file_fields is not None and source.path != STANDARD_INPUT
+    if may_be_file and source.in_folder and not source.peek():
+        return piles.files  # whose reader never waits on it, and says what is wrong with it
     is_message = maildirs.holding(source.folder) or source.path.lower().endswith(".eml")
     if is_message or is_mail(source.head()):
         if options.kind not in (None, mail.KIND):
             raise _NotAskedForError(f"mail, where {options.kind} were asked for")
         return piles.mail
-    may_be_file = options.file_fields is not None and not source.is_pipe
+    may_be_file &= not source.is_pipe
     if may_be_file and (options.kind == mail.KIND or not _holds_records(source, options)):
         return piles.files
     if options.kind == mail.KIND:

@@ -71,6 +71,8 @@ def training(result: "TrainResult") -> Iterator[str]:
     features = wording.count(len(manifest.inputs), "feature")
     features = "their payloads" if result.model.reads_payload else features
     basis = f"from {wording.count(learned.records, 'record')} and {features}"
+    if (kind := result.model.kind).stands_alone:
+        basis = f"from {wording.count(learned.records, kind.noun)}"
     if manifest.classes:
         pairs = list(zip(manifest.classes, manifest.benign, strict=True))
         benign = wording.listing([name for name, is_benign in pairs if is_benign])
@@ -89,6 +91,11 @@ def training(result: "TrainResult") -> Iterator[str]:
     yield f"The threshold is set for {wording.share(rate)} false alarms, on {held_out}."
     if is_extrapolated(learned.held_out, rate):
         yield "That is too few to observe such a rate, so the threshold is extrapolated."
+    if trial := learned.trial:
+        yield (
+            f"There it raised {wording.count(trial.false_alarms, 'false alarm')}, "
+            f"and caught {trial.caught:,} of {wording.count(trial.threats, 'held-out threat')}."
+        )
     if learned.separation and not learned.separation.is_chance:
         yield f"{_separation(learned, learned.separation)}."
         if learned.separation.are_cut and learned.objective == "windows":

@@ -26,11 +26,13 @@ class Case:
         kind: The kind of its records, or `INCIDENT`.
         timeline: Its findings, earliest first.
         parts: The cases that an incident is made of, earliest first.
+        priority: The chance that it is an attack, if a learned ranking gave one.
     """
 
     kind: str
     timeline: tuple[Finding, ...]
     parts: tuple["Case", ...] = ()
+    priority: float | None = None
 
     @property
     def noun(self) -> str:

@@ -122,6 +122,7 @@ def test_a_batch_spans_the_files_of_a_maildir_and_outlives_a_bad_one(tmp_path, m
         ["Café bill"],
     ]
     assert [report.records for report in reports] == [1, 1, 0, 1, 1]
+    assert reports[1].remarks == {"messages without a header": 1}
     assert "UTF-16" in reports[2].error
 
 

@@ -64,6 +64,8 @@ def batches_of(found: Sequence[Found], options: ReadOptions) -> Iterator[Batch]:
     places = [[each.report.name for each in found], [each.record for each in found]]
     table = pl.DataFrame(places, PROVENANCE, orient="col").hstack(message_table(messages))
     for each in found:
+        if not each.message.headers:
+            each.report.remarks["messages without a header"] += 1
         for overrun in each.message.overruns:
             if isinstance(overrun, limits.Unread):
                 each.report.skipped[f"{overrun}, read only in part"] += 1

@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tocsin.alerts.cases import Case
+from tocsin.records.allowing import as_network
 from tocsin.records.errors import InputError
 from tocsin.store import lookup, standing
 from tocsin.store.database import Connection, Database
@@ -99,7 +100,8 @@ class Store(AbstractContextManager["Store"]):
                     filing.file(case, is_over_budget=bool(is_over_budget))
             filed = filing.finish()
             add_doubts(db, doubts)
-            db.executemany("INSERT OR IGNORE INTO home_networks VALUES (?)", zip(home_net))
+            networks = [[str(network)] for network in map(as_network, home_net) if network]
+            db.executemany("INSERT OR IGNORE INTO home_networks VALUES (?)", networks)
             db.execute(
                 "UPDATE runs SET (updated, added, changed, summary) "
                 "= (?, added + ?, changed + ?, ifnull(?, summary)) WHERE number = ?",

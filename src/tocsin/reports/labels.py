@@ -1,0 +1,109 @@
+"""Verdicts as labelled records, in the form that `convert` writes and `train` reads."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+import polars as pl
+
+from tocsin.alerts.suppression import findings_of
+from tocsin.features.kinds import KINDS
+from tocsin.pipeline.convert import _padded, _with_layout
+from tocsin.pipeline.progress import silent
+from tocsin.records import events, files, flows, mail
+from tocsin.records.batch import PROVENANCE, TIME, Batch
+from tocsin.records.columns import CLASH_PREFIX, column_key
+from tocsin.records.errors import InputError
+from tocsin.reports.files import _csv_writer
+from tocsin.store import RawRecord, Store, StoredCase
+from tocsin.store.merging import step
+
+LABEL, BENIGN, THREAT = "label", "benign", "threat"
+_SCHEMAS = {
+    "flows": flows.SCHEMA,
+    events.KIND: events.SCHEMA,
+    files.KIND: files.IDENTITY,
+    mail.KIND: mail.SCHEMA,
+}
+_Labelled = list[tuple[RawRecord, str]]
+
+
+def labels_table(store: Store, kind: str | None = None) -> pl.DataFrame:
+    """The records of one kind that have a verdict, earliest first, with the column `label`.
+
+    A true one has the class that a model took it for, or else is a "threat".
+    """
+    by_kind = labelled(store)
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"there is no kind {kind!r}; there is {', '.join(KINDS)}")
+    if kind is None and len(by_kind) > 1:
+        raise InputError(f"there are verdicts on {' and '.join(by_kind)}; choose with --kind")
+    rows = by_kind.get(kind or next(iter(by_kind), ""))
+    if not rows:
+        raise InputError(f"the store has no {kind or 'records'} with a verdict; mark some cases")
+    return pl.concat(_padded(map(_with_layout, _batches(rows)), silent))
+
+
+def labels_csv(store: Store, kind: str | None = None) -> bytes:
+    written = io.BytesIO()
+    _csv_writer(written)(labels_table(store, kind))
+    return written.getvalue()
+
+
+def labelled(store: Store) -> dict[str, _Labelled]:
+    """By kind. A verdict on a record itself comes before one on its case."""
+    found: dict[tuple[str, int, str], tuple[RawRecord, str]] = {}
+    for stored, records in store.judged():
+        labels = _labels_of_steps(stored)
+        for its_step, record in records:
+            if its_step in labels:
+                found.setdefault(_identity(record), (record, labels[its_step]))
+    for doubt in store.doubts.judged():
+        label = (doubt.threat or THREAT) if doubt.is_threat else BENIGN
+        found[_identity(doubt.record)] = doubt.record, label
+    by_kind = defaultdict(list)
+    for record, label in sorted(found.values(), key=lambda pair: pair[0].order):
+        by_kind[record.layout.kind].append((record, label))
+    return dict(by_kind)
+
+
+def _identity(record: RawRecord) -> tuple[str, int, str]:
+    return record.source, record.record, record.content
+
+
+def _labels_of_steps(stored: StoredCase) -> dict[str, str]:
+    """A step has a label only if all its findings have the same."""
+    true = stored.confirmed.timeline if stored.confirmed else ()
+    false = stored.dismissed.timeline if stored.dismissed else ()
+    labels: dict[str, set[str | None]] = defaultdict(set)
+    for kind, finding in findings_of(stored.whole):
+        label = (finding.threat or THREAT) if finding in true else None
+        labels[step(kind, finding)].add(BENIGN if finding in false else label)
+    return {key: label for key, (label, *others) in labels.items() if label and not others}
+
+
+def _batches(rows: _Labelled) -> Iterator[Batch]:
+    """A batch for each run of records with the same layout and columns."""
+    for _, run in groupby(rows, key=lambda row: (row[0].layout, tuple(row[0].fields))):
+        records, labels = zip(*run, strict=True)
+        layout = records[0].layout
+        schema = _SCHEMAS[layout.kind]
+        # The input's own labels would be taken for the verdict, or give it away.
+        names = [
+            name
+            for name in records[0].fields
+            if name in schema or name not in layout.passengers
+            if column_key(name.removeprefix(CLASH_PREFIX)) != LABEL
+        ]
+        columns = [pl.Series(name, [getattr(r, name) for r in records]) for name in PROVENANCE]
+        if any(record.time for record in records):
+            columns.append(pl.Series("time", [record.time for record in records], TIME))
+        for name in names:
+            values = [record.fields[name] for record in records]
+            dtype = None if layout.is_plain else schema.get(name)
+            columns.append(pl.Series(name, values, dtype, strict=False))
+        table = pl.DataFrame([*columns, pl.Series(LABEL, labels)])
+        table = table.with_columns(pl.col(pl.Null).cast(pl.Float64))
+        yield Batch(replace(layout, passengers=frozenset({LABEL})), table)

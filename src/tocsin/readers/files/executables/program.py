@@ -19,7 +19,7 @@ _LEAST_FOR_ENTROPY = 512
 _PIECES, _PIECE_BYTES = 16, 1024
 _SAMPLE_BYTES = _PIECES * _PIECE_BYTES
 # LIEF reads a larger file faster by itself.
-_HANDED_BYTES = 1 << 20
+_HELD_BYTES = 1 << 20
 _DESCRIPTORS = Path("/dev/fd")
 _NOTHING = array("f", bytes(4 * len(STRUCTURE)))
 
@@ -32,13 +32,17 @@ class Content(NamedTuple):
     def of_bytes(cls, data: bytes) -> "Content":
         return cls(BytesIO(data), len(data))
 
+    @classmethod
+    def of_file(cls, file: FileIO, size: int) -> "Content":
+        return cls.of_bytes(file.read(size)) if size <= _HELD_BYTES else cls(file, size)
+
     def read(self, start: int, length: int) -> bytes:
         self.stream.seek(start)
         return self.stream.read(length)
 
     def for_lief(self) -> bytes | str:
         """A path names the open file, which cannot be swapped and needs no odd characters."""
-        if isinstance(self.stream, FileIO) and self.size > _HANDED_BYTES and _DESCRIPTORS.exists():
+        if isinstance(self.stream, FileIO) and _DESCRIPTORS.exists():
             self.stream.seek(0)
             return str(_DESCRIPTORS / str(self.stream.fileno()))
         return self.read(0, self.size)

@@ -50,7 +50,7 @@ def answer(subject: bytes | OnDisk) -> tuple[Outcome, bytes]:
         with file:
             if stamp(status) != subject[1:]:
                 return Outcome.CHANGED, b""
-            return _parse(Content(file, subject.size))
+            return _parse(Content.of_file(file, subject.size))
     except (InputError, OSError):
         return Outcome.CHANGED, b""
     except (RuntimeError, ValueError, TypeError, OverflowError, IndexError):  # from LIEF's C++

@@ -11,7 +11,7 @@ from tocsin.records.errors import InputError
 
 # In case the path has become a pipe or a terminal since it was looked at.
 _CAUTION = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOCTTY", 0)
-NOT_REGULAR, EMPTY = "not a regular file", "empty"
+EMPTY = "empty"
 
 
 class NoContentError(InputError):
@@ -43,7 +43,7 @@ def stamp(status: os.stat_result) -> tuple[int, int, int]:
 
 def _check(status: os.stat_result) -> os.stat_result:
     if not stat.S_ISREG(status.st_mode) or status.st_dev in _kernel_devices():
-        raise NoContentError(NOT_REGULAR)
+        raise NoContentError("not a regular file")
     if not status.st_size:
         raise NoContentError(EMPTY)
     return status

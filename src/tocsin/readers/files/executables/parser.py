@@ -10,6 +10,8 @@ from tocsin.records.errors import TocsinError
 
 # -P keeps the current folder, which may be the one being scanned, off the worker's import path.
 _COMMAND = (sys.executable, "-P", "-m", f"{__package__}.worker")
+# LIEF copies each file, which is quicker into huge pages. Idle threads would use up address space.
+_ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", "OPENBLAS_NUM_THREADS": "1"}
 # The worker is woken for this many bytes of files at a time.
 _WAKE_BYTES = 4 << 20
 
@@ -75,7 +77,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": imports, "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, **_ENVIRONMENT, "PYTHONPATH": imports},
         )
         assert self._process.stdin and self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout

@@ -6,14 +6,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tocsin.alerts.cases import Case
     from tocsin.alerts.incidents import Review
-    from tocsin.api import convert, load, read, review, scan, score, train
+    from tocsin.api import convert, load, read, review, scan, score, timeline, train
     from tocsin.model.model import Model
     from tocsin.pipeline.scan import ScanResult
+    from tocsin.readers.allow_lists import read_allow_list
     from tocsin.records.errors import InputError, InputWarning, ModelError, TocsinError
     from tocsin.records.evidence import Finding, Severity
     from tocsin.records.reading import ReadOptions
+    from tocsin.reports.allow_lists import as_allow_list
+    from tocsin.reports.block_lists import block_list
     from tocsin.reports.formats import render
+    from tocsin.reports.labels import labels_table
     from tocsin.reports.mail_header import filter_message
+    from tocsin.reports.wireshark import display_filter
+    from tocsin.store import Query, Status, Store, StoreError, Suppression
 
 __all__ = [
     "Case",
@@ -22,19 +28,30 @@ __all__ = [
     "InputWarning",
     "Model",
     "ModelError",
+    "Query",
     "ReadOptions",
     "Review",
     "ScanResult",
     "Severity",
+    "Status",
+    "Store",
+    "StoreError",
+    "Suppression",
     "TocsinError",
+    "as_allow_list",
+    "block_list",
     "convert",
+    "display_filter",
     "filter_message",
+    "labels_table",
     "load",
     "read",
+    "read_allow_list",
     "render",
     "review",
     "scan",
     "score",
+    "timeline",
     "train",
 ]
 
@@ -42,7 +59,7 @@ __all__ = [
 _HOMES = {
     "alerts.cases": ("Case",),
     "alerts.incidents": ("Review",),
-    "api": ("convert", "load", "read", "review", "scan", "score", "train"),
+    "api": ("convert", "load", "read", "review", "scan", "score", "timeline", "train"),
     "model.model": ("Model",),
     "pipeline.scan": ("ScanResult",),
     "records.errors": ("InputError", "InputWarning", "ModelError", "TocsinError"),
@@ -50,6 +67,12 @@ _HOMES = {
     "records.reading": ("ReadOptions",),
     "reports.formats": ("render",),
     "reports.mail_header": ("filter_message",),
+    "store": ("Query", "Status", "Store", "StoreError", "Suppression"),
+    "readers.allow_lists": ("read_allow_list",),
+    "reports.allow_lists": ("as_allow_list",),
+    "reports.block_lists": ("block_list",),
+    "reports.labels": ("labels_table",),
+    "reports.wireshark": ("display_filter",),
 }
 
 

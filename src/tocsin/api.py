@@ -3,7 +3,9 @@
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -17,14 +19,19 @@ from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.continuing import going_on
 from tocsin.pipeline.convert import tables_for, uniform_tables
 from tocsin.pipeline.intake import Inputs, Intake
+from tocsin.pipeline.overview import Overview, fingerprints
 from tocsin.pipeline.review import review_inputs
 from tocsin.pipeline.scan import ScanOptions, ScanResult
 from tocsin.pipeline.scoring import Scoring, without_context
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.readers.windows import WindowsInput, read_windows
+from tocsin.records.allowing import Suppression
 from tocsin.records.errors import InputError, InputWarning
 from tocsin.records.reading import ReadOptions, SourceReport
 from tocsin.reports import files, summary
+from tocsin.store import Store
+from tocsin.store.keeping import Keeping
+from tocsin.store.timelines import Pivot, Timeline, read_timeline, stored_timeline
 
 PathLike = str | os.PathLike[str]
 Models = Model | PathLike | Sequence[Model | PathLike] | None
@@ -118,22 +125,46 @@ def scan(
     home_net: str | Sequence[str] = (),
     budget: int = ScanOptions.budget,
     rules: PathLike | Sequence[PathLike] = (),
+    allow: PathLike | Suppression | Sequence[PathLike | Suppression] = (),
+    store: PathLike | None = None,
     scores: PathLike | None = None,
+    report: PathLike | None = None,
     days: bool = False,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
 ) -> ScanResult:
     """Ranked cases. Without a model, what is usual is first learned from the input itself.
 
-    With `days`, the result also ranks each entity's days.
+    `allow` takes suppressions and allow-list files. `store` keeps the cases, and adds its own
+    suppressions. `report` is an HTML file to write. With `days`, the result also ranks each
+    entity's days.
     """
     models = scanning.open_models(_models(model))
     intake = Intake(inputs, scanning.reading_for(models, reading))
-    intake.refuse_overwriting(scores)
+    outputs = [path for path in (scores, report) if path is not None]
+    for path in outputs:
+        intake.refuse_overwriting(path)
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise InputError("scores and report need a file each")
     paths = [rules] if isinstance(rules, str | os.PathLike) else rules
     options = ScanOptions(_many(home_net), budget, seed, paths, days)
-    with files.csv_file(scores) as sink:
-        result = scanning.scan(intake, models, options, sink=sink)
+    allowed = [allow] if isinstance(allow, str | os.PathLike | Suppression) else allow
+    given = [each for each in allowed if isinstance(each, Suppression)]
+    lists = [each for each in allowed if not isinstance(each, Suppression)]
+    overview = Overview()
+    with Keeping(intake, store, lists, outputs) as keeping:
+        options = replace(options, allow=[*given, *keeping.allow])
+        observers = [*keeping.observers, *([] if report is None else [overview])]
+        with nullcontext() if report is None else files.replacing(report) as page:
+            with files.csv_file(scores) as sink:
+                result = scanning.scan(intake, models, options, sink=sink, observers=observers)
+            if page:
+                from tocsin.reports.html.report import as_html
+
+                hashes = fingerprints(intake.inputs)
+                page.write(as_html(result.cases, result, overview, hashes).encode())
+        _warn(keeping.keep(result, list(summary.scanning(result)), given)[1:])
+    _warn(summary.expiries(result.sifted))
     _warn_of_sources(result.sources)
     _warn(f"{name}: {why}" for name, why in result.unscored.items())
     return result
@@ -156,6 +187,27 @@ def score(
         raise InputError(f"{name}: it takes a model of {kind} to score it")
     _warn(summary.losses(intake.reports))
     return pl.concat(rows)
+
+
+def timeline(
+    source: Store | Inputs,
+    *,
+    host: str | None = None,
+    user: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    limit: int = Pivot.limit,
+    reading: ReadOptions = ReadOptions(),
+) -> Timeline:
+    """One host's, network's or user's records in order; from a store, with their findings."""
+    pivot = Pivot(host, user, since, until, limit)
+    if isinstance(source, Store):
+        return stored_timeline(source, pivot)
+    intake = Intake(source, reading)
+    found = read_timeline(ahead(intake.records()), pivot)
+    intake.refuse_unread()
+    _warn(summary.losses(intake.reports))
+    return found
 
 
 def _intake(inputs: Inputs, reading: ReadOptions, payload: bool) -> Intake:

@@ -90,7 +90,9 @@ def only(case: Case, is_kept: Callable[[str, Finding], bool]) -> Case | None:
         parts = [left for part in case.parts if (left := only(part, is_kept))]
         if tuple(parts) == case.parts:
             return case
-        return incident(parts) if len(parts) > 1 else next(iter(parts), None)
+        if len(parts) < 2:
+            return next(iter(parts), None)
+        return replace(incident(parts), priority=case.priority)
     left = tuple(finding for finding in case.timeline if is_kept(case.kind, finding))
     if len(left) == len(case.timeline):
         return case

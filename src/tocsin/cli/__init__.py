@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import convert, demo, filter, scan, train
+from tocsin.cli import convert, demo, export, filter, scan, show, train, triage
 from tocsin.cli.console import EXIT_ERROR, say_error
 from tocsin.records.errors import TocsinError
 
@@ -25,7 +25,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (scan.scan, train.train, convert.convert, demo.demo):
+for command in (
+    *(scan.scan, train.train, convert.convert, demo.demo),
+    *(show.show, triage.mark, triage.suppress, export.export),
+):
     app.command()(command)
 app.command(cls=filter.PassingCommand)(filter.filter)
 

@@ -1,12 +1,13 @@
 """`tocsin scan`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tocsin.cli import console, options
+from tocsin.cli import console, options, storing
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
@@ -16,6 +17,8 @@ class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
     OCSF = "ocsf"
+    ECS = "ecs"
+    HTML = "html"
 
 
 def scan(
@@ -37,10 +40,12 @@ def scan(
         Path | None,
         typer.Option(metavar="FILE", help="Also rank each user's or host's days, as CSV."),
     ] = None,
-    home_net: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CIDR,...", help="Your own networks. By default they are inferred."),
+    store: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also keep the cases and their records in this store."),
     ] = None,
+    allow: storing.Allow = None,
+    home_net: storing.HomeNet = None,
     budget: Annotated[
         int, typer.Option(metavar="N", help="The most cases a day. High severity is never cut.")
     ] = 10,
@@ -63,12 +68,12 @@ def scan(
     """
     from tocsin.pipeline import scan as scanning
     from tocsin.pipeline.intake import Intake
+    from tocsin.pipeline.overview import Overview, fingerprints
     from tocsin.reports import files, formats, summary, text
+    from tocsin.store.keeping import Keeping
 
-    networks = [part.strip() for given in home_net or () for part in given.split(",")]
-    settings = scanning.ScanOptions(
-        [part for part in networks if part], budget, seed, rules or (), days is not None
-    )
+    networks = storing.networks(home_net)
+    settings = scanning.ScanOptions(networks, budget, seed, rules or (), days is not None)
     models = scanning.open_models(model or [])
     reading = ReadOptions(kind, timezone, day_first, entity=entity)
     intake = Intake(inputs, scanning.reading_for(models, reading))
@@ -77,17 +82,30 @@ def scan(
         intake.refuse_overwriting(path)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("--days, --out and --scores need a file each")
-    with files.replacing(out) if out else console.standard_output() as destination:
-        with files.csv_file(scores) as sink, files.csv_file(days) as write_days:
-            with console.progress_bar() as progress:
-                result = scanning.scan(intake, models, settings, sink=sink, progress=progress)
-            if write_days and result.days is not None:
-                write_days(result.days)
-        if format is Format.TABLE and not out:
-            console.show(text.table_lines(result.cases))
-        else:
-            destination.write(formats.render(result.cases, format).encode())
-    console.say(summary.scanning(result))
+    overview = Overview() if format is Format.HTML else None
+    with Keeping(intake, store, allow or (), outputs) as keeping:
+        settings = replace(settings, allow=keeping.allow)
+        observers = [*keeping.observers, *filter(None, [overview])]
+        with files.replacing(out) if out else console.standard_output() as destination:
+            with files.csv_file(scores) as sink, files.csv_file(days) as write_days:
+                with console.progress_bar() as progress:
+                    result = scanning.scan(
+                        intake, models, settings, sink=sink, progress=progress, observers=observers
+                    )
+                if write_days and result.days is not None:
+                    write_days(result.days)
+            if format is Format.TABLE and not out:
+                console.show(text.table_lines(result.cases))
+            elif overview:
+                from tocsin.reports.html.report import as_html
+
+                page = as_html(result.cases, result, overview, fingerprints(intake.inputs))
+                destination.write(page.encode())
+            else:
+                destination.write(formats.render(result.cases, format).encode())
+        # The cases are out by now, so a store that fails loses none of them.
+        console.say(account := list(summary.scanning(result)))
+        console.say(keeping.keep(result, account))
     if result.errors:
         raise InputError("\n".join(f"{name}: {why}" for name, why in result.errors.items()))
     if result.cases or result.over_budget:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import islice, product, zip_longest
 from math import prod
 from typing import Any
@@ -13,11 +13,12 @@ from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.dialect import SEPARATORS, Row, split_rows
 from tocsin.readers.tables.opening import is_text, refuse_utf16
 from tocsin.readers.tables.table import Pass
+from tocsin.readers.typed_times import instant, read_span
 from tocsin.readers.windows.stretches import Moment, read_moments
-from tocsin.readers.windows.zones import instants
 from tocsin.records.allowing import SCOPE, Suppression
 from tocsin.records.columns import column_key
 from tocsin.records.errors import InputError
+from tocsin.records.reading import ReadOptions
 
 MOST_ENTRIES, MOST_BYTES = 10_000, 4 << 20
 # A cell that starts so is one value, exactly as it stands after the mark.
@@ -40,8 +41,6 @@ _ROLES = {
     "ignored": r"#|id|no|index|unnamed\d*|ticket|owner|author|(added|created|approved)(by|on|at)?",
 }
 _NEVER = ANY | {"never", "permanent", "forever"}
-_SPAN = re.compile(r"(\d{1,4}) ?(h|hours?|d|days?|w|weeks?)")
-_HOURS = {"h": 1, "d": 24, "w": 168}
 
 
 def read_allow_list(path: str | os.PathLike[str]) -> list[Suppression]:
@@ -54,8 +53,8 @@ def read_allow_list(path: str | os.PathLike[str]) -> list[Suppression]:
 
 def read_expiry(text: str) -> datetime | None:
     """A date, a time, "never", or a span from now such as "30d"."""
-    if span := _SPAN.fullmatch(text.strip().lower()):
-        return datetime.now(UTC) + timedelta(hours=int(span[1]) * _HOURS[span[2][0]])
+    if (span := read_span(text)) is not None:
+        return datetime.now(UTC) + span
     return _expiry(text.strip(), read_moments([text.strip()]), None)
 
 
@@ -173,13 +172,7 @@ def _values(part: str, cell: str) -> list[str | None]:
 def _expiry(text: str, moments: Mapping[str, Moment], day_first: bool | None) -> datetime | None:
     if text.casefold() in _NEVER:
         return None
-    moment = moments.get(text)
-    if moment is None or moment.is_clock:
-        raise InputError(f"the expiry {text[:40]!r} is not a date; write it as 2030-01-31")
-    if moment.is_ambiguous and day_first is None:
-        raise InputError(
-            f"the expiry {text!r} may have its day or its month first; write it as 2030-01-31"
-        )
-    _, last = instants(moment.local(bool(day_first)), moment.zone, "UTC")
-    # A date lasts to its end.
-    return last + moment.precision if moment.precision >= timedelta(days=1) else last
+    try:
+        return instant(text, moments.get(text), ReadOptions(day_first=day_first), is_end=True)
+    except InputError as error:
+        raise InputError(f"the expiry {error}") from None

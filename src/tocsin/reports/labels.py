@@ -47,8 +47,15 @@ def labels_table(store: Store, kind: str | None = None) -> pl.DataFrame:
 
 
 def labels_csv(store: Store, kind: str | None = None) -> bytes:
+    return as_bytes(labels_table(store, kind))
+
+
+def as_bytes(table: pl.DataFrame, *, is_parquet: bool = False) -> bytes:
     written = io.BytesIO()
-    _csv_writer(written)(labels_table(store, kind))
+    if is_parquet:
+        table.write_parquet(written)
+    else:
+        _csv_writer(written)(table)
     return written.getvalue()
 
 

@@ -11,6 +11,7 @@ from tocsin.records.evidence import Severity
 from tocsin.records.reading import SourceReport
 
 if TYPE_CHECKING:  # `convert` has no need to load the models' code
+    from tocsin.alerts.suppression import Sifted
     from tocsin.pipeline.scan import ScanResult
     from tocsin.pipeline.train import TrainResult
 
@@ -52,6 +53,7 @@ def scanning(result: "ScanResult") -> Iterator[str]:
         if result.stray_alerts:
             alerts += f", {result.stray_alerts:,} of them too scattered for a case (see --scores)"
         yield f"{wording.count(result.scored, 'score')} raised {alerts}."
+    yield from suppressing(result.sifted)
     severities = Counter(case.severity for case in result.cases)
     split = ", ".join(f"{severities[s]} {s}" for s in reversed(Severity) if severities[s])
     where = " in what could be scanned" if result.errors else ""
@@ -60,6 +62,19 @@ def scanning(result: "ScanResult") -> Iterator[str]:
     if result.over_budget:
         verdict += f"; {len(result.over_budget):,} more over the daily budget (see --budget)"
     yield f"{verdict}."
+
+
+def suppressing(sifted: "Sifted") -> Iterator[str]:
+    if sifted.findings:
+        whole = wording.count(len(sifted.suppressed), "whole case")
+        yield f"Suppressed: {wording.count(sifted.findings, 'finding')} ({whole})."
+    yield from expiries(sifted)
+
+
+def expiries(sifted: "Sifted") -> Iterator[str]:
+    expired = [f"{rule} (since {rule.expires:%Y-%m-%d %H:%M} UTC)" for rule in sifted.expired]
+    if expired:
+        yield f"Expired, and no longer suppressed: {wording.listing(expired, 20)}."
 
 
 def training(result: "TrainResult") -> Iterator[str]:

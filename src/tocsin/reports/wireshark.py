@@ -29,8 +29,9 @@ def display_filter(case: Case, records: Sequence[RawRecord] = ()) -> str | None:
 
 
 def _of_finding(finding: Finding, records: Sequence[RawRecord]) -> str | None:
-    places = {(pointer.source, pointer.record) for pointer in finding.pointers}
-    pointed = [record for record in records if (record.source, record.record) in places]
+    # Not by source: a later scan may have read the same records under another name.
+    positions = {pointer.record for pointer in finding.pointers}
+    pointed = [r for r in records if r.record in positions and _is_during(finding, r.time)]
     scope = finding.scope
     if list(scope.get("service", ())) == ["arp"]:
         claimed = [finding.actor, *finding.targets]
@@ -47,6 +48,10 @@ def _of_finding(finding: Finding, records: Sequence[RawRecord]) -> str | None:
     if packets is None or finding.start is None:
         return packets
     return _all([packets, _during(finding.start, finding.end or finding.start, pointed)])
+
+
+def _is_during(finding: Finding, time: datetime | None) -> bool:
+    return not (time and finding.start and finding.end) or finding.start <= time <= finding.end
 
 
 def _of_flow(record: RawRecord) -> str | None:

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, overload
 
@@ -59,13 +59,20 @@ def plain(text: str) -> str:
 
 
 def write_case(case: Case) -> str:
-    parts = case.parts or [case]
-    return as_json([{"kind": p.kind, "timeline": list(map(_written, p.timeline))} for p in parts])
+    parts = [
+        {"kind": part.kind, "timeline": [*map(_written, part.timeline)], "priority": part.priority}
+        for part in case.parts or [case]
+    ]
+    return as_json({"parts": parts, "priority": case.priority})
 
 
 def read_case(text: str) -> Case:
-    parts = [Case(part["kind"], tuple(map(_read, part["timeline"]))) for part in json.loads(text)]
-    return incident(parts) if len(parts) > 1 else parts[0]
+    document = json.loads(text)
+    parts = [
+        Case(part["kind"], tuple(map(_read, part["timeline"])), priority=part["priority"])
+        for part in document["parts"]
+    ]
+    return replace(incident(parts), priority=document["priority"]) if parts[1:] else parts[0]
 
 
 def _written(finding: Finding) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import count, product
+from itertools import count
 from sqlite3 import Row
 
 from tocsin.alerts.cases import Case
@@ -15,7 +15,7 @@ from tocsin.store.database import Connection
 from tocsin.store.documents import as_json, now, read_case, ticks, write_case
 from tocsin.store.gathering import Gathered
 from tocsin.store.merging import Strand, digest, merged, step, strands
-from tocsin.store.raw import RawRecord, write_record
+from tocsin.store.raw import write_record
 
 # A case takes any of its records up to the first limit, and up to the second those pointed at.
 RECORDS_SAMPLED, RECORDS_PER_CASE = 100, 500
@@ -232,24 +232,15 @@ class Filing:
         return [(record.record, record.content) for record in records]
 
     def _add_records(self, number: int, case: Case) -> None:
-        found: dict[tuple[str, int, str], tuple[RawRecord, str, int]] = {}
-        sources = (
-            (self._records.pointed_at, RECORDS_PER_CASE),
-            (self._records.within, RECORDS_SAMPLED),
-        )
-        worst_first = sorted(findings_of(case), key=lambda pair: -pair[1].severity)
-        for (records_of, most), (kind, finding) in product(sources, worst_first):
-            for record in records_of(finding):
-                place = record.source, record.record, record.content
-                found.setdefault(place, (record, step(kind, finding), most))
-        if not found:
+        if not (chosen := list(self._records.chosen(case))):
             return
         query = "SELECT key FROM records WHERE number = ?"
         keys, copies = {key for (key,) in self._db.execute(query, [number])}, Counter[str]()
-        for record, its_step, most in found.values():
+        for record, its_step, is_pointed_at in chosen:
             copies[record.content] += 1  # a log may well say the same twice in one second
             key = f"{record.content}.{copies[record.content]}"
-            if key not in keys and len(keys) < most:
+            has_room = len(keys) < (RECORDS_PER_CASE if is_pointed_at else RECORDS_SAMPLED)
+            if has_room and key not in keys:
                 keys.add(key)
                 self._db.execute(
                     "INSERT INTO records VALUES (?, ?, ?, ?, ?)",

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from pathlib import Path
 
 import polars as pl
@@ -18,17 +19,18 @@ from tocsin.records import events, files, limits, mail
 from tocsin.records.batch import TIME, Batch
 from tocsin.records.errors import InputError
 from tocsin.records.evidence import Finding
+from tocsin.store.merging import step
 from tocsin.store.raw import LONGEST_TEXT, RawRecord, keepable, raw_records
 
-# Of those that its scope picks out, beside the ones that it points at.
-RECORDS_PER_FINDING = 80
+# Of those that its scope picks out.
+RECORDS_PER_FINDING = 100
 _TEXT_LOGS = (events.SYSLOG, events.ACCESS_LOG, events.TEXT_LOG)
 _Place = tuple[str, int]
 
 
 @dataclass
 class Gathered:
-    """Records by their place, and the places within each scope."""
+    """The records that findings point at, by their place, and those within each scope."""
 
     pointed: dict[_Place, list[RawRecord]] = field(default_factory=dict)
     scoped: dict[str, list[RawRecord]] = field(default_factory=dict)
@@ -39,6 +41,17 @@ class Gathered:
 
     def within(self, finding: Finding) -> list[RawRecord]:
         return self.scoped.get(_scope_key(finding), []) if self.scoped else []
+
+    def chosen(self, case: Case) -> Iterator[tuple[RawRecord, str, bool]]:
+        """Each record once, with its step and whether it is pointed at. The findings take turns."""
+        findings, seen = sorted(findings_of(case), key=lambda pair: -pair[1].severity), set()
+        for records_of in (self.pointed_at, self.within) if self.pointed or self.scoped else ():
+            steps = [step(kind, finding) for kind, finding in findings]
+            for turn in zip_longest(*(records_of(finding) for _, finding in findings)):
+                for record, its_step in zip(turn, steps, strict=True):
+                    if record and (place := (record.order, record.content)) not in seen:
+                        seen.add(place)
+                        yield record, its_step, records_of == self.pointed_at
 
 
 def _is_of(finding: Finding, record: RawRecord) -> bool:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.observers import Observer
 from tocsin.pipeline.scan import ScanResult
 from tocsin.readers.allow_lists import read_allow_list
 from tocsin.records import wording
+from tocsin.records.allowing import Suppression
+from tocsin.records.errors import InputError
 from tocsin.store.doubts import Doubter
 from tocsin.store.gathering import Spooled
-from tocsin.store.store import Store
+from tocsin.store.store import Store, own_files
 
 PathLike = str | os.PathLike[str]
 
@@ -24,9 +27,24 @@ class Keeping(ExitStack):
         observers: For the scan to tell of its records.
     """
 
-    def __init__(self, store: PathLike | None, allow_lists: Sequence[PathLike] = ()) -> None:
+    def __init__(
+        self,
+        intake: Intake,
+        store: PathLike | None,
+        allow_lists: Sequence[PathLike] = (),
+        outputs: Sequence[PathLike] = (),
+    ) -> None:
         super().__init__()
-        listed = {str(Path(path).resolve()): read_allow_list(path) for path in allow_lists}
+        listed = {os.path.realpath(path): read_allow_list(path) for path in allow_lists}
+        own = dict.fromkeys(own_files(store) if store else (), "the store")
+        own |= dict.fromkeys(listed, "the allow-list")
+        for out in outputs:
+            if what := own.get(os.path.realpath(out)):
+                raise InputError(f"{out} is {what}; write the results somewhere else")
+        names = {Path(path).name for path in own}
+        for path, report in intake.inputs:
+            if path and Path(path).name in names:
+                report.passed_over = own.get(os.path.realpath(path), report.passed_over)
         self.allow = [rule for rules in listed.values() for rule in rules]
         self.observers: list[Observer] = []
         self._store = None if store is None else self.enter_context(Store(store, create=True))
@@ -38,10 +56,18 @@ class Keeping(ExitStack):
             self._spooled, self._doubter = self.enter_context(Spooled()), Doubter()
             self.observers += [self._spooled, self._doubter]
 
-    def keep(self, result: ScanResult, summary: Sequence[str]) -> list[str]:
-        """Store the result with the summary of its scan, and say what became of it."""
+    def keep(
+        self, result: ScanResult, summary: Sequence[str], allowed: Sequence[Suppression] = ()
+    ) -> list[str]:
+        """Store the result with the summary of its scan, and say what became of it.
+
+        Args:
+            allowed: Suppressions that the scan had from no file.
+        """
         if self._store is None:
             return []
+        if allowed:
+            self._store.suppressions.follow("a scan from Python", allowed)
         sifted = result.sifted
         within = [*map(sifted.whole, result.cases), *sifted.suppressed]
         over = [*map(sifted.whole, result.over_budget)]

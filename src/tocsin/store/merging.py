@@ -62,9 +62,15 @@ def merged(old: Case, new: Case) -> Case:
         timeline = _together(
             part.kind, [f for other in same for f in other.timeline], part.timeline
         )
-        parts = [other for other in parts if other not in same] + [Case(part.kind, timeline)]
-    whole = incident(parts) if len(parts) > 1 else parts[0]
+        parts = [other for other in parts if other not in same]
+        parts.append(_ranked(Case(part.kind, timeline), [*same, part]))
+    whole = _ranked(incident(parts), [old, new]) if len(parts) > 1 else parts[0]
     return old if whole == old else whole
+
+
+def _ranked(case: Case, sources: Sequence[Case]) -> Case:
+    known = (source.priority for source in sources if source.priority is not None)
+    return replace(case, priority=max(known, default=None))
 
 
 def are_alike(kind: str, one: Finding, other: Finding) -> bool:

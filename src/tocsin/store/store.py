@@ -39,6 +39,11 @@ class Run:
     summary: tuple[str, ...]
 
 
+def own_files(path: str | os.PathLike[str]) -> set[str]:
+    """A store's real path, and those of the files that lie beside it."""
+    return {os.path.realpath(path) + end for end in ("", "-wal", "-shm", "-journal", ".token")}
+
+
 class Store(AbstractContextManager["Store"]):
     """One SQLite file. Threads may share this object, and processes the file.
 
@@ -59,6 +64,10 @@ class Store(AbstractContextManager["Store"]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def refuse_overwriting(self, out: str | os.PathLike[str] | None) -> None:
+        if out is not None and os.path.realpath(out) in own_files(self.path):
+            raise InputError(f"{out} is the store; write the results somewhere else")
 
     def start_run(self, command: str) -> int:
         with self._database.writing() as db:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -50,6 +50,11 @@ class Pivot:
     def __post_init__(self) -> None:
         if bool(self.host) == bool(self.user):
             raise InputError("a timeline is of one host or one user")
+        for edge in ("since", "until"):
+            if time := getattr(self, edge):
+                object.__setattr__(
+                    self, edge, time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+                )
         if "*" in self.name:
             raise InputError("a timeline takes a name or a network, and no wildcard")
 

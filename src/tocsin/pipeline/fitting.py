@@ -8,6 +8,7 @@ import polars as pl
 
 from tocsin.alerts.coverage import covering
 from tocsin.features.kind import Kind
+from tocsin.features.mail.encoder import NEEDS_LABELS
 from tocsin.features.tabular import TableEncoder
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
@@ -16,8 +17,8 @@ from tocsin.pipeline.file_fitting import fit_file_model
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
-from tocsin.records import files, wording
-from tocsin.records.errors import TooLittleDataError
+from tocsin.records import files, mail, wording
+from tocsin.records.errors import InputError, TooLittleDataError
 from tocsin.records.evidence import Finding
 from tocsin.records.labels import Classes
 
@@ -44,6 +45,8 @@ def fit_model(
     if kind.name == files.KIND:
         return fit_file_model(sample, table, options, progress, left_out), +left_out
     table, classes = with_labels(table, sample, options, left_out)
+    if kind.name == mail.KIND and (not classes or len(classes.names) < 2):
+        raise InputError(NEEDS_LABELS)
     if not classes:
         sampled = len(table)
         table, scopes = _without_suspects(table, scopes, suspects, kind)

@@ -7,10 +7,16 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from tocsin.features.mail.fields import WIDTHS
+from tocsin.features.mail import fields
 from tocsin.records import mail
 
-TOKENS = "tokens"
+TOKENS, TRICKS = "tokens", "tricks"
+# In place of a bucket: a token that takes up its room, but of which nothing is known.
+UNKNOWN = -1
+NEEDS_LABELS = (
+    "mail is learned from examples: put ham and spam in a folder each, "
+    "and run `tocsin train DIR --label folder`"
+)
 _ROWS_AT_ONCE = 4096
 
 
@@ -29,17 +35,21 @@ class MailEncoder(BaseModel):
 
         Returns:
             tokens: int32 [rows, columns]. Each channel has its distinct buckets, and then zeros.
+            tricks: float32 [rows, tricks], 1 for each of `fields.TRICKS` that a message plays.
         """
         # Only a scan of mail pays for importing these.
         from tocsin.features.mail.passages import passages
         from tocsin.features.mail.tokens import hash_passages
 
-        tokens = np.zeros((len(table), sum(WIDTHS)), np.int32)
+        inputs = blank_inputs(len(table))
         for start in range(0, len(table), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            hash_passages(passages(self.complete(table[part])), tokens[part])
-        return {TOKENS: tokens}
+            hash_passages(passages(table[part]), {n: array[part] for n, array in inputs.items()})
+        return inputs
 
-    def complete(self, table: pl.DataFrame) -> pl.DataFrame:
-        absent = (name for name in self.names if name not in table)
-        return table.with_columns(pl.lit(None, mail.SCHEMA[name]).alias(name) for name in absent)
+
+def blank_inputs(rows: int) -> dict[str, NDArray[Any]]:
+    return {
+        TOKENS: np.zeros((rows, sum(fields.WIDTHS)), np.int32),
+        TRICKS: np.zeros((rows, len(fields.TRICKS)), np.float32),
+    }

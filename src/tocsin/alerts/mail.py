@@ -1,0 +1,124 @@
+"""Why a message scored as it did: the words and traits whose removal lowers its score most."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from tocsin.features.mail import fields
+from tocsin.features.mail.encoder import TOKENS, TRICKS, UNKNOWN, blank_inputs
+from tocsin.features.mail.fields import FIELDS, Field, Style
+from tocsin.features.mail.passages import passages
+from tocsin.features.mail.tokens import hash_passages
+from tocsin.features.streams import Arrays
+from tocsin.model.model import Model
+from tocsin.records import wording
+
+# A token with a short embedding cannot matter, so only so many are tried.
+_TRIED_WORDS, _TRIED_OTHERS = 56, 28
+_MOST_WORDS, _MOST_OTHER_WORDS = 10, 4
+_MOST_TRICKS, _MOST_TRAITS = 3, 3
+_LEAST_EFFECT = 0.1
+_WORD_CHARACTERS, _TRICK_CHARACTERS = 60, 200
+_CLICKABLE = re.compile(
+    r"(?<=\S)[.\u3002\uff0e\uff61](?=\w)|:(?=[/\\])|(?<=mailto):", re.IGNORECASE
+)
+
+
+@dataclass
+class _Clue:
+    """Some of a message's tokens, by their columns, or one of its tricks."""
+
+    field: Field
+    text: str
+    columns: list[int] = field(default_factory=list)
+
+
+def explain_messages(model: Model, rows: pl.DataFrame) -> list[tuple[str, ...]]:
+    """For each message: its telling words, the tricks that it plays, and other telling traits.
+
+    The figure after each is how far the score falls when the net no longer knows those.
+    """
+    if rows.is_empty():
+        return []
+    found, inputs = passages(rows), blank_inputs(len(rows))
+    spans = np.zeros((*inputs[TOKENS].shape, 3), np.int32)
+    text = hash_passages(found, inputs, spans)
+    table = safetensors.numpy.load(model.weights)["tokens.weight"]
+    field_of = found["field"].to_list()
+    tricks: list[list[_Clue]] = [[] for _ in range(len(rows))]
+    played = found.filter(pl.col("field") < len(fields.TRICKS))
+    for row, place, told in played.unique(
+        ["row", "field"], keep="first", maintain_order=True
+    ).rows():
+        tricks[row].append(_Clue(FIELDS[place], wording.shortened(told, _TRICK_CHARACTERS)))
+    reasons = []
+    for row in range(len(rows)):
+        message = {name: array[row] for name, array in inputs.items()}
+        clues: dict[tuple[Field, str], _Clue] = {}
+        for column in _worth_trying(table[message[TOKENS]]):
+            passage, start, end = spans[row, column].tolist()
+            source = FIELDS[field_of[passage]]
+            source = fields.TEXT if source == fields.TEXT_SAMPLE else source
+            word = wording.shortened(text[start:end].decode(), _WORD_CHARACTERS)
+            clue = clues.setdefault((source, word.casefold()), _Clue(source, word))
+            clue.columns.append(column)
+        reasons.append(_reasons(model, message, list(clues.values()), tricks[row]))
+    return reasons
+
+
+def defang(text: str) -> str:
+    """So that no terminal or mail client makes a link of it."""
+    return _CLICKABLE.sub(r"[\g<0>]", text)
+
+
+def _worth_trying(embeddings: NDArray[np.float32]) -> list[int]:
+    lengths = np.square(embeddings).sum(1)
+    longest = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    is_word = longest < fields.WIDTHS[fields.Channel.WORDS]
+    return [*longest[is_word][:_TRIED_WORDS].tolist(), *longest[~is_word][:_TRIED_OTHERS].tolist()]
+
+
+def _reasons(
+    model: Model, message: Arrays, clues: list[_Clue], tricks: list[_Clue]
+) -> tuple[str, ...]:
+    effects = _effects(model, message, clues)
+    telling: dict[Field, list[_Clue]] = {}
+    for place in np.argsort(-effects, kind="stable")[: (effects > 0).sum()]:
+        telling.setdefault(clues[place].field, []).append(clues[place])
+    joined = [*map(_together, telling.values()), *tricks]
+    ranked = sorted(zip(_effects(model, message, joined), joined, strict=True), key=lambda p: -p[0])
+    weighty = [(effect, c) for effect, c in ranked if c.columns and effect >= _LEAST_EFFECT]
+    told = [
+        *(pair for pair in weighty if pair[1].field == fields.TEXT),
+        # An analyst wants to know of a trick, even of one that this model gives no weight.
+        *[pair for pair in ranked if not pair[1].columns][:_MOST_TRICKS],
+        *[pair for pair in weighty if pair[1].field != fields.TEXT][:_MOST_TRAITS],
+    ]
+    return tuple(f"{c.field.phrase.format(defang(c.text))} ({effect:+.1f})" for effect, c in told)
+
+
+def _together(clues: Sequence[_Clue]) -> _Clue:
+    """One clue for the first few of a field's."""
+    source = clues[0].field
+    first = clues[: _MOST_WORDS if source == fields.TEXT else _MOST_OTHER_WORDS]
+    quote = '"' if source.style in (Style.PROSE, Style.WORDS, Style.ALPHABETS) else ""
+    text = ", ".join(quote + clue.text + quote for clue in first)
+    return _Clue(source, text, [column for clue in first for column in clue.columns])
+
+
+def _effects(model: Model, message: Arrays, clues: Sequence[_Clue]) -> NDArray[np.float32]:
+    """[clues], the message's score less its score without each."""
+    copies = {name: np.tile(array, (len(clues) + 1, 1)) for name, array in message.items()}
+    for row, clue in enumerate(clues):
+        if clue.columns:
+            copies[TOKENS][row, clue.columns] = UNKNOWN
+        else:
+            copies[TRICKS][row, FIELDS.index(clue.field)] = 0
+    (scores,) = model.fetch(copies, ["score"])
+    effects: NDArray[np.float32] = scores[-1] - scores[:-1]
+    return effects

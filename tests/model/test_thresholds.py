@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tocsin.model.thresholds import benign_threshold, trimmed_threshold
+from tocsin.model.thresholds import benign_threshold, threshold_between, trimmed_threshold
 
 DRAWS = {
     "normal": lambda random, n: random.normal(size=n),
@@ -36,3 +36,17 @@ def test_attacks_in_the_history_do_not_raise_the_threshold(draw, attacks):
 @pytest.mark.parametrize("count", [1, 2, 40, 9_000])
 def test_equal_scores_raise_no_alert(threshold, count):
     assert threshold(np.full(count, 3.0), 0.001) == 3.0
+
+
+@pytest.mark.parametrize(
+    ("benign", "threats", "expected"),
+    [
+        ([-8, -6, -2], [4, 6, 8], 2),  # the tail would end at 20
+        ([-6.2, -6.1, -6], [4, 6, 8], 0),  # and here just above the benign scores
+        ([-8, 0, 7], [4, 6, 8], 7),
+        ([-3], [4], 0),
+        ([], [4], 0),
+    ],
+)
+def test_a_threshold_from_few_benign_scores_stays_below_the_threats(benign, threats, expected):
+    assert threshold_between(np.array(benign, float), np.array(threats, float), 0.001) == expected

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 from itertools import accumulate, groupby
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,8 @@ MEASURES: Mapping[str, tuple[Measure, ...]] = {
     files.STRUCTURE: file_measures.STRUCTURE,
 }
 
+# Against a view of the plot: these are few, and were measured before any detail was averaged away.
+_WEIGHTS = {files.STATISTICS: 3.0, files.STRUCTURE: 6.0}
 _SIDES = {files.PLOT: files.PLOT_SIDE, files.HEAD: 16}
 # The flag that says whether a group of measures applies.
 _APPLIES = {file_measures.PE_HEADER: "is_pe", file_measures.ELF_HEADER: "is_elf"}
@@ -34,8 +36,6 @@ class FileEncoder(BaseModel):
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
-
-    rows_per_run: ClassVar[int] = 16
 
     picture: Literal["plot", "head"] = "plot"
     is_summarised: bool = True
@@ -52,6 +52,10 @@ class FileEncoder(BaseModel):
         return (self.picture, *self.measured)
 
     @property
+    def rows_per_run(self) -> int:
+        return 8 if self.picture == files.PLOT and not self.is_summarised else 64
+
+    @property
     def measures(self) -> tuple[Measure, ...]:
         """What the summary holds after the views of the plot."""
         return tuple(measure for column in self.measured for measure in MEASURES[column])
@@ -65,6 +69,12 @@ class FileEncoder(BaseModel):
         return {
             name: slice(end - widths[name], end) for name, end in zip(widths, ends, strict=True)
         }
+
+    @property
+    def view_weights(self) -> list[float]:
+        """What each view counts for when files are compared."""
+        weights = {m.group: _WEIGHTS[c] for c in self.measured for m in MEASURES[c]}
+        return [weights.get(view, 1.0) for view in self.views]
 
     def encode(self, table: pl.DataFrame) -> dict[str, NDArray[Any]]:
         """The scorer's inputs.

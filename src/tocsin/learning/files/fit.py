@@ -129,6 +129,8 @@ class _Fitting:
             "measures": len(encoder.measures),
         }
         self.net = FileNet.described(shape)
+        if encoder.is_summarised:
+            self.net.views.weights.copy_(torch.tensor(encoder.view_weights))
 
     def learn(self, augment: Sequence[Augmentation], progress: Progress | None) -> None:
         net, method = self.net, self._method
@@ -183,6 +185,7 @@ class _Fitting:
         """What is made of these rows by views, exemplars and a member that lack their fold."""
         others = self._order[self._fold[self._order] != fold]
         views = Views(self.net.views.widths)
+        views.weights.copy_(self.net.views.weights)
         lay_out(views, self._values[others[:MOST_EXEMPLARS]])
         exemplars = self._exemplars(views, others)
         said = [

@@ -11,8 +11,8 @@ from tocsin.nets.files.net import Opinions
 _BLEND, _FIRMNESS = (0.15, 6.0), 4.0
 # Made-up files that hold the slope down where every label is right: a familiar file whose label
 # is right, and an unfamiliar one whose label is wrong.
-_ANCHOR_ANOMALIES, _ANCHOR_RIGHT = (0.3, 1.1), (1.0, 0.0)
-_SLOPE, _SLOPE_FIRMNESS = 10.0, 1.0
+_ANCHOR_ANOMALIES, _ANCHOR_RIGHT = (0.4, 1.3), (1.0, 0.0)
+_SLOPE, _SLOPE_FIRMNESS = 8.0, 1.0
 
 
 def blend(opinions: Opinions, classes: Tensor, weights: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ def sureness(anomalies: Tensor, is_right: Tensor) -> Tensor:
         )
         return losses + _SLOPE_FIRMNESS * free[1].square()
 
-    return line(_minimum(loss, torch.tensor([0.7 * _SLOPE, 0.0])))
+    return line(_minimum(loss, torch.tensor([_SLOPE, 0.0])))
 
 
 def _minimum(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:

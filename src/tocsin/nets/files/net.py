@@ -16,8 +16,9 @@ Method = Literal["default", "reference-cnn", "byte-cnn", "mlp"]
 PUBLISHED = {"reference-cnn": ReferenceCnn, "byte-cnn": ByteCnn, "mlp": ByteMlp}
 
 NEAREST, CROWD = 3, 10
-# What the likeness of all around, and the leading class's vote, count for in familiarity.
-_CROWD_WEIGHT, _VOTE_WEIGHT = 0.25, 0.15
+# In the anomaly, the weights of the crowding around an exemplar and around the file, and of what
+# the leading class's vote lacks and the other classes' votes have.
+_THEIR_CROWD, _OWN_CROWD, _LEADER, _RIVALS = 0.4, 0.25, 0.1, 0.3
 
 
 @dataclass(frozen=True)
@@ -126,9 +127,11 @@ class FileNet(nn.Module):
         if not self.shape.benign:
             return votes, -likeness.topk(min(NEAREST, count)).values.mean(1).log()
         # Where files of many classes look alike, as packed ones do, a close match says less.
-        match = (likeness - _CROWD_WEIGHT * exemplars.crowding).amax(1)
+        match = (likeness - _THEIR_CROWD * exemplars.crowding).amax(1)
         crowding = likeness.topk(min(CROWD, count)).values.mean(1)
-        return votes, 1 - match + _CROWD_WEIGHT * crowding + _VOTE_WEIGHT * (1 - votes.amax(1))
+        leader = votes.amax(1)
+        doubt = _LEADER * (1 - leader) + _RIVALS * (votes.relu().sum(1) - leader)
+        return votes, 1 - match + _OWN_CROWD * crowding + doubt
 
     def weigh(self, opinions: Opinions) -> tuple[Tensor, Tensor]:
         """The members' logits, and the score."""

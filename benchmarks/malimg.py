@@ -1,0 +1,58 @@
+"""Every method on Malimg, or on any pictures of files in a folder per family.
+
+python benchmarks/malimg.py MALIMG OUT [--grouped]
+
+Each seed tests on a fifth of each family. Published figures split at random, as this does by
+default. With --grouped, near-duplicates stay on one side.
+"""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from figures import print_table
+from file_detection import PLOTS, TREES, labels_of, verdicts
+from results import Measured, Results, command_line
+from sklearn.metrics import f1_score
+from sklearn.model_selection import StratifiedGroupKFold
+
+import tocsin
+from tocsin.features.files.duplicates import near_duplicates
+from tocsin.features.files.encoder import squares
+from tocsin.learning.files import methods
+
+
+def measure(paths: np.ndarray, groups: np.ndarray, method: str, seed: int) -> Measured:
+    truth = labels_of(list(paths))
+    fifths = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
+    train, test = next(fifths.split(paths, truth, groups))
+    said = verdicts(list(paths[train]), list(paths[test]), method, seed)["label"].to_numpy()
+    yield {
+        "accuracy": np.mean(said == truth[test]),
+        "macro-F1": f1_score(truth[test], said, labels=np.unique(truth[test]), average="macro"),
+    }
+
+
+def main() -> None:
+    parser = command_line(__doc__, seeds=1)
+    parser.add_argument("--grouped", action="store_true")
+    arguments = parser.parse_args()
+    table = tocsin.read(arguments.data, reading=PLOTS)
+    paths = np.array([Path(source) for source in table["source"]])
+    groups, split = np.arange(len(paths)), "random"
+    if arguments.grouped:
+        classes = np.unique(labels_of(list(paths)), return_inverse=True)[1]
+        groups, split = near_duplicates(squares(table["plot"]), classes), "grouped"
+    results = Results(arguments.out / f"malimg-{split}.csv")
+    runs = pd.concat(
+        results.of(partial(measure, paths, groups), method=method, seed=seed)
+        for method in (*methods.BY_NAME, TREES)
+        for seed in range(arguments.seeds)
+    )
+    means = runs.drop(columns="seed").groupby("method", sort=False).mean().reset_index()
+    print_table(means.columns, means.itertuples(index=False))
+
+
+if __name__ == "__main__":
+    main()

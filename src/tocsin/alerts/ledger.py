@@ -12,9 +12,13 @@ from tocsin.model.model import Model, Scored
 from tocsin.records import limits
 from tocsin.records.batch import TIME, column_or_null
 from tocsin.records.evidence import POINTERS_KEPT
+from tocsin.records.horizon import Horizon
 
 _CELL = ("actor", "target", "is_shared", "threat", "minute")
 _VOLUME_SLOTS = 1 << 20
+_UNTIMED = 2**31 - 1
+# A stream is asked about the same cells again and again.
+_REASONS_KEPT = 10_000
 _INPUT = "input:"
 
 
@@ -26,6 +30,8 @@ class Ledger:
     Where a value that many took up is why a record stands out, that value is the actor.
     """
 
+    NOT_STATE = ("model", "_judges", "_reasons")
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.records = 0
@@ -35,6 +41,9 @@ class Ledger:
         self._judges = [model]
         self._cells: list[pl.DataFrame] = []
         self._volume = np.zeros(_VOLUME_SLOTS, np.int64)
+        # For each slot, the last hour of the batch that it was last counted in.
+        self._hours = np.zeros(_VOLUME_SLOTS, np.int32)
+        self._reasons: dict[tuple[object, ...], tuple[str, ...]] = {}
 
     def add(self, table: pl.DataFrame, scored: Scored, judge: Model | None = None) -> None:
         """`judge` gave the scores, if not the ledger's own model but one like it."""
@@ -65,6 +74,10 @@ class Ledger:
         actors, targets = (_slots(counted, side, pl.col("time")) for side in ("actor", "target"))
         np.add.at(self._volume, actors, 1)
         np.add.at(self._volume, targets[targets != actors], 1)
+        latest = counted["time"].dt.epoch("s").max()
+        self._hours[actors] = self._hours[targets] = (
+            latest // 3600 if isinstance(latest, int) else _UNTIMED
+        )
         flagged = scored.verdicts["alert"]
         if not flagged.any():
             return
@@ -106,8 +119,21 @@ class Ledger:
         if not self._cells:
             return pl.DataFrame()
         cells = _merge(pl.concat(self._cells, how="diagonal_relaxed"))
+        self._cells = [cells]
         self._left_over = int(cells["alerts"][limits.ALERT_CELLS :].sum())
         return cells.head(limits.ALERT_CELLS)
+
+    def retire(self, horizon: Horizon) -> None:
+        """Also frees the sketch's old hours, which would swell the counts of new ones."""
+        is_old = self._hours < horizon.before.timestamp() // 3600
+        if self._cells:
+            cells = pl.concat(self._cells, how="diagonal_relaxed")
+            cells = cells.filter(~horizon.has_passed(pl.col("end"), "actor", "target"))
+            self._cells = [cells] if len(cells) else []
+            for host in ("actor", "target"):
+                is_old[_slots(cells, host, pl.col("start"))] = False
+        self._volume[is_old & (self._hours != 0)] = 0
+        self._hours[is_old & (self._hours != 0)] = 0
 
     def volume(self, cells: pl.DataFrame, host: str) -> pl.Series:
         """For each cell, the records in its hour of the host in the column `host`."""
@@ -115,6 +141,14 @@ class Ledger:
 
     def reasons(self, cell: dict[str, Any]) -> tuple[str, ...]:
         """Why a cell's highest-scoring record was flagged."""
+        key = tuple(cell[name] for name in ("source", "record", "start", "score"))
+        if key not in self._reasons:
+            if len(self._reasons) >= _REASONS_KEPT:
+                self._reasons.clear()
+            self._reasons[key] = self._explain(cell)
+        return self._reasons[key]
+
+    def _explain(self, cell: dict[str, Any]) -> tuple[str, ...]:
         judge, masked = self._judges[cell["judge"]], cell["masked"].split("\n")
         kept = [name.removeprefix(_INPUT) for name in cell if name.startswith(_INPUT)]
         names = (name for name in (*judge.features, *kept) if name not in masked)

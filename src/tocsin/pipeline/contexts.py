@@ -11,6 +11,8 @@ from tocsin.records.columns import CLASH_PREFIX
 
 
 class Contexts:
+    NOT_STATE = ("_except_kinds",)
+
     def __init__(
         self, *, except_kinds: Collection[str] = (), given: Mapping[str, Context] | None = None
     ) -> None:

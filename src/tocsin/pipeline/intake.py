@@ -12,7 +12,7 @@ from tocsin.pipeline.contexts import Contexts
 from tocsin.pipeline.folders import class_folders
 from tocsin.readers.capture import is_capture
 from tocsin.readers.dispatch import read_frame, read_sources
-from tocsin.readers.sources import HIDDEN, find_sources
+from tocsin.readers.sources import HIDDEN, STANDARD_INPUT, find_sources
 from tocsin.records import files
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
@@ -35,6 +35,12 @@ class Intake:
         self._named = ", ".join(map(str, paths)) or "that"
         self._contexts = Contexts()
         self._refuse_nothing(but=HIDDEN)
+
+    @property
+    def inputs(self) -> list[tuple[str | None, SourceReport]]:
+        """Each one's path and report. Standard input and tables have no path."""
+        named = [(None if s.path == STANDARD_INPUT else s.path, s.report) for s in self._sources]
+        return named + [(None, report) for _, report in self._frames]
 
     def records(self) -> Iterator[Batch]:
         """The records as read."""

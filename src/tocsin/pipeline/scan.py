@@ -79,7 +79,8 @@ def _identities_only(batches: Iterable[Batch]) -> Iterator[Batch]:
     """No baseline is learned from files or mail, so their content need not wait on disk."""
     for batch in batches:
         if (kind := KINDS[batch.layout.kind]).stands_alone:
-            batch = Batch(batch.layout, batch.table.select(*PROVENANCE, *kind.identity))
+            identity = (name for name in kind.identity if name in batch.table)
+            batch = Batch(batch.layout, batch.table.select(*PROVENANCE, *identity))
         yield batch
 
 

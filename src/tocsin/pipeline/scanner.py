@@ -13,12 +13,14 @@ from tocsin.alerts.days import Days
 from tocsin.alerts.evidence import weigh_alerts
 from tocsin.alerts.items import ItemLedger
 from tocsin.alerts.joining import join_incidents
+from tocsin.alerts.suppression import Sifted, sift
 from tocsin.model.model import Model
 from tocsin.pipeline.contexts import Contexts
 from tocsin.pipeline.observers import Observer, observed
 from tocsin.pipeline.scoring import ScoreSink, Scoring, without_context
 from tocsin.pipeline.watchers import Watchers
 from tocsin.records import files
+from tocsin.records.allowing import Suppression
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.evidence import Finding
@@ -35,6 +37,7 @@ class ScanOptions:
         seed: For learning what is usual, where there is no model.
         rules: Files and folders of Sigma rules, YARA rules and lists of indicators.
         days: Also rank each entity's days.
+        allow: Findings that these cover are counted, and left out of the cases.
     """
 
     home_net: Sequence[str] = ()
@@ -42,6 +45,7 @@ class ScanOptions:
     seed: int = 0
     rules: Sequence[str | os.PathLike[str]] = ()
     days: bool = False
+    allow: Sequence[Suppression] = ()
 
     def __post_init__(self) -> None:
         if self.budget < 0:
@@ -62,6 +66,8 @@ class ScanResult:
         notes: Whatever else bears on the result, as sentences.
         days: If asked for, a row for each entity and UTC day: those in cases first, by
             severity, and then by score.
+        sifted: What was suppressed.
+        home: The networks given as the site's, and those of the cases' subjects that are in it.
     """
 
     cases: tuple[Case, ...]
@@ -74,6 +80,8 @@ class ScanResult:
     remarks: Counter[str]
     notes: tuple[str, ...]
     days: pl.DataFrame | None = field(default=None, compare=False)
+    sifted: Sifted = field(default_factory=Sifted)
+    home: tuple[str, ...] = ()
 
     @property
     def errors(self) -> dict[str, str]:
@@ -84,6 +92,8 @@ class ScanResult:
 class Scanner:
     """Context, rules and models, applied to one stream. It is for one thread at a time."""
 
+    NOT_STATE = ("_names", "options", "_observers", "_judges_files")
+
     def __init__(
         self,
         models: Mapping[str, Model],
@@ -92,7 +102,7 @@ class Scanner:
         sink: ScoreSink | None = None,
         observers: Sequence[Observer] = (),
     ) -> None:
-        self._names, self._options, self._observers = list(models), options, observers
+        self._names, self.options, self._observers = list(models), options, observers
         self._judges_files = False
         self.contexts = Contexts(except_kinds=without_context(models.values()))
         self.watchers = Watchers(options.home_net, options.rules)
@@ -138,7 +148,10 @@ class Scanner:
         """
         findings, in_findings = self._with_alerts(named or self.watchers.finish())
         cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
-        shown, over_budget = rank(join_incidents(cases), self._options.budget)
+        every = join_incidents(cases)
+        sifted = sift(every, self.options.allow)
+        shown, over_budget = rank(sifted.cases, self.options.budget)
+        subjects = dict.fromkeys(name for case in every for name in case.subjects)
         scoring, days = self.scoring, self.days
         ledgers = scoring.ledgers.values()
         for ledger in ledgers:
@@ -157,6 +170,8 @@ class Scanner:
             remarks=remarks + days.remarks if days else remarks,
             notes=(*self.watchers.notes(), *scoring.notes, *unused),
             days=ranked_days,
+            sifted=sifted,
+            home=(*self.options.home_net, *filter(self.watchers.home.contains, subjects)),
         )
 
     def _with_alerts(
@@ -180,7 +195,7 @@ class Scanner:
         errors: dict[str, str] = {}
         notes: dict[str, None] = {}
         for source, kind in self.scoring.without_model.items():
-            if self._judges_files or (self._options.rules and kind != files.KIND):
+            if self._judges_files or (self.options.rules and kind != files.KIND):
                 notes[f"No model of {kind} was given, so none was used."] = None
             else:
                 errors[source] = (

@@ -39,6 +39,8 @@ class Scoring:
         without_model: The sources of files or mail, with their kind, for which no model was given.
     """
 
+    NOT_STATE = ("_sink", "_days", "_observers", "_names_model", "_identity", "_others")
+
     def __init__(
         self,
         models: Mapping[str, Model],
@@ -58,7 +60,8 @@ class Scoring:
         self.notes: dict[str, None] = {}
         self._sink, self._days, self._observers = sink, days, observers
         self._names_model = names_model
-        self._memories: dict[Model, Memory | None] = {}
+        self._memories = {name: model.new_memory() for name, model in models.items()}
+        self._others: dict[Model, Memory | None] = {}
         kinds = kinds or [model.kind.name for model in models.values()] or ["flows"]
         identities = (kind.identity for name, kind in KINDS.items() if name in kinds)
         self._identity = {name: dtype for each in identities for name, dtype in each.items()}
@@ -101,13 +104,15 @@ class Scoring:
         self._emit(batch.table, verdicts[parts.argsort(kind="stable").argsort()], name)
 
     def remarks(self) -> Counter[str]:
-        memories = (memory.remarks() for memory in self._memories.values() if memory)
+        every = (*self._memories.values(), *self._others.values())
+        memories = (memory.remarks() for memory in every if memory)
         return sum((*memories, *(ledger.remarks for ledger in self.ledgers.values())), Counter())
 
     def _judge(self, batch: Batch, name: str, model: Model) -> pl.DataFrame:
-        if model not in self._memories:
-            self._memories[model] = model.new_memory()
-        scored = model.score(batch, self._memories[model])
+        is_own = model is self.ledgers[name].model
+        if not is_own and model not in self._others:
+            self._others[model] = model.new_memory()
+        scored = model.score(batch, self._memories[name] if is_own else self._others[model])
         table = batch.table
         if scored.blamed is not None:
             table = table.with_columns(

@@ -32,9 +32,12 @@ class Rules(Protocol):
 
 
 class _FlowRules:
+    NOT_STATE = ("_home",)
+
     def __init__(self, home: HomeNet) -> None:
         self._home = home
-        self._behaviours: Behaviours | None = None
+        self._behaviours = Behaviours(home)
+        self._has_watched = False
         self._gaps: dict[str, None] = {}
         self._unwatched = 0
 
@@ -42,20 +45,20 @@ class _FlowRules:
         if not KINDS[batch.layout.kind].names_hosts(batch.table):
             self._unwatched += len(batch.table)
             return
-        self._behaviours = self._behaviours or Behaviours(self._home)
+        self._has_watched = True
         self._home.observe(batch.table)
         self._behaviours.observe(batch.table)
         for gap in Behaviours.blind_spots(batch.table):
             self._gaps[f"The layout {batch.layout.name!r} has {gap}."] = None
 
     def finish(self) -> list[Finding]:
-        return self._behaviours.finish() if self._behaviours else []
+        return self._behaviours.finish() if self._has_watched else []
 
     def remarks(self) -> Counter[str]:
-        return self._behaviours.remarks() if self._behaviours else Counter()
+        return self._behaviours.remarks()
 
     def notes(self) -> Iterator[str]:
-        if self._behaviours:
+        if self._has_watched:
             yield f"Home network: {self._home.describe()}."
         yield from self._gaps
         if self._unwatched:
@@ -79,6 +82,8 @@ class Watchers:
         sightings: What they want of a sensor's other events.
     """
 
+    NOT_STATE = ("file_fields", "reads_records", "sightings")
+
     def __init__(self, home_net: Sequence[str], rules: Sequence[str | PathLike[str]] = ()) -> None:
         self.home = HomeNet(home_net)
         self._rules: dict[str, Rules] = {"flows": _FlowRules(self.home)}
@@ -89,11 +94,15 @@ class Watchers:
         self.reads_records = self._signatures.reads_records
         self.sightings = self._signatures.sightings
 
+    def expect_events(self) -> None:
+        if events.KIND not in self._rules:
+            self._rules[events.KIND] = _log_rules(None)
+
     def watching(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """The same batches, but for sightings, which end here."""
         for batch in batches:
-            if batch.layout.kind == events.KIND and events.KIND not in self._rules:
-                self._rules[events.KIND] = _log_rules(None)
+            if batch.layout.kind == events.KIND:
+                self.expect_events()
             if batch.layout.kind in self._rules:
                 self._rules[batch.layout.kind].observe(batch)
             self._signatures.observe(batch)

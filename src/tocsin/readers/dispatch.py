@@ -1,11 +1,13 @@
 """Inputs of any format, as one stream of batches. A fault in one input never stops the others."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from statistics import median_low
+
+import polars as pl
 
 from tocsin.readers import capture, payloads
 from tocsin.readers.entities import check_entity, with_entity
@@ -23,12 +25,12 @@ from tocsin.readers.tables.times import check_timezone
 from tocsin.readers.tables.typed import open_frame
 from tocsin.readers.timeline import in_time_order
 from tocsin.records import events, files, limits, mail, sightings
-from tocsin.records.batch import Batch
+from tocsin.records.batch import Batch, Layout
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
 _FIRST_RECORDS = 9
-_ONE_WAY = {layout.name for layout in LAYOUTS if layout.is_one_way}
+ONE_WAY = {layout.name for layout in LAYOUTS if layout.is_one_way}
 
 
 def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
@@ -74,7 +76,7 @@ def _read_records(sources: list[Source], options: ReadOptions, kinds: set[str]) 
     captures: list[Source] = []
     tables: list[Source] = []
     for source in sources:
-        with _reporting(source.report):
+        with reporting(source.report):
             (captures if capture.is_capture(source.head()) else tables).append(source)
     if captures:
         yield from capture.read_captures(captures, payload=options.payload)
@@ -89,7 +91,7 @@ def read_frame(frame: object, report: SourceReport, options: ReadOptions) -> Ite
     check_timezone(options.timezone)
 
     def batches() -> Iterator[Batch]:
-        with _reporting(report):
+        with reporting(report):
             yield from _read(table_reader(open_frame(frame), report, options), report, options)
 
     yield from _finish(batches(), {report.name: report}, options)
@@ -110,7 +112,7 @@ def _first_time(source: Source, options: ReadOptions) -> datetime | None:
         return None
     # Faults are left for the real reading to report.
     copy = Source(source.path)
-    with _reporting(copy.report):
+    with reporting(copy.report):
         times = reader_of(copy, options).first_times()
         first: list[datetime] = times.drop_nulls().head(_FIRST_RECORDS).to_list()
         return median_low(first) if first else None
@@ -129,7 +131,7 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
     untimed: list[tuple[Source, Reader]] = []
     clutter: list[SourceReport] = []
     for source in sources:
-        with _reporting(source.report, in_folder=source.in_folder):
+        with reporting(source.report, in_folder=source.in_folder):
             try:
                 reader = reader_of(source, options)
             except ClutterError:
@@ -143,7 +145,7 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
     for guesses, others in ((timed, {"flows"}), (untimed, {"flows", events.KIND, mail.KIND})):
         is_note = bool(kinds & others)
         for source, reader in guesses:
-            with _reporting(source.report, in_folder=True):
+            with reporting(source.report, in_folder=True):
                 if is_note:
                     raise NotWantedError("text in no known format; name it to have it read")
                 yield from read(source, reader)
@@ -152,7 +154,8 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
             report.error, report.passed_over = None, report.error
 
 
-def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
+def tidied(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
+    """A reader's batches: checked, counted and of a bounded size."""
     tidy = payloads.with_payloads if options.payload else payloads.without_payloads
     for batch in reader.batches():
         if batch.layout.kind == sightings.KIND:
@@ -167,6 +170,10 @@ def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterato
             report.records += rows.height
             part = replace(batch, table=rows)
             yield part if is_events else tidy(part, report)
+
+
+def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterator[Batch]:
+    yield from tidied(reader, report, options)
     if report.records or report.layout:
         return
     if report.skipped.keys() == {OTHER_EVENTS} and not report.damage:
@@ -178,7 +185,7 @@ def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterato
 
 
 @contextmanager
-def _reporting(report: SourceReport, *, in_folder: bool = False) -> Iterator[None]:
+def reporting(report: SourceReport, *, in_folder: bool = False) -> Iterator[None]:
     try:
         yield
     except FAULTS as fault:
@@ -204,12 +211,19 @@ def _finish(
 def _paired(batches: Iterable[Batch], reports: dict[str, SourceReport]) -> Iterator[Batch]:
     """Pairs one-way rows, across the ends of rotated files too."""
     for (layout, _), run in groupby(batches, lambda batch: (batch.layout, batch.table.schema)):
-        if layout.name not in _ONE_WAY:
+        if layout.name not in ONE_WAY:
             yield from run
             continue
         for flows in pairing.pair(batch.table for batch in run):
-            for name, count in flows[pairing.PARTNER_SOURCE].drop_nulls().value_counts().rows():
-                reports[name].records -= count
-                reports[name].remarks["one-way rows joined to their other direction"] += count
-            for _, part in runs(flows.drop(pairing.PARTNER_SOURCE), "source"):
-                yield from (Batch(layout, rows) for rows in part.iter_slices(limits.BATCH_RECORDS))
+            yield from paired_batches(layout, flows, reports)
+
+
+def paired_batches(
+    layout: Layout, flows: pl.DataFrame, reports: Mapping[str, SourceReport]
+) -> Iterator[Batch]:
+    for name, count in flows[pairing.PARTNER_SOURCE].drop_nulls().value_counts().rows():
+        if report := reports.get(name):
+            report.records -= count
+            report.remarks["one-way rows joined to their other direction"] += count
+    for _, part in runs(flows.drop(pairing.PARTNER_SOURCE), "source"):
+        yield from (Batch(layout, rows) for rows in part.iter_slices(limits.BATCH_RECORDS))

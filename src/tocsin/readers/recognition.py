@@ -56,7 +56,7 @@ class Reader:
     is_guess: bool = False
 
 
-def reader_of(source: Source, options: ReadOptions) -> Reader:
+def reader_of(source: Source, options: ReadOptions, content: Content | None = None) -> Reader:
     head, report = source.head(), source.report
     for_table = partial(table_reader, report=report, options=options, in_folder=source.in_folder)
     if not head:
@@ -72,7 +72,7 @@ def reader_of(source: Source, options: ReadOptions) -> Reader:
             "it is not a capture, a Parquet file, a Windows event log or text in UTF-8; "
             "--kind files takes any file as it is"
         )
-    content = Content(source)
+    content = content or Content(source)
     if reader := _json_log(content, head.decode("utf-8-sig", "replace"), report):
         return _of_events(reader, options)
     start = first_lines(content)

@@ -11,9 +11,11 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from tocsin.readers.files.opening import open_regular
 from tocsin.records import limits
 from tocsin.records.errors import InputError
 from tocsin.records.reading import SourceReport
@@ -49,12 +51,14 @@ class Source:
 
     Attributes:
         top: The folder that was named, if it was found in one.
+        written: When a growing file was last written. Other files are asked.
     """
 
     def __init__(self, path: str, *, in_folder: bool = False, top: str | None = None) -> None:
         self.path = path
         self.in_folder = in_folder
         self.top = top
+        self.written: date | None = None
         name = "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
         self.report = SourceReport(name)
         # Both are known once `head` has been called.
@@ -73,9 +77,9 @@ class Source:
     def peek(self) -> bytes:
         """A quick look at a regular file's content. Empty for any other, and on any fault."""
         try:
-            if self.path == STANDARD_INPUT or not stat.S_ISREG(os.stat(self.path).st_mode):  # noqa: PTH116
+            if self.path == STANDARD_INPUT:
                 return b""
-            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
+            with open_regular(self.path)[0] as file:
                 start = file.read(_PEEKED_BYTES)
             return Source(self.path).head() if start.startswith(_MAGICS) else start
         except (OSError, InputError):

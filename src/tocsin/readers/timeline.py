@@ -50,10 +50,13 @@ class _Track:
             self.rows = next(self._sorted, None)
 
 
-def in_time_order(batches: Iterable[Batch], *, is_one_input: bool) -> Iterator[Batch]:
+def in_time_order(
+    batches: Iterable[Batch], *, is_one_input: bool, formats: dict[str, Format] | None = None
+) -> Iterator[Batch]:
     """Flows, events without times and a single log that is written in order pass straight through.
 
     A batch has one layout, so logs of different layouts take turns, a day at a time.
+    A stream that comes in several calls keeps what its `formats` have learned between them.
     """
     tracks: list[_Track] = []
     with ExitStack() as files:
@@ -68,13 +71,15 @@ def in_time_order(batches: Iterable[Batch], *, is_one_input: bool) -> Iterator[B
                 continue
             if table["source"][0] != source:
                 source, latest = table["source"][0], _EARLIEST
-            keys = _keys(table["time"], latest, keeps_order=not is_unordered)
+            keys = keys_of(table["time"], latest, keeps_order=not is_unordered)
             latest = keys[-1]
             track = next(
                 (t for t in tracks if (t.layout, t.schema) == (layout, table.schema)), None
             )
             if track is None:
                 form = FORMATS[layout.name]() if is_raw else None
+                if form and formats is not None:
+                    form = formats.setdefault(layout.name, form)
                 tracks.append(
                     track := _Track(layout, table.schema, files.enter_context(Sorter()), form)
                 )
@@ -85,7 +90,7 @@ def in_time_order(batches: Iterable[Batch], *, is_one_input: bool) -> Iterator[B
         yield from _by_days(tracks)
 
 
-def _keys(times: pl.Series, latest: int, *, keeps_order: bool) -> pl.Series:
+def keys_of(times: pl.Series, latest: int, *, keeps_order: bool) -> pl.Series:
     """An event without a time follows the one before it."""
     keys = times.dt.epoch("us").fill_null(strategy="forward").fill_null(latest)
     return keys.cum_max().clip(lower_bound=latest) if keeps_order else keys

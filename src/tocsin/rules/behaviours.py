@@ -45,10 +45,12 @@ _NEEDS = (
 class Behaviours:
     """Watches one stream. `home` is consulted only by `finish`, once it has seen everything."""
 
+    NOT_STATE = ("_home",)
+
     def __init__(self, home: HomeNet) -> None:
         self._home = home
         watches = (watch for module in (*_JUDGED, background) for watch in module.WATCHES)
-        self._trackers = {watch: Tracker(watch) for watch in watches}
+        self._trackers = [Tracker(watch) for watch in watches]
         self._names = Names()
         self._first, self._last = np.inf, -np.inf
         self._dropped = 0
@@ -57,20 +59,21 @@ class Behaviours:
         flows, names = observe(table)
         self._first = flows.time.min(initial=self._first, where=flows.is_watched)
         self._last = flows.time.max(initial=self._last, where=flows.is_watched)
-        for tracker in self._trackers.values():
+        for tracker in self._trackers:
             tracker.observe(flows)
         self._names.add(names, self._keys_in_use)
 
     def finish(self) -> list[Finding]:
         """The findings so far, earliest first. The stream may go on afterwards."""
-        scene = Scene(self._trackers, self._names, self._home, self._last - self._first)
+        trackers = {tracker.watch: tracker for tracker in self._trackers}
+        scene = Scene(trackers, self._names, self._home, self._last - self._first)
         self._dropped = scene.dropped
         sightings = _told_once(seen for module in _JUDGED for seen in module.judge(scene))
         findings = [seen.finding for seen in background.fold(sightings, scene)]
         return sorted(findings, key=lambda f: (f.start, f.behaviour, f.actor, f.action))
 
     def remarks(self) -> Counter[str]:
-        evictions = sum(tracker.evictions for tracker in self._trackers.values())
+        evictions = sum(tracker.evictions for tracker in self._trackers)
         return +Counter(
             {
                 "episodes evicted from the rules' full tables": evictions,
@@ -86,7 +89,7 @@ class Behaviours:
                 yield f"no {lack}, so {lost} cannot be named"
 
     def _keys_in_use(self) -> Iterable[Array]:
-        return (keys for tracker in self._trackers.values() for keys in tracker.keys_in_use())
+        return (keys for tracker in self._trackers for keys in tracker.keys_in_use())
 
 
 def _told_once(sightings: Iterable[Sighting]) -> list[Sighting]:

@@ -41,16 +41,17 @@ class HomeNet:
     What is inferred depends on the records seen, and not on their order or batches.
     """
 
+    NOT_STATE = ("_given", "_inferred")
+
     def __init__(self, networks: Sequence[str] = ()) -> None:
         self._given = [_network(text) for given in networks for text in given.split(",")]
         self._local = pl.Series("address", [], pl.String)
         self._links = pl.DataFrame(schema={"src_ip": pl.String, "dst_ip": pl.String})
-        self._inferred: tuple[set[str], set[Network | str]] | None = None
+        self._inferred: tuple[pl.Series, pl.DataFrame, set[str], set[Network | str]] | None = None
 
     def observe(self, table: pl.DataFrame) -> None:
         if self._given:
             return
-        self._inferred = None
         src, dst = pl.col("src_ip"), pl.col("dst_ip")
         is_on_link = (pl.col("service") == "arp") | dst.str.contains(_LINK_GROUP)
         public = (
@@ -103,10 +104,12 @@ class HomeNet:
         return f"private addresses{found} (inferred; set it with --home-net)"
 
     def _infer(self) -> tuple[set[str], set[Network | str]]:
-        if self._inferred is None:
+        known = self._inferred
+        if known is None or known[0] is not self._local or known[1] is not self._links:
             local = set(self._local)
-            self._inferred = local, _hubs(self._links.rows(), local)
-        return self._inferred
+            known = self._local, self._links, local, _hubs(self._links.rows(), local)
+            self._inferred = known
+        return known[2:]
 
 
 def _hubs(links: list[tuple[str, str]], local: set[str]) -> set[Network | str]:

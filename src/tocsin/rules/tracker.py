@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from tocsin.features.context_inputs import joint_key
+from tocsin.features.context_inputs import joint_key, text_key
 from tocsin.records.evidence import POINTERS_KEPT
+from tocsin.records.horizon import Horizon
 from tocsin.rules.names import keys_of
 from tocsin.rules.observed import SAMPLE, Array, Flows, stacked
 
@@ -106,8 +108,10 @@ class Watch:
 class Tracker:
     """The episodes of one watch: those still followed, and the suspects among those let go."""
 
+    NOT_STATE = ("watch",)
+
     def __init__(self, watch: Watch) -> None:
-        self._watch = watch
+        self.watch = watch
         self._control = np.zeros(1, _CONTROL)
         self._control["first_kept"] = POINTERS_KEPT
         for name in _SETTINGS:
@@ -126,7 +130,7 @@ class Tracker:
         return int(self._control["evictions"][0])
 
     def observe(self, flows: Flows) -> None:
-        chosen = _chosen(self._watch.choose(flows), flows)
+        chosen = _chosen(self.watch.choose(flows), flows)
         while len(chosen):
             from tocsin.rules.episode_kernel import track  # numba is slow to import
 
@@ -156,6 +160,16 @@ class Tracker:
         followed = self._followed()
         return Episodes(followed, self._samples.take(followed["first"]))
 
+    def retire(self, horizon: Horizon) -> None:
+        """Old episodes that are still followed stay in the census, but are suspects no longer."""
+        kept = np.flatnonzero(~_are_past(self._suspects, horizon))
+        self._suspects, self._ranks = self._suspects.take(kept), self._ranks[kept]
+        used = self._episodes[: 1 + self._control["slots_used"][0]]
+        old = np.flatnonzero((used["weight"] >= 1) & (used["end"] < horizon.before.timestamp()))
+        for start in range(0, len(old), 4 * _CLOSED_AT_ONCE):
+            slots = old[start : start + 4 * _CLOSED_AT_ONCE]
+            used["weight"][slots[_are_past(self.with_samples(used[slots]), horizon)]] = 0
+
     def keys_in_use(self) -> Iterator[Array]:
         yield from keys_of(self._samples[: 1 + self._control["samples_used"][0]])
         yield from keys_of(self._suspects.samples)
@@ -174,7 +188,7 @@ class Tracker:
 
     def _best(self, kept: Episodes, ranks: Array, more: Episodes) -> tuple[Episodes, Array, int]:
         with np.errstate(all="ignore"):
-            merit = self._watch.screen(more)
+            merit = self.watch.screen(more)
         passed = np.flatnonzero(merit >= 1)
         if not len(passed):
             return kept, ranks, 0
@@ -184,6 +198,18 @@ class Tracker:
         best = np.argsort(-ranks, kind="stable")[:SUSPECTS_KEPT]
         both = Episodes(*(stacked(parts) for parts in zip(kept, more, strict=True)))
         return both.take(best), ranks[best], len(ranks) - len(best)
+
+
+def _are_past(episodes: Episodes, horizon: Horizon) -> Array:
+    ends = episodes.totals["end"]
+    is_past: Array = ends < horizon.before.timestamp()
+    names = pl.DataFrame({"name": list(horizon.open_since)}, {"name": pl.String})
+    keys = names.select(text_key("name")).to_series().to_numpy()
+    for key, since in zip(keys, horizon.open_since.values(), strict=True):
+        rows = np.flatnonzero(is_past & (ends >= since.timestamp() - 1))
+        is_named = np.any([part == key for part in keys_of(episodes.samples[rows])], axis=0)
+        is_past[rows] = ~(is_named & episodes.is_sample[rows]).any(axis=1)
+    return is_past
 
 
 def _room_for(count: int) -> Episodes:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.readers.capture import builders as b
 from tests.readers.capture.scenes import LINKS, TUNNELS, busy_hour
-from tocsin.readers.capture import container, read_captures, reader
+from tocsin.readers.capture import container, metering, read_captures
 from tocsin.readers.sources import Source
 from tocsin.records import limits
 
@@ -91,7 +91,7 @@ def fuzz(folder, seed, rounds):
     for _ in range(rounds):
         limits.OPEN_FLOWS = chance.choice([1, 7, 4096])
         container.CHUNK_BYTES = chance.choice([333, 1 << 16])
-        reader.BATCH_FLOWS = chance.choice([500, 5000])
+        metering.BATCH_FLOWS = chance.choice([500, 5000])
         contents = [hostile_packets(chance, 5000), *(hostile_file(chance) for _ in range(60))]
         sources = [Source(str(folder / str(number))) for number in range(len(contents))]
         for source, content in zip(sources, contents, strict=True):

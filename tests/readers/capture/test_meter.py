@@ -5,7 +5,7 @@ import pytest
 
 from tests.readers.capture import builders as b
 from tests.readers.capture.scenes import busy_hour
-from tocsin.readers.capture import container, read_captures, reader
+from tocsin.readers.capture import container, metering, read_captures
 from tocsin.readers.capture.connections import IDLE_SECONDS
 from tocsin.readers.sources import Source
 from tocsin.records import limits
@@ -42,12 +42,12 @@ def test_chunks_and_batches_change_nothing(build, chunk, frames, batch, read_fil
     whole, _ = read_file(content)
     monkeypatch.setattr(container, "CHUNK_BYTES", chunk)
     monkeypatch.setattr(container, "FRAMES_AT_ONCE", frames)
-    monkeypatch.setattr(reader, "BATCH_FLOWS", batch)
+    monkeypatch.setattr(metering, "BATCH_FLOWS", batch)
     assert read_file(content)[0].equals(whole)
 
 
 def test_flows_are_handed_on_while_the_file_is_being_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "BATCH_FLOWS", 100)
+    monkeypatch.setattr(metering, "BATCH_FLOWS", 100)
     monkeypatch.setattr(container, "FRAMES_AT_ONCE", 10)
     (tmp_path / "a").write_bytes(b.pcap(steady(1000)))
     source = Source(str(tmp_path / "a"))
@@ -93,6 +93,6 @@ def test_a_full_table_gives_up_the_flows_nearest_their_timeout(read_file, monkey
     packets = b.connection()
     flood = [b.tcp(("10.9.9.9", 40000 + number), flags=b.SYN) for number in range(500)]
     flows, report = read_file(b.pcap(b.timed(packets[:4] + flood + packets[4:])))
-    assert report.remarks == {reader.EVICTED: 491}
+    assert report.remarks == {metering.EVICTED: 491}
     assert flows["src_port"].to_list() == [*range(40000, 40500), 50000]
     assert flows.select("src_packets", "dst_packets", "ending").row(-1) == (5, 3, "closed")

@@ -18,7 +18,7 @@ from tests.readers.capture.builders import (
     timed,
     udp,
 )
-from tocsin.readers.capture import container, read_captures, reader
+from tocsin.readers.capture import container, metering, read_captures
 from tocsin.readers.sources import Source
 from tocsin.records import limits
 
@@ -87,7 +87,7 @@ def test_data_in_a_syn_starts_one_past_its_sequence_number(payloads):
 def test_bytes_that_were_not_captured_are_zeros_and_are_counted(read):
     flows, report = read(timed([segment(0, 30), segment(30, 35)]), snap_length=50)
     assert flows["payload"].to_list() == [TEXT[:10] + bytes(20) + TEXT[30:35]]
-    assert report.remarks == {reader.CUT_PAYLOADS: 1}
+    assert report.remarks == {metering.CUT_PAYLOADS: 1}
 
 
 @pytest.mark.parametrize("ends", [(CLIENT, SERVER), (("fd00::2", 50000), ("fd00::1", 80))])
@@ -112,7 +112,7 @@ def test_a_long_flow_keeps_its_opening_in_each_record(read):
 
 def test_no_bytes_pass_between_flows_whatever_the_slots_chunks_and_batches(read, monkeypatch):
     monkeypatch.setattr(limits, "OPEN_FLOWS", 4)
-    monkeypatch.setattr(reader, "BATCH_FLOWS", 3)
+    monkeypatch.setattr(metering, "BATCH_FLOWS", 3)
     monkeypatch.setattr(container, "FRAMES_AT_ONCE", 5)
     draw, packets, wanted = random.Random(1), [], {}
     for port in range(40000, 40200):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -29,6 +30,8 @@ _SEAT = np.dtype([("key", "u8"), ("used", "i8")])
 
 class Reading(ABC):
     """What the memories of all variants share."""
+
+    NOT_STATE: ClassVar[tuple[str, ...]] = ("_fields", "_tokenizer")
 
     def __init__(self, fields: Sequence[Field], tokenizer: Tokenizer) -> None:
         self._fields, self._tokenizer = fields, tokenizer
@@ -94,6 +97,8 @@ def _by_field(lines: Spelled, surprise: Floats, expected: Floats) -> Floats:
 
 class LineMemory(Reading):
     """For the variants without a tier. A line that came lately is not computed again."""
+
+    NOT_STATE = (*Reading.NOT_STATE, "_keys", "_known")
 
     def __init__(self, fields: Sequence[Field], tokenizer: Tokenizer) -> None:
         super().__init__(fields, tokenizer)

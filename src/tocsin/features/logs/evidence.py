@@ -92,6 +92,8 @@ def token_classes(tokens: Keys, earlier: Keys) -> NDArray[np.int64]:
 class Witness:
     """Follows one stream. Its counts stay as they are."""
 
+    NOT_STATE = ("_fields", "_vocabulary", "_counts", "_fickleness", "_is_personal")
+
     def __init__(self, fields: Sequence[Field], vocabulary: Sequence[int], counts: Counts) -> None:
         self._fields, self._vocabulary, self._counts = fields, vocabulary, counts
         self._fickleness = np.array([*(f.fickleness for f in fields), 1], np.float32)[:, None]

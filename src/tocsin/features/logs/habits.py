@@ -59,6 +59,8 @@ class Habits:
 
 
 class HabitMemory:
+    NOT_STATE = ("_names", "_origins")
+
     def __init__(self, encoder: HabitEncoder, counts: Counts) -> None:
         self._names = encoder.names
         self._origins = [field.name for field in encoder.fields if field.is_origin]

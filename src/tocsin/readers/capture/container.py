@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import BinaryIO, cast
 
 import numpy as np
@@ -19,12 +20,34 @@ _PCAP_HEADER_BYTES = 24
 _CARRY_BYTES = limits.PACKET_BYTES + 4096  # room before a chunk for an unfinished record
 _RESOLUTION_OPTION, _OFFSET_OPTION = 9, 14
 _FINEST_TICKS_PER_SECOND = 1 << 40
-_CUT_OFF = "it is cut off"
 _BAD_LENGTH = "a record has an impossible length"
 
 
 class DamageError(Exception):
     """The rest of the file cannot be read."""
+
+
+class CutOffError(DamageError):
+    def __init__(self) -> None:
+        super().__init__("it is cut off")
+
+
+class Place:
+    """Where the reading of a file stands.
+
+    Attributes:
+        rest: The start of a record whose end has not come yet.
+        unskipped: How much is left of a block that is being skipped, which `trailer` must follow.
+    """
+
+    def __init__(self, start_time: int) -> None:
+        """`start_time` is given to packets without a time until one has its own."""
+        self.file = np.zeros(1, frames.FILE)
+        self.file["time"] = start_time
+        self.interfaces = np.zeros(0, frames.INTERFACE)
+        self.has_header = False
+        self.rest = self.trailer = b""
+        self.unskipped = 0
 
 
 class Container:
@@ -34,16 +57,17 @@ class Container:
         data: The buffer that frames point into. The next frames overwrite it.
     """
 
-    def __init__(self, stream: BinaryIO, start_time: int) -> None:
-        """`start_time` is given to packets without a time until one has its own."""
+    def __init__(self, stream: BinaryIO, place: Place) -> None:
         self.data = aligned_zeros(_CARRY_BYTES + CHUNK_BYTES, np.uint8)
         self._view = self.data.data
         self._stream = cast(io.BufferedIOBase, stream)
         self._at = self._end = _CARRY_BYTES
         self._frames = np.zeros(FRAMES_AT_ONCE, frames.FRAME)
         self._interfaces = np.zeros(INTERFACES, frames.INTERFACE)
-        self._file = np.zeros(1, frames.FILE)
-        self._file["time"] = start_time
+        self._place, self._file = place, place.file
+        self._interfaces[: len(place.interfaces)] = place.interfaces
+        self._at -= len(place.rest)
+        self._view[self._at : self._end] = place.rest
 
     @property
     def untimed_packets(self) -> int:
@@ -51,7 +75,9 @@ class Container:
 
     def __iter__(self) -> Iterator[Array]:
         """Runs of `frames.FRAME`, none empty. Raises `DamageError` after the last sound one."""
-        self._read_file_header()
+        if not self._place.has_header:
+            self._read_file_header()
+        self._finish_block()
         while True:
             count, self._at, why = frames.find_frames(
                 self.data, self._at, self._end, self._file, self._interfaces, self._frames
@@ -64,8 +90,15 @@ class Container:
                 self._read_other_block()
             elif why == frames.NEEDS_BYTES and not self._read_more():
                 if self._at < self._end:
-                    raise DamageError(_CUT_OFF)
+                    raise CutOffError
                 return
+
+    def so_far(self) -> Iterator[Array]:
+        """The same for a piece of a file, which may end anywhere. Its `Place` moves past it."""
+        with suppress(CutOffError):
+            yield from self
+        self._place.rest = bytes(self._view[self._at : self._end])
+        self._place.interfaces = self._interfaces[: max(self._file["interfaces"][0], 1)].copy()
 
     def _read_more(self) -> bool:
         if self._end == len(self._view):
@@ -80,15 +113,18 @@ class Container:
     def _peek(self, size: int) -> bytes:
         while self._end - self._at < size:
             if not self._read_more():
-                raise DamageError(_CUT_OFF)
+                raise CutOffError
         return bytes(self._view[self._at : self._at + size])
 
-    def _skip(self, size: int) -> None:
-        while size > self._end - self._at:
-            size -= self._end - self._at
-            self._at = self._end
+    def _finish_block(self) -> None:
+        place = self._place
+        while place.unskipped:
             self._peek(1)
-        self._at += size
+            size = min(place.unskipped, self._end - self._at)
+            self._at, place.unskipped = self._at + size, place.unskipped - size
+        if self._peek(len(place.trailer)) != place.trailer:
+            raise DamageError(_BAD_LENGTH)
+        self._at, place.trailer = self._at + len(place.trailer), b""
 
     def _unpack(self, layout: str, data: bytes, at: int = 0) -> tuple[int, ...]:
         order = ">" if self._file["is_big_endian"][0] else "<"
@@ -103,7 +139,8 @@ class Container:
             self._file["record_header_bytes"] = variant.record_header_bytes
             link = self._unpack("I", header, 20)[0] & 0xFFFF  # the rest describes checksums
             self._interfaces[0] = (link, 0, 1, variant.ticks_per_second, 0)
-            self._skip(_PCAP_HEADER_BYTES)
+            self._at += _PCAP_HEADER_BYTES
+        self._place.has_header = True
 
     def _read_other_block(self) -> None:
         """A section header, an interface description, or a block too long to hold."""
@@ -120,10 +157,8 @@ class Container:
             if not frames.EMPTY_BLOCK_BYTES + 8 <= size <= limits.PACKET_BYTES:
                 raise DamageError(_BAD_LENGTH)
             self._add_interface(self._peek(size)[8:-4])
-        self._skip(size - 4)
-        if self._peek(4) != header[4:8]:
-            raise DamageError(_BAD_LENGTH)
-        self._skip(4)
+        self._place.unskipped, self._place.trailer = size - 4, header[4:8]
+        self._finish_block()
 
     def _add_interface(self, body: bytes) -> None:
         number = int(self._file["interfaces"][0])

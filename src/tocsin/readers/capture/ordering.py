@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from tocsin.readers.capture.connections import TCP_IDLE_SECONDS
-from tocsin.readers.capture.container import Container, DamageError
+from tocsin.readers.capture.container import Container, DamageError, Place
 from tocsin.readers.capture.frames import NO_TIME, SECOND
 from tocsin.readers.sources import SUFFIX, Source
 from tocsin.records.errors import InputError
@@ -18,7 +18,7 @@ from tocsin.records.errors import InputError
 EDGE_PACKETS = 3
 _RUNS_SEARCHED = 16
 _LONGEST_PAUSE = TCP_IDLE_SECONDS * SECOND
-_OVERLAP = SECOND  # packets around a cut may be a little out of order
+OVERLAP = SECOND  # packets around a cut may be a little out of order
 
 
 class CaptureFile(NamedTuple):
@@ -41,11 +41,11 @@ def _open_for_a_look(source: Source) -> BinaryIO:
     return io.BytesIO(head) if source.is_pipe else source.open()
 
 
-def _start_time(source: Source) -> int:
+def start_time(source: Source) -> int:
     times: list[int] = []
     # What goes wrong here goes wrong again when the file is read, and is reported then.
     with suppress(DamageError, InputError), _open_for_a_look(source) as stream:
-        for frames in islice(Container(stream, NO_TIME), _RUNS_SEARCHED):
+        for frames in islice(Container(stream, Place(NO_TIME)), _RUNS_SEARCHED):
             times += frames["time"][frames["time"] != NO_TIME][:EDGE_PACKETS].tolist()
             if len(times) >= EDGE_PACKETS:
                 break
@@ -58,10 +58,10 @@ def _name_order(source: Source) -> list[tuple[int, str]]:
     return [(len(part) if part.isdigit() else 0, part) for part in parts]
 
 
-def _unlikeness(one: Source, other: Source) -> tuple[bool, bool]:
+def unlikeness(one: str, other: str) -> tuple[bool, bool]:
     """Rotation changes only the digits of a path, and seldom those of its folder."""
-    series = [re.sub(rf"{SUFFIX}$|\d+", "", source.name) for source in (one, other)]
-    return series[0] != series[1], Path(one.name).parent != Path(other.name).parent
+    series = [re.sub(rf"{SUFFIX}$|\d+", "", name) for name in (one, other)]
+    return series[0] != series[1], Path(one).parent != Path(other).parent
 
 
 class FileQueue:
@@ -69,8 +69,7 @@ class FileQueue:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         files = (
-            CaptureFile(_start_time(source), number, source)
-            for number, source in enumerate(sources)
+            CaptureFile(start_time(source), number, source) for number, source in enumerate(sources)
         )
         self._files = sorted(files, key=lambda file: (file.start, _name_order(file.source)))
 
@@ -79,19 +78,19 @@ class FileQueue:
 
     def take_sequel(self, previous: CaptureFile, end: int) -> CaptureFile | None:
         """The file that goes on from one that ended at `end`; None if time must go back first."""
-        soonest = min(end, max(end - _OVERLAP, previous.start + 1))
+        soonest = min(end, max(end - OVERLAP, previous.start + 1))
         first = bisect_left(self._files, soonest, key=lambda file: file.start)
         last = bisect_right(self._files, end + _LONGEST_PAUSE, key=lambda file: file.start)
         if first == last:
             return None if first else self.take_earliest()
         best, least = first, (True, True)
         for place in range(first, last):
-            unlikeness = _unlikeness(previous.source, self._files[place].source)
-            if unlikeness < least:
-                best, least = place, unlikeness
+            apart = unlikeness(previous.source.name, self._files[place].source.name)
+            if apart < least:
+                best, least = place, apart
             if not any(least):
                 break
-        rivals = (file.source for file in islice(self._files, first if any(least) else 0))
-        if any(_unlikeness(rival, self._files[best].source) < least for rival in rivals):
+        rivals = (file.source.name for file in islice(self._files, first if any(least) else 0))
+        if any(unlikeness(rival, self._files[best].source.name) < least for rival in rivals):
             return None  # it goes on from another sensor's file, which is still unread
         return self._files.pop(best)

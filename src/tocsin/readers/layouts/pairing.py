@@ -23,26 +23,41 @@ PARTNER_SOURCE = " partner source"
 # How long after a row's end its reply may start. AWS gathers each direction for up to a minute.
 _PATIENCE_US = 60_000_000
 _ROUNDS = 4
+_MOST_PARTS = 64
 _PLACE = " place"
 _ECHO_REQUESTS, _ECHO_REPLIES = [8, 128], [0, 129]
 _GROUP_ADDRESS = r"^(22[4-9]|23\d)\.|\.255$|^ff..:"
 
 
-def pair(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Flows in the order of their first rows, with `PARTNER_SOURCE`. All tables have one schema."""
-    window = limits.PAIRING_ROWS
-    held: list[pl.DataFrame] = []
-    for table in tables:
-        held.append(table)
-        while sum(part.height for part in held) > 2 * window:
-            rows = pl.concat(held)
+class Pairer:
+    """Gives flows in the order of their first rows, with `PARTNER_SOURCE`. Rows have one schema."""
+
+    def __init__(self) -> None:
+        self.held: list[pl.DataFrame] = []
+
+    def add(self, table: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        window = limits.PAIRING_ROWS
+        self.held.append(table)
+        if len(self.held) > _MOST_PARTS:
+            self.held = [pl.concat(self.held, rechunk=True)]
+        while sum(part.height for part in self.held) > 2 * window:
+            rows = pl.concat(self.held)
             flows, undecided = _pair_oldest(rows.head(2 * window), window)
-            held = [undecided, rows.slice(2 * window)]
+            self.held = [undecided, rows.slice(2 * window)]
             del rows
             yield flows
-    if held:
-        rows = pl.concat(held)
-        yield _pair_oldest(rows, rows.height)[0]
+
+    def finish(self) -> Iterator[pl.DataFrame]:
+        if self.held:
+            rows, self.held = pl.concat(self.held), []
+            yield _pair_oldest(rows, rows.height)[0]
+
+
+def pair(tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    pairer = Pairer()
+    for table in tables:
+        yield from pairer.add(table)
+    yield from pairer.finish()
 
 
 def _pair_oldest(rows: pl.DataFrame, count: int) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -8,6 +8,7 @@ import polars as pl
 from tocsin.readers.logs.auth_attempts import mark_attempts
 from tocsin.readers.logs.auth_messages import BY_PROGRAM, GENERAL, Message
 from tocsin.readers.logs.templates import MASK, per_distinct, templates_of, without_ids
+from tocsin.readers.tables.table import Carry
 from tocsin.records.events import OUTCOME
 
 _FIELDS = ("user", "origin", "target_user", "object", "method", "channel", "status", "outcome")
@@ -18,9 +19,9 @@ _KIND_OF_PROGRAM = {name: kind for kind, names in enumerate(BY_PROGRAM) for name
 _GROUP_NAME = re.compile(r"\(\?<\w+>")
 
 
-def read_messages(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def read_messages(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.DataFrame]:
     """Each part has a `time`, `host`, `program`, `pid`, `repeats` and one line of `text`."""
-    return mark_attempts(_describe(part) for part in parts)
+    return mark_attempts(map(_describe, parts), carry)
 
 
 def _describe(rows: pl.DataFrame) -> pl.DataFrame:

@@ -11,21 +11,22 @@ import polars as pl
 
 from tocsin.readers.logs.auth_messages import Proof
 from tocsin.readers.logs.outcomes import logon_if
+from tocsin.readers.tables.table import Carry
 
 NEAR_RECORDS = 1 << 14
 # sshd allows two minutes to log on, and sudo five to type a password.
 NEAR_TIME = timedelta(minutes=10)
 
+_ATTEMPTS = "attempts"
 # Ordinary messages never come near this.
 _HELD_BYTES = 128 << 20
 _MOST_REPEATS = 2**31 - 1
 
 
-def mark_attempts(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def mark_attempts(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.DataFrame]:
     """Sets `category`. Records are held back until those near them have come."""
-    held: pl.DataFrame | None = None
-    earlier: pl.DataFrame | None = None
-    count = 0
+    held: pl.DataFrame | None = carry.held.pop(_ATTEMPTS, None)
+    earlier, count = carry.known.get(_ATTEMPTS, (None, 0))
     for part in parts:
         rows = part.with_columns(place=pl.int_range(count, count + pl.len()))
         count += rows.height
@@ -33,12 +34,24 @@ def mark_attempts(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         earlier = clues if earlier is None else pl.concat([earlier, clues])
         held = rows if held is None else pl.concat([held, rows])
         kept = NEAR_RECORDS if held["message"].str.len_bytes().sum() < _HELD_BYTES else 1
+        kept = min(kept, _undecided(held)) if carry.is_open else kept
         if held.height > kept:
-            yield _marked(held.head(-kept), earlier)
+            yield _marked(held.head(held.height - kept), earlier)
             held = held.tail(kept)
             earlier = earlier.filter(pl.col("place") >= count - 2 * NEAR_RECORDS)
-    if held is not None and earlier is not None:
+    carry.known[_ATTEMPTS] = None if earlier is None else earlier.rechunk(), count
+    if held is not None and held.height and carry.is_open:
+        carry.held[_ATTEMPTS] = held.rechunk()
+    elif held is not None and held.height:
         yield _marked(held, earlier)
+
+
+def _undecided(rows: pl.DataFrame) -> int:
+    """How many of the last rows must wait. A quiet log would take weeks to fill `NEAR_RECORDS`."""
+    time = pl.col("time")
+    is_recent = (time >= time.last() - 2 * NEAR_TIME).fill_null(True)
+    waits = rows.select((pl.col("proof").is_not_null() & is_recent).cum_max().sum())
+    return int(waits.item())
 
 
 def _clues(rows: pl.DataFrame) -> pl.DataFrame:

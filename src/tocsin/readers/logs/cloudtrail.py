@@ -60,6 +60,9 @@ class CloudTrail(JsonFormat):
     marks = (r'"eventSource\\?"\s*:', r'"eventName\\?"\s*:', r'"eventTime\\?"\s*:', '"awsRegion')
     time_paths = ("eventTime",)
 
+    def __init__(self) -> None:
+        self._sessions = Sessions()
+
     @classmethod
     def unwrapped(cls, texts: pl.Series) -> pl.Series:
         """From the output of `aws cloudtrail lookup-events`, and from EventBridge."""
@@ -78,11 +81,10 @@ class CloudTrail(JsonFormat):
         return records.with_columns(pl.col(KEY) + ~pl.col("fields").str.contains(_GRANT))
 
     def complete(self, ordered: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        sessions = Sessions()
         for records in ordered:
             calls = values_at(records["fields"], *_PATHS).rename(_SHORT_NAMES)
             calls = calls.with_columns(time=records["time"], actor=_actor(), **_grant())
-            columns = _columns(sessions.who_acted(calls))
+            columns = _columns(self._sessions.who_acted(calls))
             columns["origin"] = pl.lit(to_address(calls["sourceIPAddress"]))
             yield as_events(records, calls.select(**columns))
 

@@ -40,7 +40,7 @@ def recognise(lines: pl.Series) -> bool:
 
 
 def read(lines: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:
-    return auth.read_messages(_entries(lines, this))
+    return auth.read_messages(_entries(lines, this), this.carry)
 
 
 def _entries(lines: Iterable[pl.DataFrame], this: Pass) -> Iterator[pl.DataFrame]:

@@ -11,7 +11,7 @@ from tocsin.readers.logs.text_lines import numbered_lines
 from tocsin.readers.tables import json_documents
 from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.json_lines import TOO_DEEP, is_shallow, without_nan
-from tocsin.readers.tables.table import Pass, positions
+from tocsin.readers.tables.table import Pass
 from tocsin.records.batch import Batch
 from tocsin.records.reading import SourceReport
 
@@ -41,10 +41,10 @@ def find_format(head: str) -> type[JsonFormat] | None:
 def read_json_log(
     form: type[JsonFormat], content: Content, head: str, report: SourceReport
 ) -> Iterator[Batch]:
-    this, count = Pass(report.skipped, is_last=True), 0
+    this = Pass(report.skipped, is_last=True)
+    carry = content.resume(this)
     for found in _records(content, head, this, report):
-        found = found.with_columns(record=positions(count, found.height))
-        count += found.height
+        found = found.with_columns(record=carry.number_records(found.height))
         records = _checked(form, found.drop_nulls("text"), this)
         if records.height:
             times = values_at(records["fields"], *form.time_paths).select(pl.coalesce(pl.all()))

@@ -9,7 +9,7 @@ from tocsin.readers.logs import auth
 from tocsin.readers.logs.text_lines import joined
 from tocsin.readers.logs.text_times import CLOCK, EPOCH, OFFSET, WEEKDAY, Clock
 from tocsin.readers.logs.text_years import MONTH
-from tocsin.readers.tables.table import Pass
+from tocsin.readers.tables.table import Carry, Pass
 from tocsin.readers.tables.values import only
 
 NOTES = "notes by journalctl"
@@ -42,6 +42,7 @@ _LEVEL_FOR_HOST = rf"{_TIME}(?:\[|(?i:trace|debug|info|notice|warn|warning|error
 _REPEATED = r"^message repeated ([0-9]{1,9}) times: \[ ?(.*)\]$"
 _AS_BEFORE = r"^(?:--- )?last message repeated ([0-9]{1,9}) times?(?: ---)?$"
 _HOSTS_REMEMBERED = 1 << 14
+_LAST_OF_HOSTS = "the last message of each host"
 
 
 def recognise(lines: pl.Series) -> bool:
@@ -57,7 +58,7 @@ def read(
 ) -> Iterator[pl.DataFrame]:
     records = joined((_headers(part, this) for part in lines), this, remarks)
     timed = (part.with_columns(clock(part["stamp"])).drop("stamp") for part in records)
-    return auth.read_messages(_with_repeats(timed))
+    return auth.read_messages(_with_repeats(timed, this.carry), this.carry)
 
 
 def _headers(lines: pl.DataFrame, this: Pass) -> pl.DataFrame:
@@ -121,9 +122,9 @@ def _rfc_5424(lines: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_repeats(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _with_repeats(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.DataFrame]:
     """A note that a message was repeated becomes that message, at the note's time."""
-    last_of_hosts: pl.DataFrame | None = None
+    last_of_hosts: pl.DataFrame | None = carry.known.get(_LAST_OF_HOSTS)
     for part in parts:
         # A stray line that joined a record must not hide what the record says.
         text = part["message"].str.splitn("\n", 2).struct[0]
@@ -140,6 +141,7 @@ def _with_repeats(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             rows = _as_before(known).tail(rows.height)
         said = known.filter(pl.col("as_before").is_null())
         last_of_hosts = said.filter(pl.col("host").is_last_distinct()).tail(_HOSTS_REMEMBERED)
+        carry.known[_LAST_OF_HOSTS] = last_of_hosts
         yield rows.with_columns(pl.col("repeats").fill_null(1).clip(1)).drop("as_before")
 
 

@@ -13,7 +13,7 @@ from tocsin.readers.logs.text_years import find_years
 from tocsin.readers.sources import Source
 from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.opening import LINES_JUDGED
-from tocsin.readers.tables.table import Pass, positions
+from tocsin.readers.tables.table import Pass
 from tocsin.readers.tables.times import find_day_first, has_year_last
 from tocsin.records import events, limits
 from tocsin.records.batch import TIME, Batch, Layout
@@ -36,16 +36,16 @@ def read_text(content: Content, source: Source, options: ReadOptions) -> Iterato
     """The events of any text, with every column but `entity`."""
     first = _first_lines(content)
     name = _format(first["text"])
-    layout, count = Layout(name, events.KIND), 0
+    layout = Layout(name, events.KIND)
     this = Pass(source.report.skipped, is_last=True)
+    carry = content.resume(this)
     reader = _Reader(name, first["text"], content, source, options)
     for part in reader.read(numbered_lines(content, this), this, source.report.remarks):
         table = part.select(
             pl.lit(source.name).alias("source"),
-            positions(count, part.height).alias("record"),
+            carry.number_records(part.height).alias("record"),
             *(column for column in events.SCHEMA if column in part.columns),
         )
-        count += part.height
         yield from (Batch(layout, rows) for rows in table.iter_slices(limits.BATCH_RECORDS))
 
 
@@ -84,7 +84,8 @@ class _Reader:
         if self._years is None:
             return text_other.read_untimed(lines)
         read = syslog.read if self._name == events.SYSLOG else text_other.read
-        return read(lines, Clock(self._years, self._options, remarks), this, remarks)
+        clock = Clock(self._years, self._options, remarks, this.carry)
+        return read(lines, clock, this, remarks)
 
 
 def _format(lines: pl.Series) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from tocsin.readers.tables.content import Content, split_lines
-from tocsin.readers.tables.table import Pass, positions
+from tocsin.readers.tables.table import Pass
 from tocsin.records import limits
 
 MESSAGE_LINES = 1000
@@ -14,6 +14,7 @@ BEFORE_FIRST = "lines before the first whole record"
 OVERLONG = "lines past the end of the longest message allowed"
 JOINED = "lines joined to the message before"
 
+_LAST_RECORD = "a record that may go on"
 # A crash leaves zeros between a cut-off line and the first line of the next boot.
 _PADDING = "\0" * 4
 _COLOUR = r"\x1b\[[0-9;]*m"
@@ -22,11 +23,9 @@ _STRAY_START = r"^[\x01-\x08\x0b-\x1f\x7f\ufffd]+"
 
 def numbered_lines(content: Content, this: Pass) -> Iterator[pl.DataFrame]:
     """Each `line` number and its `text`, for the lines that are not blank."""
-    count = 0
     for block in content.blocks(this):
         text = split_lines(block)
-        lines = pl.DataFrame({"line": positions(count + 1, len(text)), "text": text})
-        count += len(text)
+        lines = pl.DataFrame({"line": this.carry.number_lines(len(text)), "text": text})
         if b"\0" in block:
             pieces = pl.col("text").str.replace_all(f"{_PADDING}\0*", "\n").str.split("\n")
             lines = lines.with_columns(pieces).explode("text")
@@ -51,7 +50,7 @@ def joined(
 
     The last record is held back, since the next part may continue it.
     """
-    held: pl.DataFrame | None = None
+    held: pl.DataFrame | None = this.carry.held.pop(_LAST_RECORD, None)
     for part in parts:
         rows = part if held is None else pl.concat([held, part])
         starts = rows["is_start"].arg_true()
@@ -62,7 +61,9 @@ def joined(
         whole, held = rows[first : starts[-1]], _within_limit(rows[starts[-1] :], this)
         if whole.height:
             yield _join(_within_limit(whole, this), remarks)
-    if held is not None:
+    if held is not None and this.carry.is_open:
+        this.carry.held[_LAST_RECORD] = held
+    elif held is not None:
         yield _join(held, remarks)
 
 

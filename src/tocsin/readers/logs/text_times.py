@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from tocsin.readers.logs.text_years import MONTH, Years
+from tocsin.readers.tables.table import Carry
 from tocsin.readers.tables.times import TimeParser
 from tocsin.readers.tables.values import only
 from tocsin.records.reading import ReadOptions
@@ -18,6 +19,7 @@ EPOCH = r"1[0-9]{9}(?:\.[0-9]+|[0-9]{3})?"
 NO_YEAR = "times whose year was inferred"
 NO_TIME = "records whose time could not be read"
 
+_REPEATED_HOUR = "repeated hour"
 _YEARLESS = rf"^{MONTH} +[0-9]+ {CLOCK}$"
 _ZONED = rf"^{EPOCH}$|:[0-9]{{2}}(?:[.,][0-9]+)? ?(?:{OFFSET}|UTC|GMT)$"
 # Lines can be a little out of order; a longer step back is the clocks' change.
@@ -27,13 +29,17 @@ _STEP_BACK = timedelta(minutes=5)
 class Clock:
     """Reads one file's times, in the file's order."""
 
-    def __init__(self, years: Years, options: ReadOptions, remarks: Counter[str]) -> None:
-        self._years = years
+    def __init__(
+        self, years: Years, options: ReadOptions, remarks: Counter[str], carry: Carry
+    ) -> None:
+        self._known = carry.known
+        self._years: Years = carry.known.setdefault("years", years)
+        self._years.written = max(self._years.written, years.written)
         self._remarks = remarks
         self._timezone = options.timezone
         self._as_written = TimeParser(day_first=options.day_first)
         # The turning points of the last hour that clocks repeated.
-        self._repeated_hour = pl.Series("local", dtype=pl.Datetime("us"))
+        self._known.setdefault(_REPEATED_HOUR, pl.Series("local", dtype=pl.Datetime("us")))
 
     def __call__(self, stamps: pl.Series) -> pl.Series:
         lengths, distinct = stamps.rle().struct.unnest()
@@ -60,11 +66,11 @@ class Clock:
         if not len(doubtful):
             return first
         time, day = pl.col("local"), pl.col("local").dt.date()
-        seen = pl.concat([self._repeated_hour, local[doubtful].alias("local")]).to_frame()
+        seen = pl.concat([self._known[_REPEATED_HOUR], local[doubtful].alias("local")]).to_frame()
         seen = seen.with_columns(is_second=(time.cum_max() - time > _STEP_BACK).cum_max().over(day))
         last = seen.filter(day == day.last())
         latest: datetime = last.select(time.max()).item()
         turn = [latest - 2 * _STEP_BACK] if last["is_second"].any() else []
-        self._repeated_hour = pl.Series("local", [latest, *turn])
+        self._known[_REPEATED_HOUR] = pl.Series("local", [latest, *turn])
         moved = doubtful.filter(seen["is_second"].tail(len(doubtful)))
         return first.scatter(moved, second[moved])

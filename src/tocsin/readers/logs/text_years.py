@@ -88,7 +88,7 @@ class Years:
     """Gives years to one file's times, in the file's order."""
 
     def __init__(self, written: date, span: _Span | None = None) -> None:
-        self._written = written
+        self.written = written
         self._first_year = span.first_year(written) if span else None
         self._days = _Days(span.first if span else None)
 
@@ -102,7 +102,7 @@ class Years:
         runs = _day_numbers(times[known])
         days = self._days.count(runs.rle().struct.field("value").to_numpy())
         if self._first_year is None:
-            self._first_year = _Span(int(days[0]), int(days[0])).first_year(self._written)
+            self._first_year = _Span(int(days[0]), int(days[0])).first_year(self.written)
         distinct, places = np.unique(days, return_inverse=True)
         dates = pl.Series([self._date(self._first_year, int(day)) for day in distinct])
         clocks = times[known] - times[known].dt.truncate("1d")
@@ -112,16 +112,18 @@ class Years:
     def _date(self, first_year: int, day: int) -> date:
         """Only a wrong clock's lines can fall after the file was written."""
         day = max(day, (1900 - first_year) * _YEAR_DAYS + day % _YEAR_DAYS)
-        day = min(day, (self._written.year + 1 - first_year) * _YEAR_DAYS + day % _YEAR_DAYS)
-        while _date(first_year, day) > self._written + _SLACK:
+        day = min(day, (self.written.year + 1 - first_year) * _YEAR_DAYS + day % _YEAR_DAYS)
+        while _date(first_year, day) > self.written + _SLACK:
             day -= _YEAR_DAYS
         return _date(first_year, day)
 
 
 def find_years(content: Content, source: Source, first_lines: pl.Series) -> Years:
-    """Reads the whole file, if its first lines have no year."""
+    """Reads the whole file, if its first lines have no year and it is not still growing."""
+    if source.written:
+        return Years(source.written)
     if not first_lines.str.contains(_FIRST_WORDS).any():
-        return Years(_today() if source.is_pipe else _written(Path(source.path)))
+        return Years(_today() if source.is_pipe else date_written(Path(source.path)))
     if source.is_pipe:
         return Years(_today(), _survey(content))
     path = Path(source.path)
@@ -168,10 +170,10 @@ def _latest_end(path: Path) -> date:
     end = date.max - _SLACK
     for newer in _newer_files(path):
         with suppress(InputError, OSError):
-            end = min(end, _written(newer))
+            end = min(end, date_written(newer))
             if span := _span(newer):
                 end = _date(span.first_year(end), span.last)
-    return min(end, _written(path))
+    return min(end, date_written(path))
 
 
 def _newer_files(path: Path) -> Iterable[Path]:
@@ -183,7 +185,7 @@ def _newer_files(path: Path) -> Iterable[Path]:
     return [name for name in names if name.is_file()]
 
 
-def _written(path: Path) -> date:
+def date_written(path: Path) -> date:
     """The earliest of the dates that a file bears. Copying changes only its modification time."""
     with path.open("rb") as file:
         header = file.read(8)

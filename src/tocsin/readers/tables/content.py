@@ -10,7 +10,7 @@ from typing import IO
 import polars as pl
 
 from tocsin.readers.sources import Source
-from tocsin.readers.tables.table import Pass
+from tocsin.readers.tables.table import Carry, Pass
 from tocsin.records import limits, wording
 
 # The first block is small because most passes want only a sample.
@@ -32,6 +32,10 @@ class Content:
             for stream in self._pipe:
                 # Not at exit, when closing would wait for a thread that is still reading.
                 weakref.finalize(self, stream.close).atexit = False
+
+    def resume(self, this: Pass) -> Carry:
+        """To be called as a pass begins. A whole file's passes all begin at its start."""
+        return this.carry
 
     def pieces(self, *, is_last: bool) -> Iterator[bytes]:
         if self._pipe is None:

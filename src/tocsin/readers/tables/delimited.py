@@ -14,6 +14,7 @@ from tocsin.records import limits
 
 RAGGED = "rows with too few or too many fields"
 
+_UNCLOSED = "a row with an open quote"
 _QUOTED = r'"(?:[^"]|"")*"'
 
 
@@ -25,9 +26,8 @@ class RowParser:
         self.header: str | None = None
         self._pass = this
         self._has_quotes = has_quotes
-        self._count = 0
-        self._line = dialect.lines_above_rows + 1
-        self._unclosed = b""
+        self._carry = this.carry
+        self._lines_above = dialect.lines_above_rows
 
     def nothing(self) -> Chunk:
         return self._chunk(
@@ -37,22 +37,23 @@ class RowParser:
     def parse(self, block: bytes) -> Iterator[Chunk]:
         """An empty block is the end, where a quote that is still open was never a quote."""
         is_end = not block.endswith(b"\n")
-        block, self._unclosed = self._unclosed + block, b""
+        if not block and self._carry.is_open:
+            return
+        block = self._carry.held.pop(_UNCLOSED, b"") + block
         if not block:
             return
         is_quoted = self._has_quotes and b'"' in block
         if not (is_quoted or is_end) and (rows := self._read_if_tidy(block)) is not None:
-            self._line += rows.height
-            starts = positions(self._line - rows.height, rows.height)
-            yield self._chunk(rows, self._number(rows.height), starts)
+            starts = self._carry.number_lines(rows.height) + self._lines_above
+            yield self._chunk(rows, self._carry.number_records(rows.height), starts)
             return
         lines = self._split_quoted(block, is_end) if is_quoted else split_lines(block)
         lengths = lines.str.count_matches("\n", literal=True).cast(pl.Int64) + 1
-        starts = lengths.cum_sum() - lengths + self._line
-        self._line += int(lengths.sum())
+        starts = lengths.cum_sum() - lengths + self._lines_above + self._carry.lines + 1
+        self._carry.lines += int(lengths.sum())
         is_record = ~self._is_no_record(lines)
         lines, starts = lines.filter(is_record), starts.filter(is_record)
-        numbers = self._number(len(lines))
+        numbers = self._carry.number_records(len(lines))
         if is_quoted:
             lines = self._requote(lines)
         bare = lines.str.replace_all(_QUOTED, "") if is_quoted else lines
@@ -66,10 +67,6 @@ class RowParser:
         if (is_kept := is_whole & is_short).any():
             rows = self._read(join_lines(lines.filter(is_kept)), is_quoted)
             yield self._chunk(rows, numbers.filter(is_kept), starts.filter(is_kept))
-
-    def _number(self, count: int) -> pl.Series:
-        self._count += count
-        return positions(self._count - count, count)
 
     def _chunk(self, rows: pl.DataFrame, numbers: pl.Series, lines: pl.Series) -> Chunk:
         return Chunk(rows[:, :-1] if self.dialect.has_spare_field else rows, numbers, lines)
@@ -159,7 +156,7 @@ class RowParser:
         if not is_end and last.str.contains(f"^{unclosed}").item():
             lines = lines[:-1]
             if len(held := last.item().encode()) <= limits.LINE_BYTES:
-                self._unclosed = held
+                self._carry.held[_UNCLOSED] = held
             else:
                 first, _, others = held.partition(b"\n")
                 lines.append(pl.Series([first.decode()]))
@@ -202,9 +199,10 @@ class Delimited(Table):
 
     def chunks(self, this: Pass) -> Generator[Chunk]:
         dialect = self._dialect
+        above: list[bytes] = self._content.resume(this).known.setdefault("lines above rows", [])
         parser = RowParser(dialect, this)
+        parser.header = self._header(above)
         yield parser.nothing()
-        above: list[bytes] = []
         for block in self._content.blocks(this):
             if self.form is Form.SPACED and re.search(rb"  | \n|\n |^ | \Z", block):
                 block = re.sub(rb"(?m)^ +| +(?= |$)", b"", block)
@@ -213,11 +211,13 @@ class Delimited(Table):
                 if len(lines) < missing and block:
                     lines, block = [*lines, block], b""
                 above += lines
-                parser.header = b"\n".join(
-                    above[dialect.title_lines :][: dialect.header_lines]
-                ).decode()
+                parser.header = self._header(above)
                 if not self.has_header:
                     this.skip(sum(bool(line.strip()) for line in lines), RAGGED)
             if block:
                 yield from parser.parse(block)
         yield from parser.parse(b"")
+
+    def _header(self, above: Sequence[bytes]) -> str:
+        dialect = self._dialect
+        return b"\n".join(above[dialect.title_lines :][: dialect.header_lines]).decode()

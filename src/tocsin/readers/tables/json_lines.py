@@ -39,16 +39,15 @@ class JsonLines(Table):
         self._content = content
 
     def chunks(self, this: Pass) -> Generator[Chunk]:
-        parser, count, next_line = _Parser(this), 0, 1
+        carry = self._content.resume(this)
+        parser = _Parser(this)
         side_parser = _Parser(this, this.side_keys)
         yield Chunk(pl.DataFrame(), positions(0, 0))
         for block in self._content.blocks(this):
             text = split_lines(block).str.strip_chars()
-            lines = pl.DataFrame({"text": text, "line": positions(next_line, len(text))})
-            next_line += len(text)
+            lines = pl.DataFrame({"text": text, "line": carry.number_lines(len(text))})
             text = text.filter(is_filled := text != "")
-            lines = lines.filter(is_filled).with_columns(position=positions(count, len(text)))
-            count += len(text)
+            lines = lines.filter(is_filled).with_columns(position=carry.number_records(len(text)))
             is_object = text.str.starts_with("{") & text.str.ends_with("}")
             lines = _keep(lines, is_object, this, MALFORMED if block.endswith(b"\n") else CUT_OFF)
             if this.wanted_lines:
@@ -90,8 +89,8 @@ class _Parser:
 
     def __init__(self, this: Pass, dotted_keys: Sequence[str] = ()) -> None:
         self._pass = this
-        self._keys: _Keys = {}
-        self._key_count = 0
+        self._keys: _Keys = {} if dotted_keys else this.carry.known.setdefault("keys", {})
+        self._key_count = _count(self._keys)
         self._is_fixed = bool(dotted_keys)
         for key in dotted_keys:
             self._add(self._keys, _nested(key))
@@ -150,6 +149,10 @@ class _Parser:
                 self._add(known, inner)
             else:
                 keys[key] = None
+
+
+def _count(keys: _Keys) -> int:
+    return len(keys) + sum(_count(inner) for inner in keys.values() if inner)
 
 
 def _nested(dotted_key: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
-from typing import SupportsInt
+from typing import Any, SupportsInt
 
 import polars as pl
 
@@ -36,6 +36,32 @@ class Chunk:
 
 
 @dataclass
+class Carry:
+    """Where a reading stands, so that it can go on with the next piece of a growing file.
+
+    Attributes:
+        is_open: More may follow, so what the next lines could change is held back.
+        records: How many have been numbered; likewise `lines`.
+        held: What each stage is holding back.
+        known: What each remembers of what it has passed on, as plain data.
+    """
+
+    is_open: bool = False
+    records: int = 0
+    lines: int = 0
+    held: dict[str, Any] = field(default_factory=dict)
+    known: dict[str, Any] = field(default_factory=dict)
+
+    def number_records(self, count: int) -> pl.Series:
+        self.records += count
+        return positions(self.records - count, count)
+
+    def number_lines(self, count: int) -> pl.Series:
+        self.lines += count
+        return positions(self.lines - count + 1, count)
+
+
+@dataclass
 class Pass:
     """One reading of a table from its start.
 
@@ -59,6 +85,7 @@ class Pass:
     other_lines: str = ""
     side_lines: str | None = None
     side_keys: Sequence[str] = ()
+    carry: Carry = field(default_factory=Carry)
 
     def keep(self, rows: pl.DataFrame, is_kept: pl.Series, others: str) -> pl.DataFrame:
         """Counts the rest as skipped."""

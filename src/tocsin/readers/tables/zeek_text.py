@@ -12,6 +12,7 @@ from tocsin.records.errors import InputError
 
 FIELDS_LINE = re.compile(rb"(?m)^#fields([\t ,;|])(.*)")
 
+_FIELDS = "fields"
 _ROWS_JUDGED = 20
 _COMMENT = re.compile(rb"\n#[a-z ].*")
 # IoT-23 sets its label columns off with three spaces in place of a tab.
@@ -37,13 +38,15 @@ class ZeekText(Table):
         self.decimal_comma = self._saved_as.decimal_comma
 
     def chunks(self, this: Pass) -> Generator[Chunk]:
+        known = self._content.resume(this).known
         parser = RowParser(self._saved_as, this, has_quotes=self._has_quotes)
         has_header = has_spaces = False
         for block in self._content.blocks(this):
-            for fields, rows in _sections(block):
-                if fields:
-                    has_header, has_spaces = True, _SPACES_FOR_TAB in fields[2]
-                    parser.dialect = self._dialect(fields[1], fields[2])
+            for found, rows in _sections(block):
+                if found or (not has_header and _FIELDS in known):
+                    separator, names = known[_FIELDS] = found.groups() if found else known[_FIELDS]
+                    has_header, has_spaces = True, _SPACES_FOR_TAB in names
+                    parser.dialect = self._dialect(separator, names)
                     yield parser.nothing()
                 if has_spaces:
                     rows = rows.replace(_SPACES_FOR_TAB, parser.dialect.separator.encode())

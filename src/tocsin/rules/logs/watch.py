@@ -11,6 +11,8 @@ from tocsin.rules.logs.sigma.rule import RuleSet
 
 
 class LogRules:
+    NOT_STATE = ()
+
     def __init__(self, given: RuleSet | None = None) -> None:
         self._parts = (LogonOutcomes(), SigmaRules(given))
 

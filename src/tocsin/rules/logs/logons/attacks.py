@@ -12,6 +12,7 @@ from tocsin.rules.logs.logons.ledger import (
     LEAST_FAILURES,
     LEAST_NAMES,
     LEAST_STRANGE_FAILURES,
+    LONG_GRUDGE,
     MINUTE,
     SLOT,
 )
@@ -20,8 +21,6 @@ from tocsin.rules.logs.logons.origins import got_in_before
 QUIET = 6 * HOUR
 # A stranger's failures are held against it for this long.
 _GRUDGE = 7 * DAY
-# And those as one account, from an origin that has never logged on as it.
-_LONG_GRUDGE = 30 * DAY
 # Failures in one slot: more than a person types, and more than a service usually retries.
 BRISK, _FRANTIC = 30, 125
 LEAST_UNREWARDED = 20
@@ -71,7 +70,7 @@ def runs(tries: pl.DataFrame) -> pl.DataFrame:
         tries.filter(_failures.sum().over("pair") >= LEAST_STRANGE_FAILURES)
         .sort("pair", "start", maintain_order=True)
         .with_columns(
-            run=numbered(pl.when(is_strange).then(_LONG_GRUDGE).otherwise(QUIET)),
+            run=numbered(pl.when(is_strange).then(LONG_GRUDGE).otherwise(QUIET)),
             sitting=numbered(QUIET),
         )
     )

@@ -4,11 +4,13 @@ Events are taken in blocks of a fixed size, each in time order. So it does not m
 stream was cut, and the files of several machines may follow one another.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from tocsin.records.batch import TIME
 from tocsin.records.evidence import POINTERS_KEPT
+from tocsin.records.horizon import Horizon
 from tocsin.rules.logs.columns import column, is_logon, kept, position, repeats
 
 # The ledger's clock counts microseconds.
@@ -23,11 +25,14 @@ LEAST_FAILURES = 10
 LEAST_STRANGE_FAILURES = 5
 LEAST_NAMES = 8
 AFTERMATH = HOUR
+# How long failures as one account are held against an origin that has never logged on as it.
+LONG_GRUDGE = 30 * DAY
 
 BLOCK_EVENTS = 1 << 17
 MOST_TRIES = 1 << 17
 MOST_ARRIVALS = 1 << 18
 _MOST_ORIGINS = 1 << 16
+_MOST_PARTS = 64
 _PRICELESS = 1 << 62
 _MOST_DEEDS, _DEEDS_EACH = 1 << 14, 10
 
@@ -68,6 +73,8 @@ class Ledger:
             return
         self._taken += len(rows)
         self._waiting.append(rows)
+        if len(self._waiting) > _MOST_PARTS:
+            self._waiting = [pl.concat(self._waiting, rechunk=True)]
         self._waiting_events += len(rows)
         while self._waiting_events >= BLOCK_EVENTS:
             waiting = pl.concat(self._waiting)
@@ -80,6 +87,18 @@ class Ledger:
         if not self._waiting_events:
             return self._settled
         return _settle(self._settled, pl.concat(self._waiting))
+
+    def retire(self, horizon: Horizon) -> None:
+        """Old failures stay in the totals of their origins, and every first success stays."""
+        if (accounts := self.accounts()) is None:
+            return
+        end = pl.col("end")
+        forgiven = pl.when(end > EARLIEST_TIME).then((end + LONG_GRUDGE).cast(TIME))
+        is_past = horizon.has_passed(forgiven, "origin")
+        summed = pl.concat([accounts.summed, accounts.tries.filter(is_past)], how="diagonal")
+        tries = accounts.tries.filter(~is_past)
+        self._settled = replace(accounts, tries=tries, summed=_by_origin(summed))
+        self._waiting, self._waiting_events = [], 0
 
 
 def _rows(table: pl.DataFrame, taken: int) -> pl.DataFrame:

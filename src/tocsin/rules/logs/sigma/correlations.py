@@ -17,6 +17,8 @@ _time, _GROUP = pl.col("time"), "group"
 class Correlator:
     """Keeps the last `most` hits of a correlation's rules, and judges them at the end."""
 
+    NOT_STATE = ("correlation", "_most")
+
     def __init__(self, correlation: Correlation, most: int) -> None:
         self.correlation, self._most = correlation, most
         self._hits: pl.DataFrame | None = None

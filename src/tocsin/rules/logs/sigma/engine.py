@@ -32,6 +32,8 @@ _Example = Sequence[tuple[str, str]]
 
 
 class SigmaRules:
+    NOT_STATE = ("_given", "_bundled", "_programs", "_fitted", "_lacking")
+
     def __init__(self, given: RuleSet | None = None) -> None:
         self._given = given or RuleSet()
         self._bundled: dict[str, list[Rule]] = {}

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import NamedTuple
 
 import polars as pl
 
 from tocsin.records.evidence import POINTERS_KEPT, Pointer
+from tocsin.records.horizon import Horizon
 from tocsin.rules.logs.columns import column, kept, position, repeats
 
 # The columns of which a cell keeps the first few values.
 _TRAITS = ("entity", "action", "user", "origin", "status", "target_user", "clue")
 _VALUES_KEPT = 20
+# For this long after an account was created, its promotion is told as the sequel.
+STILL_NEW = timedelta(days=30)
 
 
 class Standing(IntEnum):
@@ -119,6 +122,14 @@ class Tally:
             for name, values in cell.traits.items():
                 values[:] = list(dict.fromkeys(values + group[name]))[:_VALUES_KEPT]
 
+    def retire(self, horizon: Horizon) -> None:
+        for key, cell in list(self.cells.items()):
+            end = cell.end + STILL_NEW if cell.end and key.account else cell.end
+            if horizon.is_past(end, key.actor):
+                del self.cells[key]
+                self._room[key.standing] += 1
+
     def _admit(self, key: Key) -> bool:
-        self._room[key.standing] -= 1
-        return self._room[key.standing] >= 0
+        has_room = self._room[key.standing] > 0
+        self._room[key.standing] -= has_room
+        return has_room

@@ -18,10 +18,9 @@ from tocsin.records.evidence import (
     Severity,
 )
 from tocsin.rules.logs.sigma.rule import PLACEHOLDER, Heading
-from tocsin.rules.logs.sigma.tally import Cell, Standing
+from tocsin.rules.logs.sigma.tally import STILL_NEW, Cell, Standing
 
 _QUIET = timedelta(hours=1)
-_STILL_NEW = timedelta(days=30)
 _UNTIMED = datetime.min.replace(tzinfo=UTC)
 # More actors than this who are all refused the same thing are told together.
 _CROWD = 10
@@ -57,7 +56,7 @@ def _sequels(cells: dict[Heading, list[Cell]]) -> Iterator[Finding]:
         births = {}
         for cell in cells[heading]:
             found = cell.key.standing == Standing.DONE and creations.get(_account(cell))
-            if found and timedelta(0) <= _onset(cell) - _onset(found[1]) <= _STILL_NEW:
+            if found and timedelta(0) <= _onset(cell) - _onset(found[1]) <= STILL_NEW:
                 births[id(cell)] = creations.pop(_account(cell))
         for episode in _episodes([cell for cell in cells[heading] if id(cell) in births]):
             earlier = [births[id(cell)] for cell in episode]

@@ -1,0 +1,174 @@
+"""The routes that score records."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+from tocsin.records.reading import ReadOptions
+from tocsin.service.web import limits
+from tocsin.service.web.errors import busy
+from tocsin.service.web.metrics import Metrics
+from tocsin.service.web.scoring import Order, Scorers, Scores
+
+ROWS, RAW = "/api/v1/score", "/api/v1/score/raw"
+
+_ROWS_BODY = {
+    "application/json": {
+        "schema": {
+            "type": "object",
+            "required": ["records"],
+            "properties": {"records": {"type": "array", "items": {"type": "object"}}},
+        },
+        "example": {
+            "records": [
+                {
+                    **{"ts": 1772496072.27, "id.orig_h": "10.20.1.18", "id.orig_p": 54881},
+                    **{"id.resp_h": "192.0.2.123", "id.resp_p": 123, "proto": "udp"},
+                    **{"service": "ntp", "duration": 0.02, "conn_state": "SF"},
+                    **{"orig_pkts": 1, "resp_pkts": 1, "orig_bytes": 48, "resp_bytes": 48},
+                    **{"orig_ip_bytes": 76, "resp_ip_bytes": 76},
+                }
+            ]
+        },
+    }
+}
+_RAW_BODY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+class ScoreQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    model: str | None = Field(None, description="Its folder's name. Needed if there are several.")
+    stream: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$",
+        description="Go on from the earlier requests that gave this name.",
+    )
+    explain: int = Field(
+        0,
+        ge=0,
+        le=limits.EXPLAINED_ALERTS,
+        description="Give reasons for this many of the highest-scoring alerts.",
+    )
+    timezone: str = Field(
+        "UTC",
+        pattern=r"^[A-Za-z][A-Za-z0-9/_+-]{0,63}$",
+        description="The zone of times that are written without one.",
+    )
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is in February.")
+
+
+class Score(BaseModel):
+    """One record's score. The record's identifying fields follow these."""
+
+    model_config = ConfigDict(extra="allow")
+
+    record: int = Field(description="Its position in the request, from 0.")
+    score: float | None = Field(description="Higher is worse.")
+    label: str | None = Field(description="The likeliest trained class.")
+    alert: bool = Field(description="Whether the score passes the model's threshold.")
+    unknown: bool | None = Field(description="Whether it is unlike the training records.")
+    reasons: list[str] | None = Field(None, description="Only with `explain`.")
+
+
+class Scored(BaseModel):
+    """The scores, and the account of what was read."""
+
+    model: str
+    layout: str = Field(description="What the records were recognised as.")
+    earlier_records: int = Field(description="Those in the stream before these; 0 if it is new.")
+    skipped: dict[str, int] = Field(description="What was left out, with how much of it.")
+    damage: str | None = Field(description="Why reading stopped before the end.")
+    masked: list[str] = Field(description="The model's features that the records lack.")
+    scores: list[Score]
+
+
+class KeptStream(BaseModel):
+    name: str
+    model: str
+    records: int
+    last_used: datetime
+
+
+def score_routes(scorers: Scorers, metrics: Metrics) -> APIRouter:
+    router = APIRouter(tags=["Scoring"])
+    at_work = 0
+
+    async def answer(
+        request: Request, query: ScoreQuery, score: Callable[[bytes, Order], Scores]
+    ) -> Response:
+        nonlocal at_work
+        reading = ReadOptions(timezone=query.timezone, day_first=query.day_first)
+        order = Order(scorers.named(query.model), reading, query.stream, query.explain)
+        if at_work >= limits.SCORING_REQUESTS:
+            raise busy(f"{limits.SCORING_REQUESTS} requests are being scored; try again")
+        at_work += 1
+        try:
+            scores = await run_in_threadpool(score, await request.body(), order)
+        finally:
+            at_work -= 1
+        metrics.scored(order.model, scores.rows.height, int(scores.rows["alert"].sum()))
+        return Response(_document(order, scores), media_type="application/json")
+
+    @router.post(ROWS, response_model=Scored, openapi_extra=_taking(_ROWS_BODY))
+    async def score_records(request: Request, query: Annotated[ScoreQuery, Query()]) -> Response:
+        """Flows or events as JSON objects, with the keys of any layout that `scan` reads.
+
+        A record's context is the records before it in this request and, with `stream`, in the
+        earlier requests of that stream. Nothing is stored, and no rules run.
+        """
+        return await answer(request, query, scorers.score_rows)
+
+    @router.post(RAW, response_model=Scored, openapi_extra=_taking(_RAW_BODY))
+    async def score_a_body(request: Request, query: Annotated[ScoreQuery, Query()]) -> Response:
+        """The bytes of a capture, a log, a table, a message or any file, read as `scan` would.
+
+        The model decides which kind they are taken for. Context is as for records.
+        """
+        return await answer(request, query, scorers.score_raw)
+
+    @router.get("/api/v1/streams")
+    async def list_streams() -> list[KeptStream]:
+        """The streams whose context is being kept. They end when the server stops."""
+        return [
+            KeptStream(
+                name=name,
+                model=model,
+                records=stream.records,
+                last_used=datetime.fromtimestamp(stream.last_used, UTC),
+            )
+            for (name, model), stream in scorers.streams.listed().items()
+        ]
+
+    @router.delete("/api/v1/streams/{name}", status_code=HTTPStatus.NO_CONTENT)
+    async def end_a_stream(name: str) -> None:
+        """Forget its context, for every model."""
+        if not scorers.streams.forget(name):
+            raise HTTPException(HTTPStatus.NOT_FOUND, "there is no such stream")
+
+    return router
+
+
+def _taking(content: dict[str, Any]) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def _document(order: Order, scores: Scores) -> str:
+    """polars writes the rows many times faster than they could be made into `Score`s."""
+    report = scores.report
+    account = {
+        "model": order.model,
+        "layout": report.layout,
+        "earlier_records": scores.earlier,
+        "skipped": report.skipped,
+        "damage": report.damage,
+        "masked": scores.masked,
+    }
+    return f'{json.dumps(account)[:-1]}, "scores": {scores.rows.write_json()}}}'

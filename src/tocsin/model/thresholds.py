@@ -68,6 +68,18 @@ def threshold_between(
     return min(max(limit, 0), max(far_end, halfway))
 
 
+def threshold_on_odds(benign: NDArray[np.floating], rate: float) -> float:
+    """A threshold on log-odds whose benign tail is too ragged to carry on, as that of mail is.
+
+    Benign records reach a likelihood ratio of 1 / rate at that rate at most (Markov's inequality).
+    The few held-out scores raise this only where more of them pass it than one stray would explain.
+    """
+    if not is_extrapolated(len(benign), rate):
+        return benign_threshold(benign, rate)
+    passing = np.sort(benign)[::-1][int(rate * len(benign)) + 1 :]
+    return float(np.max(passing, initial=-math.log(rate)))
+
+
 def _count_suspects(falling: NDArray[np.float64]) -> int:
     """How many top scores lie far beyond an exponential tail fitted below them."""
     start, end = int(len(falling) * _TAIL_SHARE), int(len(falling) * _MOST_SUSPECTS)

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from tocsin.model.manifest import Calibration, Input, Profile
 from tocsin.model.model import Model
-from tocsin.model.thresholds import benign_threshold, threshold_for_attacks, trimmed_threshold
+from tocsin.model.thresholds import (
+    benign_threshold,
+    threshold_for_attacks,
+    threshold_on_odds,
+    trimmed_threshold,
+)
+from tocsin.records import mail
 from tocsin.records.reading import PAYLOAD
 
 # With these objectives, the held-out records may include some attacks.
@@ -80,6 +86,7 @@ def calibrate(
     manifest = model.manifest
     rate = manifest.false_alarm_rate
     threshold = trimmed_threshold if manifest.training.objective in _IMPURE else benign_threshold
+    score_threshold = threshold_on_odds if manifest.kind == mail.KIND else threshold
     all_threats = bool(manifest.classes) and not any(manifest.benign)
     held, is_usual = table.filter(roles.is_held), roles.is_usual[roles.is_held]
     attacks = table.clear() if roles.is_attack is None else table.filter(roles.is_attack)
@@ -88,7 +95,7 @@ def calibrate(
     for without in _absences(model) if portable else [()]:
         step = -(-len(held) // _MOST_FOR_POORER_LAYOUTS) if without else 1
         outputs, usual = model.run(held.gather_every(step).drop(without)), is_usual[::step]
-        limit = threshold(outputs.score, rate)
+        limit = score_threshold(outputs.score, rate)
         if len(attacks) and usual.any():
             found = model.run(attacks.drop(without)).score
             cap = threshold_for_attacks(found, outputs.score[usual], rate)

@@ -168,5 +168,5 @@ def test_networks_agree_with_the_standard_library(tmp_path, base):
 def test_any_text_gives_entries_or_faults(tmp_path_factory, parts):
     entries, faults = read(tmp_path_factory.getbasetemp(), "".join(parts))
     assert entries["sort"].null_count() == 0
-    assert all(fault.line for fault in faults)
+    assert len(entries) or faults
     assert len(Index(entries).find(entries["value"])) <= len(entries)

@@ -1,13 +1,16 @@
 import hashlib
 import random
+from datetime import timedelta
 
 import pytest
 
 from tests.rules.logs.stream import START, event, table, told
 from tests.rules.signatures.watching import file_batch, flow, flow_batch, numbered, saved, watched
 from tocsin.alerts.coverage import covering
+from tocsin.pipeline.snapshots import capture, parts_of, restore
 from tocsin.records import events, mail
 from tocsin.records.batch import Batch, Layout
+from tocsin.records.horizon import Horizon
 from tocsin.rules.signatures import tally
 
 HASH = hashlib.md5(b"tool").hexdigest()
@@ -41,8 +44,8 @@ def test_flows_are_graded_by_who_began_and_whether_it_was_answered(rules):
     assert told(found) == [
         "high: 10.0.0.1 reached the listed address 203.0.113.9 and 1 other, 2 times",
         "medium: 10.0.0.2 tried in vain to reach the listed address 2001:db8::9",
-        "medium: 203.0.113.7 is listed, and connected and got an answer",
-        "low: 203.0.113.8 is listed, and knocked in vain",
+        "medium: 203.0.113.7 connected from a listed address",
+        "low: 203.0.113.8 knocked in vain from a listed address",
         "medium: 10.0.0.4 looked up the listed domain a.bad.test",
         "high: 10.0.0.5 reached the listed domain bad.test",
     ]
@@ -86,6 +89,16 @@ def test_cuts_change_nothing_even_past_the_limit(rules, monkeypatch):
     assert {str(found.severity) for found in listed(cut)} == {"high"}
 
 
+def test_a_resumed_stream_keeps_its_hits_when_the_list_has_changed(rules, tmp_path):
+    before = watched(rules, flow_batch([flow("10.0.0.1", "203.0.113.9")]))
+    after = restore(watched(saved(tmp_path, feed_txt="other.test")), capture(before))
+    assert listed(after) == listed(before) != []
+    for part in parts_of(after):
+        if isinstance(part, tally.Tally):
+            part.retire(Horizon(START + timedelta(days=1), {}))
+    assert (listed(after), after.remarks()) == ([], {})
+
+
 def test_events_by_origin_text_and_fields(rules):
     rows = [
         event(0, user="ann", origin="203.0.113.9", outcome="success", message="from 203.0.113.9"),
@@ -98,8 +111,8 @@ def test_events_by_origin_text_and_fields(rules):
     ]
     found = listed(watched(rules, Batch(Layout("test", events.KIND), table(rows))), events.KIND)
     assert told(sorted(found, key=lambda one: one.start)) == [
-        "high: 203.0.113.9 is listed, and got in as ann",
-        "low: 203.0.113.8 is listed, and tried in vain as root",
+        "high: 203.0.113.9 got in as ann from a listed address",
+        "low: 203.0.113.8 tried in vain as root from a listed address",
         f"high: pc1 had a file with the listed MD5 hash {HASH}",
         "medium: bob had an event that names the listed domain bad.test",
         "medium: cy had an event that names the listed address 203.0.113.1 and 1 other",

@@ -16,17 +16,19 @@ def test_a_mixed_folder_is_sorted_by_content_and_its_clutter_left_alone(tmp_path
     (tmp_path / "logo.png").write_bytes(b"\x89PNG\0\0")
     saved(tmp_path, a_txt=RULE, b_yml=YARA, c_yar="192.0.2.9\n", README_md=YARA, LICENSE="a.test\n")
     saved(tmp_path, notes_txt="Ask\nthe\ndesk\nat\nhelp.example.com\nfirst\n")
+    saved(tmp_path, whitelist_txt="192.0.2.2\n")
     given = Signatures([tmp_path, tmp_path / "c.yar"])
     assert [rule.heading.title for rule in given.sigma.rules] == ["Odd command"]
     assert (given.yara.written, given.lists.counts) == (1, {"address": 1})
     (note,) = given.notes()
-    assert note.startswith(f"Passed over {tmp_path / 'logo.png'}, {tmp_path / 'notes.txt'}: not")
+    passed = ", ".join(str(tmp_path / name) for name in ("logo.png", "notes.txt", "whitelist.txt"))
+    assert note.startswith(f"Passed over {passed}: not")
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("# only a comment\n", "give Sigma rules, YARA rules or a list"),
+        ("# only a comment\n", "mine: it is empty, or has only comments"),
         ('{"indicators": ["192.0.2.1"]}', "in plain text or CSV"),
         ("some\nplain words\n", "mine:2: 'plain' is no address"),
         ("\nrule a { condition: nope }", "mine:2: rule a: unknown identifier `nope`"),

@@ -69,7 +69,7 @@ def test_alerts_alone_are_one_case_whichever_way_their_packets_went(logged):
     assert (str(case.severity), case.start, case.techniques) == ("high", START, ("T1041", "T1071"))
     assert case.reasons == (
         "sid 9000001, Malware, severity 1, allowed",
-        "to 203.0.113.9, ports 80, 60000; about a.test/in, in the reply",
+        "to 203.0.113.9, ports 80, 60000; for a.test/in and 1 more",
     )
     assert [pointer.line for pointer in case.worst.pointers] == [1, 2, 3, 4]
     assert (result.errors, result.scored, result.sources[0].skipped) == ({}, 0, {})

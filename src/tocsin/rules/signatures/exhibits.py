@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tocsin.records import files, mail
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import ByteRange, Exhibit, Finding, Pointer, Severity
+from tocsin.records.horizon import Horizon
 
 # Past the first limit, only the first few hits of each rule are kept, up to the second.
 _FREELY_KEPT, _MOST_KEPT, _ALWAYS_KEPT_OF_A_RULE = 10_000, 20_000, 10
@@ -32,10 +33,10 @@ class Exhibits:
         self._kept: Counter[str] = Counter()
 
     def add(self, batch: Batch, row: Mapping[str, Any], hit: Hit) -> None:
-        if not self._has_room(hit.rule):
+        if not self._has_room(hit.behaviour):
             self.remarks[f"hits of {hit.rule} that there was no room to tell"] += 1
             return
-        self._kept[hit.rule] += 1
+        self._kept[hit.behaviour] += 1
         is_attached = batch.layout.name == files.ATTACHED.name
         name, recipient = row.get("name"), row.get("recipient")
         attachment = f"the attachment {name}" if name else "an attachment"
@@ -65,7 +66,12 @@ class Exhibits:
         )
         self.findings[mail.KIND if is_attached else files.KIND].append(finding)
 
-    def _has_room(self, rule: str) -> bool:
+    def retire(self, horizon: Horizon) -> None:
+        for found in self.findings.values():
+            found[:] = [one for one in found if not horizon.is_past(one.end, one.actor)]
+        self._kept = Counter(one.behaviour for found in self.findings.values() for one in found)
+
+    def _has_room(self, behaviour: str) -> bool:
         kept = sum(map(len, self.findings.values()))
         most = _MOST_OF_A_RULE if kept < _FREELY_KEPT else _ALWAYS_KEPT_OF_A_RULE
-        return kept < _MOST_KEPT and self._kept[rule] < most
+        return kept < _MOST_KEPT and self._kept[behaviour] < most

@@ -51,7 +51,7 @@ class SensorAlerts:
             records=1,
             detail=pl.concat_str(
                 pl.when("is_reply").then(pl.lit("in the reply")),
-                "about " + pl.coalesce("url", "server_name"),
+                "for " + pl.coalesce("url", "server_name").str.extract(r"^([^?]{1,100})"),
                 separator=", ",
                 ignore_nulls=True,
             ),
@@ -125,7 +125,7 @@ def _reasons(group: Group, signature: _Signature) -> Iterator[str]:
     yield ", ".join(str(fact) for fact in facts if fact)
     if first.peer:
         details = [detail for detail in group.totals("detail") if detail]
-        detail = f"; {wording.listing(details, 2)}" if details else ""
+        detail = f"; {wording.listing(details, 1)}" if details else ""
         yield f"to {phrases.endpoints(group)}{detail}"
     if group.is_crowd:
         yield phrases.busiest(group)

@@ -17,7 +17,7 @@ class Language(Enum):
     LIST = auto()
 
 
-_HEAD_BYTES = 1 << 18
+_HEAD_BYTES, _STRAY_ZEROS = 1 << 18, 2
 _SIGMA = re.compile(r"^(?:logsource|detection|correlation):\s", re.MULTILINE)
 _YARA = re.compile(
     r"^[ \t]*(?:(?:(?:private|global)\s+)*rule\s+\w+\s*(?://.*\s*)?[:{]|include\s+\"|import\s+\")",
@@ -33,6 +33,8 @@ _PAPERWORK = re.compile(
     r"|.*(?:\.(?:md|rst|html?|py|sh|ps1|go|bak|orig)|~)",
     re.IGNORECASE,
 )
+# Collections keep these beside their indicators, in the same form.
+_OF_THE_HARMLESS = re.compile(r"(?i)(?:allow|white).?list|false.?positive|known.?good|benign")
 
 
 def survey(given: Path) -> dict[Path, Language | None]:
@@ -74,8 +76,8 @@ def _language(path: Path, *, is_named: bool) -> Language | None:
     marks = {Language.SIGMA: _SIGMA, Language.YARA: _YARA}
     if marked := [language for language, mark in marks.items() if mark.search(head)]:
         return claimed if claimed in marked else marked[0]
-    if "\0" in head or head.lstrip().startswith(("{", "[{", "[\n", "<")):
+    if head.count("\0") > _STRAY_ZEROS or head.lstrip().startswith(("{", "[{", "[\n", "<")):
         return claimed
-    if looks_like_a_list(head):
+    if looks_like_a_list(head) and (is_named or not _OF_THE_HARMLESS.search(path.name)):
         return Language.LIST
     return claimed or (Language.LIST if is_named else None)

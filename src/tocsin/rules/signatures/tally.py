@@ -9,10 +9,11 @@ import polars as pl
 
 from tocsin.records.batch import TIME
 from tocsin.records.evidence import POINTERS_KEPT, Pointer
+from tocsin.records.horizon import Horizon
 
 MOST_CELLS = 25_000
 # More strangers than this who do the same thing are told together.
-CROWD = 5
+MOST_APART = 5
 _QUIET = timedelta(days=1)
 _UNTIMED = datetime.min.replace(tzinfo=UTC)
 _TEXT_CHARACTERS = 300
@@ -81,6 +82,15 @@ class Tally:
             return []
         return [Cell(*row) for row in self._compact().sort("start", *_KEY).iter_rows()]
 
+    def subjects(self) -> pl.Series:
+        return self._compact()["subject"] if self._parts else pl.Series("subject", [], pl.Int64)
+
+    def retire(self, horizon: Horizon) -> None:
+        if self._parts:
+            cells, is_past = self._compact(), horizon.has_passed(pl.col("end"), "actor", "peer")
+            self._records -= int(cells.filter(is_past)["records"].sum())
+            self._parts = [cells.filter(~is_past)]
+
     def unkept(self) -> int:
         return self._records - int(self._compact()["records"].sum()) if self._parts else 0
 
@@ -136,12 +146,15 @@ class Group(NamedTuple):
 
 
 def grouped(
-    cells: Iterable[Cell], theme: Callable[[Cell], Hashable], may_crowd: Callable[[Cell], bool]
+    cells: Iterable[Cell],
+    theme: Callable[[Cell], Hashable],
+    may_crowd: Callable[[Cell], bool],
+    most_apart: int = MOST_APART,
 ) -> Iterator[Group]:
     """Cells of one theme are one finding for each actor and episode, or one for a crowd."""
     for alike in _by(cells, theme):
         crowd = [cell for cell in alike if may_crowd(cell)]
-        if len({cell.actor for cell in crowd}) > CROWD:
+        if len({cell.actor for cell in crowd}) > most_apart:
             yield Group(crowd, is_crowd=True)
             alike = [cell for cell in alike if not may_crowd(cell)]
         for own in _by(alike, lambda cell: cell.actor):

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 class SignatureWatch:
     """`sigma` is read here with the rest, and run with the other rules for logs."""
 
+    NOT_STATE = ("_home", "sigma", "_given", "_notes", "file_fields", "reads_records", "sightings")
+
     def __init__(self, paths: Sequence[str | PathLike[str]], home: HomeNet) -> None:
         self._home = home
         self._alerts = SensorAlerts()

@@ -50,7 +50,7 @@ class Wording:
         return tuple(dict.fromkeys(PLACEHOLDER.findall(self.did + self.tried + self.sequel)))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Heading:
     """What a finding says of the rule or correlation behind it.
 

@@ -1,6 +1,7 @@
 """Which entry of the lists, if any, each of some values meets."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -20,6 +21,10 @@ class Entry(NamedTuple):
     note: str | None
     tags: str | None
     severity: Severity
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "Entry":
+        return cls._make((*row[:-1], Severity(row[-1])))
 
 
 class _Sorted:
@@ -71,12 +76,12 @@ class Index:
         return any(sort in self.counts for sort in sorts)
 
     def entry(self, number: int) -> Entry:
-        *written, severity = self._entries.row(number)
-        return Entry._make((*written, Severity(severity)))
+        return Entry.of(self._entries.row(number))
 
-    def standing(self, numbers: pl.Series) -> pl.DataFrame:
-        """The `list` and `severity` of some entries."""
-        return self._entries.select("list", "severity")[numbers]
+    def entries(self, numbers: pl.Series) -> pl.DataFrame:
+        """As in `Entry`, after a `subject` that stays the same when a list is edited."""
+        subject = pl.struct("list", "value").hash().reinterpret(signed=True)
+        return self._entries[numbers].select(subject.alias("subject"), pl.all())
 
     def find(self, texts: pl.Series) -> pl.DataFrame:
         """For each distinct `text` that is listed, its `entry`, and its usual spelling as `met`."""

@@ -184,8 +184,9 @@ def _hits(
     rows = rows.sort("row", "entry")
     steps = pl.col("deed").replace_strict(_STEPS, return_dtype=pl.Int8)
     severity = (pl.col("severity") - steps).clip(lower_bound=1)
-    hits = rows.select("source", "record", "deed", "row", subject="entry", **about)
-    hits = hits.hstack(index.standing(rows["entry"])).with_columns(severity)
+    hits = rows.select("source", "record", "deed", "row", "entry", **about)
+    entries = index.entries(rows["entry"]).select("subject", "list", "severity")
+    hits = hits.hstack(entries).with_columns(severity)
     # A record that meets several entries of one finding is counted once.
     is_first = pl.struct("row", "deed", "severity", "list").is_first_distinct()
     return hits.with_columns(pl.col("records") * (is_first | pl.col("deed").is_in(BY_ENTRY)))

@@ -53,6 +53,8 @@ def read_lists(paths: Sequence[Path]) -> tuple[pl.DataFrame, set[Path], list[Fau
         tables.append(rows.filter(pl.col("why").is_null()).select(*ENTRY))
         if len(tables[-1]):
             usable.add(path)
+        elif rows.is_empty():
+            faults.append(Fault(path, None, "it is empty, or has only comments and headings"))
     return pl.concat(tables), usable, faults
 
 

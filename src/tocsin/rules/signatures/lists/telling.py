@@ -2,25 +2,28 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cache
 
 from tocsin.records import events, mail, wording
 from tocsin.records.evidence import TARGETS_KEPT, Finding, Role, Scope, Severity
 from tocsin.rules.signatures import grading, phrases
 from tocsin.rules.signatures.lists import values
 from tocsin.rules.signatures.lists.deeds import BY_ENTRY, MEANINGS, Deed
-from tocsin.rules.signatures.lists.index import Entry, Index
-from tocsin.rules.signatures.tally import Cell, Group, grouped
+from tocsin.rules.signatures.lists.index import Entry
+from tocsin.rules.signatures.tally import MOST_APART, Cell, Group, grouped
 
 _ENTRIES_TOLD = 3
+# Each message wants dealing with, and its sender may have a model's findings too.
+_MOST_SENDERS_APART = 25
 _MANY = {"flows": "addresses", events.KIND: "users or addresses", mail.KIND: "senders"}
 
 
 def tell(
-    kind: str, cells: Iterable[Cell], index: Index, stands_alone: Callable[[str], bool]
+    kind: str,
+    cells: Iterable[Cell],
+    entry: Callable[[int], Entry],
+    stands_alone: Callable[[str], bool],
 ) -> Iterator[Finding]:
     """An actor that `stands_alone` is never told as one of a crowd."""
-    entry = cache(index.entry)
 
     def theme(cell: Cell) -> Hashable:
         subject = cell.subject if cell.deed in BY_ENTRY else None
@@ -31,7 +34,8 @@ def tell(
             return False
         return cell.actor is not None and not stands_alone(cell.actor)
 
-    for group in grouped(cells, theme, may_crowd):
+    most_apart = _MOST_SENDERS_APART if kind == mail.KIND else MOST_APART
+    for group in grouped(cells, theme, may_crowd, most_apart):
         yield _finding(kind, group, [entry(subject) for subject in group.totals("subject")])
 
 
@@ -65,13 +69,15 @@ def _action(kind: str, group: Group, entries: Sequence[Entry]) -> str:
     meaning = MEANINGS[Deed(first.deed)]
     met = list(group.totals("detail"))
     if meaning.is_by_the_listed:
-        who = f"{actors:,} listed addresses" if group.is_crowd else "is listed, and"
+        if group.is_crowd:
+            return f"{actors:,} listed addresses {meaning.words}"
         users = f" as {wording.listing(met, 3)}" if kind == events.KIND and met else ""
-        return f"{who} {meaning.words}{'' if group.is_crowd else users}"
+        return f"{meaning.words}{users} from a listed address"
     sort = entries[0].sort.replace(values.NETWORK, values.ADDRESS)
-    shown = met[0].rpartition("@")[2] if sort == values.DOMAIN else met[0]
+    if sort == values.DOMAIN:
+        met = list(dict.fromkeys(text.rpartition("@")[2] for text in met))
     others = f" and {wording.count(len(met) - 1, 'other')}" if met[1:] else ""
-    action = meaning.words.format(f"the listed {sort} {shown}{others}")
+    action = meaning.words.format(f"the listed {sort} {met[0]}{others}")
     if group.is_crowd:
         return f"{actors:,} {_MANY[kind]} {action}"
     return action if first.actor else f"Something {action}"

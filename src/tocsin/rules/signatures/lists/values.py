@@ -26,7 +26,8 @@ _range = re.compile(r"([0-9a-f:.]+)-([0-9a-f:.]+)").fullmatch
 _network = re.compile(r"([0-9a-f:.]+)/([0-9.]+)").fullmatch
 _mail = re.compile(r"(?:mailto:)?<?([^\s@/:<]*)@([^\s@/>]+)>?").fullmatch
 _url = re.compile(
-    r"(?:[a-z]+://)?(?:[^/?#\s]*@)?(?:\[([^]]+)\]|([^/?#:\s]+))(?::[0-9]*)?([/?][^#\s]*)?(?:#\S*)?"
+    r"(?:[a-z]+://)?+(?:[^/?#\s]*@)?+(?:\[([^]]+)\]|([^/?#:\s]++))"
+    r"(?::[0-9]*)?([/?][^#\s]*+)?(?:#\S*)?"
 ).fullmatch
 
 _DEFANGED = {
@@ -133,7 +134,7 @@ def numbers(addresses: pl.Series) -> pl.Series:
     """`number` for each, at once."""
     octets = addresses.str.split_exact(".", 3).struct.unnest().cast(pl.UInt64, strict=False)
     parts = [octet * 256 ** (3 - place) for place, octet in enumerate(octets)]
-    found = (parts[0] + parts[1] + parts[2] + parts[3] + _MAPPED).cast(pl.UInt128)
+    found: pl.Series = (parts[0] + parts[1] + parts[2] + parts[3] + _MAPPED).cast(pl.UInt128)
     others = found.is_null().arg_true()
     rest = pl.Series([number(address) for address in addresses[others]], dtype=pl.UInt128)
     return found.scatter(others, rest) if len(others) else found

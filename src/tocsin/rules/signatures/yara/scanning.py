@@ -26,6 +26,7 @@ _NOT_OF_TECHNIQUES = ("author", "hash", "id", "uuid", "fingerprint")
 
 
 class YaraRules:
+    NOT_STATE = ("_compiled",)
     file_fields = frozenset({files.CONTENT})
 
     def __init__(self, compiled: Compiled) -> None:

@@ -35,9 +35,16 @@ def test_a_mixed_folder_is_sorted_by_content_and_its_clutter_left_alone(tmp_path
     ],
 )
 def test_a_path_with_nothing_usable_is_an_error(tmp_path, text, message):
-    saved(tmp_path, mine=text, good=YARA)
+    saved(tmp_path, mine=text)
     with pytest.raises(InputError, match=message):
-        Signatures([tmp_path / "good", tmp_path / "mine"])
+        Signatures([tmp_path / "mine"])
+
+
+def test_a_wholly_broken_file_does_not_stop_the_others(tmp_path):
+    saved(tmp_path, mine="rule a { condition: nope }", good=YARA)
+    given = Signatures([tmp_path / "good", tmp_path / "mine"])
+    assert given.yara.written == 1
+    assert "mine:1: rule a: unknown identifier" in next(given.notes())
 
 
 def test_an_empty_or_missing_folder_is_an_error(tmp_path):

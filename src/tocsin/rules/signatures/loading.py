@@ -21,7 +21,7 @@ _FAULTS_IN_AN_ERROR = 10
 
 
 class Signatures:
-    """What is broken is skipped and told. A path with nothing usable in it is an error."""
+    """What is broken is skipped and told. It is an error if a path has no rule, or none works."""
 
     def __init__(self, paths: Sequence[str | PathLike[str]]) -> None:
         self.sigma: RuleSet | None = None
@@ -41,8 +41,9 @@ class Signatures:
         )
         usable = {path.resolve() for path in self._usable}
         for given, found in surveys.items():
-            if usable.isdisjoint(own := {path.resolve() for path in found}):
-                faults = (fault for fault in self._faults if fault.path.resolve() in own)
+            own = {path.resolve() for path in found}
+            faults = [fault for fault in self._faults if fault.path.resolve() in own]
+            if usable.isdisjoint(own) and not (usable and faults):
                 why = "; ".join(tell_faults(faults, _FAULTS_IN_AN_ERROR))
                 raise InputError(f"nothing in {given} can be run: {why or f'give {_NEITHER}'}")
 

@@ -111,6 +111,10 @@ def _batches(rows: _Labelled) -> Iterator[Batch]:
             values = [record.fields[name] for record in records]
             dtype = None if layout.is_plain else schema.get(name)
             columns.append(pl.Series(name, values, dtype, strict=False))
+        # What the hosts did around a record cannot be worked out again from so few. In a plain
+        # table, these columns would be taken for the input's own.
+        for name in () if layout.is_plain else records[0].context:
+            columns.append(pl.Series(name, [r.context.get(name) for r in records], strict=False))
         table = pl.DataFrame([*columns, pl.Series(LABEL, labels)])
         table = table.with_columns(pl.col(pl.Null).cast(pl.Float64))
         yield Batch(replace(layout, passengers=frozenset({LABEL})), table)

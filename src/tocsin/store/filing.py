@@ -114,7 +114,7 @@ class Filing:
                 )
                 standing.settle(db, number, self._rules)
             else:
-                db.execute("DELETE FROM cases WHERE number = ?", [number])
+                standing.remove(db, number)
         self._filed.ids = [self._name(self._heir(number)) for number in self._numbers]
         return self._filed
 
@@ -179,7 +179,7 @@ class Filing:
         both = [self._heir(number), number]
         self._db.execute("UPDATE former_ids SET number = ? WHERE number = ?", both)
         self._db.execute(_KEEP_ID, both)
-        self._db.execute("DELETE FROM cases WHERE number = ?", [number])
+        standing.remove(self._db, number)
 
     def _heir(self, number: int) -> int:
         while number in self._heirs:

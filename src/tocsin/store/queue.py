@@ -8,14 +8,16 @@ from datetime import UTC, date, datetime, time
 from sqlite3 import Row
 from typing import Literal
 
+import numpy as np
+
 from tocsin.records.allowing import as_network
 from tocsin.records.evidence import Severity
 from tocsin.store.database import Connection
 from tocsin.store.documents import as_json, moment, plain, ticks
-from tocsin.store.standing import DAY_TICKS, SUBJECT, Status, address_range, searchable
+from tocsin.store.standing import DAY_TICKS, SUBJECT, Status, address_range
 
 _ORDERS = {"worst": "place", "newest": "start DESC", "oldest": "start"}
-_MOST_WORDS, _LARGEST = 8, (1 << 63) - 1
+_MOST_CHARACTERS, _LARGEST = 500, (1 << 63) - 1
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Query:
     Attributes:
         statuses: If empty, all but the withdrawn.
         subject: A host, network, user, sender or file hash that the case names.
-        text: Words that are all in its subjects, steps or reasons, in any letter case.
+        text: Words, or their starts, that are all in its subjects, steps or reasons.
         since: With `until`, which is excluded, a time in which the case was going on.
         day: The UTC day on which it began.
         over_budget: Only the cases that the daily budget cut, or only the others.
@@ -88,7 +90,7 @@ class Page:
 
 
 def page(db: Connection, query: Query) -> Page:
-    where, values = _conditions(query)
+    where, values = _conditions(db, query)
     statuses = set(query.statuses) or set(Status) - {Status.WITHDRAWN}
     found = Page((), 0, Counter(), Counter(), Counter(), {})
     groups = db.execute(
@@ -164,15 +166,15 @@ def naming(subject: str) -> tuple[str, list[object]]:
     return query, [SUBJECT, plain(subject.casefold())]
 
 
-def _conditions(query: Query) -> tuple[str, list[object]]:
+def _conditions(db: Connection, query: Query) -> tuple[str, list[object]]:
     """Only these fixed phrases go into the SQL. All that was typed or scanned is a parameter."""
     conditions: list[tuple[str, list[object]]] = [("1", [])]
     if subject := query.subject.strip():
-        select, values = naming(subject)
-        conditions.append((f"number IN ({select})", values))
-    if words := searchable(query.text).split()[:_MOST_WORDS]:
-        has_all = " AND ".join(["instr(text, ?)"] * len(words))
-        conditions.append((f"number IN (SELECT number FROM words WHERE {has_all})", [*words]))
+        conditions.append(_among(db, *naming(subject)))
+    if words := plain(query.text)[:_MOST_CHARACTERS].replace('"', " ").split():
+        # In quotes, nothing has a meaning to the search engine.
+        phrases = " ".join(f'"{word}"*' for word in dict.fromkeys(words))
+        conditions.append(_among(db, "SELECT rowid AS number FROM words(?)", [phrases]))
     if query.since:
         conditions.append(("end >= ?", [_ticks(query.since)]))
     if query.until:
@@ -185,6 +187,15 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
         conditions.append(("over_budget = ?", [query.over_budget]))
     where = " AND ".join(phrase for phrase, _ in conditions)
     return where, [value for _, values in conditions for value in values]
+
+
+def _among(db: Connection, select: str, values: list[object]) -> tuple[str, list[object]]:
+    """A byte for each case is several times quicker to make and to consult than `IN` is."""
+    (joined,) = db.execute(f"SELECT group_concat(number) FROM ({select})", values).fetchone()
+    numbers = np.fromstring(joined or "0", np.int64, sep=",")
+    mask = np.zeros(numbers.max() + 1, np.uint8)
+    mask[numbers] = 1
+    return "substr(?, number + 1, 1) = x'01'", [mask.tobytes()]
 
 
 def _ticks(given: datetime) -> int:

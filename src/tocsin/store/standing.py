@@ -1,7 +1,6 @@
 """Where a case stands, given its verdicts and the suppressions, and how the queue lists it."""
 
 import json
-import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
@@ -18,7 +17,7 @@ from tocsin.store.merging import are_alike, whose
 
 DAY_TICKS = 86_400_000_000
 SUBJECT, BEHAVIOUR, PORT = "subject", "behaviour", "port"
-_SUBJECTS_LISTED, _SEARCHED_CHARACTERS = 8, 2000
+_SUBJECTS_LISTED, _SEARCHED_CHARACTERS = 8, 20_000
 
 
 class Status(StrEnum):
@@ -134,12 +133,13 @@ def index(db: Connection, number: int, case: Case) -> None:
     steps = (text for f in case.timeline for text in (f.action, f.behaviour, *f.techniques))
     reasons = (reason for finding in case.timeline for reason in finding.reasons)
     words = dict.fromkeys([*case.subjects, *steps, *reasons])
-    text = searchable("\n".join(words)[:_SEARCHED_CHARACTERS])
-    db.execute("INSERT OR REPLACE INTO words VALUES (?, ?)", [number, text])
+    text = plain("\n".join(words)[:_SEARCHED_CHARACTERS])
+    db.execute("INSERT OR REPLACE INTO words (rowid, text) VALUES (?, ?)", [number, text])
 
 
-def searchable(text: str) -> str:
-    return re.sub(r"[^\S\n]+", " ", plain(text).casefold())
+def remove(db: Connection, number: int) -> None:
+    db.execute("DELETE FROM cases WHERE number = ?", [number])
+    db.execute("DELETE FROM words WHERE rowid = ?", [number])
 
 
 def address_range(network: Network) -> tuple[bytes, bytes]:

@@ -69,10 +69,8 @@ CREATE TABLE names (
 CREATE INDEX names_by_name ON names (role, name);
 CREATE INDEX names_by_address ON names (address) WHERE address IS NOT NULL;
 
-CREATE TABLE words (
-    number INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
-    text TEXT NOT NULL
-);
+-- Its rowid is a case's number.
+CREATE VIRTUAL TABLE words USING fts5 (text, columnsize = 0);
 
 CREATE TABLE records (
     number INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,

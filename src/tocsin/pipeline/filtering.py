@@ -85,7 +85,7 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
         attachments=flagged,
         rules=hits,
         unread=unread,
-        notes=tuple(watchers.notes()),
+        notes=(*watchers.notes(), *(f"{n:,} {what}." for what, n in watchers.remarks().items())),
     )
 
 

@@ -8,7 +8,7 @@ The figure is macro-F1 for families, and average precision at 1 in 21 for the bi
 
 import tarfile
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -167,7 +167,9 @@ def cross_validated(folder: Path, data: str, method: str, augment: str, seed: in
     yield {"figure": figure(names[classes], labels, scores)}
 
 
-def experiments(seeds: range) -> dict[str, tuple[object, Iterator[dict[str, object]]]]:
+def experiments(
+    seeds: range,
+) -> dict[str, tuple[Callable[..., Measured], Iterator[dict[str, object]]]]:
     """For each table, what measures a row and the settings of every row."""
     return {
         "methods": (

@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from tocsin.model.thresholds import benign_threshold, threshold_between, trimmed_threshold
+from tocsin.model.thresholds import (
+    benign_threshold,
+    threshold_between,
+    threshold_for_unknown,
+    trimmed_threshold,
+)
 
 DRAWS = {
     "normal": lambda random, n: random.normal(size=n),
@@ -50,3 +55,11 @@ def test_equal_scores_raise_no_alert(threshold, count):
 )
 def test_a_threshold_from_few_benign_scores_stays_below_the_threats(benign, threats, expected):
     assert threshold_between(np.array(benign, float), np.array(threats, float), 0.001) == expected
+
+
+@pytest.mark.parametrize(
+    ("strangers", "expected"),
+    [(range(2000, 2100), 989), (range(800, 1000), 849), (range(999), 989), ([], 949)],
+)
+def test_known_records_are_called_unknown_only_where_that_finds_strangers(strangers, expected):
+    assert threshold_for_unknown(np.arange(999.0), np.array(strangers, float)) == expected

@@ -44,7 +44,7 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
     evidence = []
     for part in rows.iter_slices(_ROWS_AT_ONCE):
         arrays = encoder.encode(part)
-        logits, *neighbours = model.fetch(arrays, ("logits", *NEAREST_OUTPUTS))
+        scores, logits, *neighbours = model.fetch(arrays, ("score", "logits", *NEAREST_OUTPUTS))
         threats = model.likeliest_threats(logits.mean(1))
         for row, about in enumerate(part.select("size", "^width$").iter_rows(named=True)):
             own = {name: array[row : row + 1] for name, array in arrays.items()}
@@ -52,18 +52,24 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
                 Neighbour(digests[n].tobytes().hex(), labels[classes[n]], round(float(likeness), 3))
                 for likeness, n in zip(*(output[row] for output in neighbours), strict=True)
             )
-            effects = partial(_effects, model, own, threats[row])
+            (whole,) = _standing(model, scores[row, None], logits[row, None], threats[row])
+            effects = partial(_effects, model, whole, threats[row])
             reasons = contrasts.reasons(own, threats[row], effects if with_ranges else None)
             ranges = telling_ranges(own, effects, **about) if with_ranges else ()
             evidence.append(FileEvidence(reasons, ranges, nearest))
     return evidence
 
 
-def _effects(model: Model, own: Arrays, threat: int, changed: Arrays) -> NDArray[np.float32]:
-    """How far each change to a file lowers its score, or among threats its class's log-odds."""
-    both = {name: np.concatenate([array, changed[name]]) for name, array in own.items()}
-    scores, logits = model.fetch(both, ("score", "logits"))
-    if model.manifest.classes and not any(model.manifest.benign):
-        mean = logits.mean(1)
-        scores = mean[:, threat] - np.logaddexp.reduce(np.delete(mean, threat, 1), axis=1)
-    return np.asarray(scores[0] - scores[1:])
+def _effects(model: Model, whole: float, threat: int, changed: Arrays) -> NDArray[np.float32]:
+    """How far each change to a file lowers its standing from the `whole` file's."""
+    return whole - _standing(model, *model.fetch(changed, ("score", "logits")), threat)
+
+
+def _standing(
+    model: Model, scores: NDArray[np.float32], logits: NDArray[np.float32], threat: int
+) -> NDArray[np.float32]:
+    """The scores, or where all classes are threats the log-odds of this one."""
+    if any(model.manifest.benign) or not model.manifest.classes:
+        return scores
+    mean = logits.mean(1)
+    return np.asarray(mean[:, threat] - np.logaddexp.reduce(np.delete(mean, threat, 1), axis=1))

@@ -15,6 +15,10 @@ _EXCESS = 20
 _WEAKEST = 0.02
 # The far end of few benign scores is where this many times the asked rate lies beyond.
 _LEEWAY = 10
+# Shares of records of known classes that may be called unknown, and what each point of that
+# costs, against a point of the others that are not.
+_UNKNOWN_RATE, _UNKNOWN_RATES = 0.05, (0.01, 0.02, 0.05, 0.1, 0.15)
+_KNOWN_COST = 2
 
 
 def is_extrapolated(records: int, rate: float) -> bool:
@@ -78,6 +82,15 @@ def threshold_on_odds(benign: NDArray[np.floating], rate: float) -> float:
         return benign_threshold(benign, rate)
     passing = np.sort(benign)[::-1][int(rate * len(benign)) + 1 :]
     return float(np.max(passing, initial=-math.log(rate)))
+
+
+def threshold_for_unknown(known: NDArray[np.floating], strangers: NDArray[np.floating]) -> float:
+    """The anomaly that best parts new records of known classes from those of other classes."""
+    if not len(strangers):
+        return benign_threshold(known, _UNKNOWN_RATE)
+    limits = {rate: benign_threshold(known, rate) for rate in _UNKNOWN_RATES}
+    gains = {rate: np.mean(strangers > at) - _KNOWN_COST * rate for rate, at in limits.items()}
+    return limits[max(gains, key=lambda rate: gains[rate])]
 
 
 def _count_suspects(falling: NDArray[np.float64]) -> int:

@@ -11,7 +11,7 @@ from tocsin.learning.files import methods
 from tocsin.learning.files.folds import NEVER_HELD, Folds
 from tocsin.model.manifest import Calibration, Training, Trial
 from tocsin.model.model import Model
-from tocsin.model.thresholds import benign_threshold, threshold_between, trimmed_threshold
+from tocsin.model.thresholds import threshold_between, threshold_for_unknown, trimmed_threshold
 from tocsin.pipeline.assembly import described, fit_encoder, with_labels
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
@@ -20,8 +20,6 @@ from tocsin.records import files, wording
 from tocsin.records.errors import InputError, TooLittleDataError
 from tocsin.records.labels import Classes
 
-# The share of new files of known classes that are called unknown.
-UNKNOWN_RATE = 0.05
 LEAST_USUAL = 30
 
 
@@ -58,7 +56,7 @@ def fit_file_model(
     )
     rate, held_out = options.false_alarm_rate, len(held.rows)
     threshold = trial = None
-    unknown_threshold = benign_threshold(held.anomalies, UNKNOWN_RATE)
+    unknown_threshold = threshold_for_unknown(held.anomalies, held.strangers)
     if not classes:
         threshold = unknown_threshold = trimmed_threshold(held.scores, rate)
     elif any(benign):

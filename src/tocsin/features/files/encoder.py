@@ -53,7 +53,7 @@ class FileEncoder(BaseModel):
 
     @property
     def rows_per_run(self) -> int:
-        return 8 if self.picture == files.PLOT and not self.is_summarised else 64
+        return 16 if self.picture == files.PLOT and not self.is_summarised else 64
 
     @property
     def measures(self) -> tuple[Measure, ...]:

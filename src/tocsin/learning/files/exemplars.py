@@ -32,7 +32,7 @@ def lay_out(views: Views, values: Tensor) -> None:
         spans.append((span, is_there))
         if is_there.any():
             views.middles[:, span], views.slopes[:, span] = _stretches(values[is_there, span])
-    ranks = torch.cat([views.ranks(part) for part in values.split(_ROWS_AT_ONCE)])
+    ranks = torch.cat([views.ranks(part) for part in torch.split(values, _ROWS_AT_ONCE)])
     for view, (span, is_there) in enumerate(spans):
         if is_there.any():
             views.mean_rank[span] = mean = ranks[is_there, span].mean(0)
@@ -41,7 +41,7 @@ def lay_out(views: Views, values: Tensor) -> None:
 
 @torch.no_grad()
 def placed(views: Views, values: Tensor, rows: Tensor) -> Tensor:
-    return torch.cat([views(values[part]) for part in rows.split(_ROWS_AT_ONCE)])
+    return torch.cat([views(values[part]) for part in torch.split(rows, _ROWS_AT_ONCE)])
 
 
 @torch.no_grad()
@@ -64,7 +64,7 @@ def fit_exemplars(
     if targets.shape[1] == 1:
         return exemplars
     likeness = places.new_empty(len(rows), voters)
-    for part in torch.arange(len(rows)).split(_ROWS_AT_ONCE):
+    for part in torch.split(torch.arange(len(rows)), _ROWS_AT_ONCE):
         own = exemplars(places[part])
         likeness[part] = own[:, :voters]
         nearest_others = own.topk(min(CROWD + 1, count)).values[:, 1:]
@@ -80,7 +80,7 @@ def _votes(likeness: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     # Small classes aim higher, since the ridge pulls their few votes down further.
     aims = targets * (weights @ targets / weights.sum() * targets.shape[1]).clamp(min=1e-9) ** -0.25
     sums = system.new_zeros(voters, targets.shape[1])
-    for part in torch.arange(len(likeness)).split(MOST_VOTERS):
+    for part in torch.split(torch.arange(len(likeness)), MOST_VOTERS):
         block = likeness[part].double()
         weighted = block.T * weights[part]
         system += weighted @ block

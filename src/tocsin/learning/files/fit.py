@@ -26,6 +26,7 @@ from tocsin.learning.fit import FittedScorer, as_tensors
 from tocsin.learning.loop import (
     Augmentation,
     Draw,
+    Inputs,
     Progress,
     Schedule,
     in_parts,
@@ -43,15 +44,21 @@ _FILES_FOR_FULL_STEPS = 500
 _LEAST_STEPS, _MOST_STEPS = 100, 8000
 _ROWS_AT_ONCE = 128
 _SMOOTHING = 0.02
+_STRANGER_TURNS = 4
 _PLACES = "places"
 
 
 class HeldOut(NamedTuple):
-    """One file of each group that some part of the net did not learn from, as that part saw it."""
+    """One file of each group that some part of the net did not learn from, as that part saw it.
+
+    Attributes:
+        strangers: The anomalies of files whose whole class was left out, where that was tried.
+    """
 
     rows: NDArray[np.int64]
     scores: NDArray[np.float32]
     anomalies: NDArray[np.float32]
+    strangers: NDArray[np.float32]
 
 
 def fit_files(
@@ -102,7 +109,7 @@ class _Fitting:
     def __init__(
         self,
         encoder: FileEncoder,
-        rows: dict[str, Tensor],
+        rows: Inputs,
         folds: Folds,
         benign: tuple[bool, ...],
         method: str,
@@ -134,7 +141,7 @@ class _Fitting:
 
     def learn(self, augment: Sequence[Augmentation], progress: Progress | None) -> None:
         net, method = self.net, self._method
-        seen = {self._name: self._picture}
+        seen: Inputs = {self._name: self._picture}
         if net.is_fused:
             lay_out(net.views, self._values[self.remembered])
             seen[_PLACES] = placed(net.views, self._values, torch.arange(len(self._picture)))
@@ -178,22 +185,38 @@ class _Fitting:
             net.blend.copy_(weighing.blend(opinions, classes, weights))
         is_right = net.weigh(opinions)[0][:, 0].argmax(1) == classes
         net.sureness.copy_(weighing.sureness(opinions.anomaly, is_right))
-        return HeldOut(rows.numpy(), net.weigh(opinions)[1].numpy(), opinions.anomaly.numpy())
+        found = (rows, net.weigh(opinions)[1], opinions.anomaly, self._strangers(is_first))
+        return HeldOut(*(tensor.numpy() for tensor in found))
 
-    @torch.no_grad()
+    def _strangers(self, is_first: Tensor) -> Tensor:
+        """A published net cannot tell, as it is its own view and has seen every class."""
+        net, anomalies = self.net, [torch.zeros(0)]
+        if net.is_fused and len(net.shape.benign) > 2:
+            turns = self.classes % _STRANGER_TURNS
+            for turn in turns.unique():
+                others = self._order[turns[self._order] != turn]
+                rows = (is_first & (turns == turn)).nonzero()[:, 0]
+                anomalies.append(self._consulted(net.views, others, rows)[1])
+        return torch.cat(anomalies)
+
     def _without(self, fold: int, rows: Tensor) -> Opinions:
         """What is made of these rows by views, exemplars and a member that lack their fold."""
         others = self._order[self._fold[self._order] != fold]
         views = Views(self.net.views.widths)
         views.weights.copy_(self.net.views.weights)
         lay_out(views, self._values[others[:MOST_EXEMPLARS]])
+        logits = self._logits[rows, fold % self._logits.shape[1], None]
+        return Opinions(logits, *self._consulted(views, others, rows))
+
+    @torch.no_grad()
+    def _consulted(self, views: Views, others: Tensor, rows: Tensor) -> list[Tensor]:
+        """The votes on these rows, and their anomalies, from exemplars among the others."""
         exemplars = self._exemplars(views, others)
         said = [
             self.net.consult(exemplars, exemplars(views(self._values[part])))
-            for part in rows.split(_ROWS_AT_ONCE)
+            for part in torch.split(rows, _ROWS_AT_ONCE)
         ]
-        member = fold % self._logits.shape[1]
-        return Opinions(self._logits[rows, member, None], *map(torch.cat, zip(*said, strict=True)))
+        return [torch.cat(parts) for parts in zip(*said, strict=True)]
 
     def _exemplars(self, views: Views, rows: Tensor) -> Exemplars:
         targets = nn.functional.one_hot(self.classes, self._logits.shape[2]).double()

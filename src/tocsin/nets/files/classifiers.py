@@ -10,6 +10,8 @@ from tocsin.records.files import HEAD_BYTES, PLOT_SIDE
 
 # About the mean and the deviation of executables' pixels.
 _GREY, _CONTRAST = 100, 50
+# Convolutions run twice as fast on whole blocks of channels, so filters of zeros fill them up.
+_CHANNEL_BLOCK = 16
 
 
 class Classifier(nn.Module):
@@ -27,12 +29,12 @@ class ReferenceCnn(Classifier):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.convolutions = nn.ModuleList([nn.Conv2d(1, 30, 3), nn.Conv2d(30, 15, 3)])
+        self.first, self.second = nn.Conv2d(1, 30, 3), nn.Conv2d(30, 15, 3)
         self.wide, self.narrow = nn.Linear(15 * 14 * 14, 128), nn.Linear(128, 50)
         self.head = nn.Linear(50, classes)
 
     def forward(self, plot: Tensor) -> Tensor:
-        maps = self.dropped(_convolved(plot, list(self.convolutions)), 0.25)
+        maps = self.dropped(_convolved(plot, [self.first, self.second]), 0.25)
         return torch.relu(self.narrow(self.dropped(self.wide(maps).relu(), 0.5)))
 
 
@@ -41,11 +43,11 @@ class ByteCnn(Classifier):
 
     def __init__(self, classes: int) -> None:
         super().__init__()
-        self.convolutions = nn.ModuleList([nn.Conv2d(1, 32, 3), nn.Conv2d(32, 64, 3)])
+        self.first, self.second = nn.Conv2d(1, 32, 3), nn.Conv2d(32, 64, 3)
         self.dense, self.head = nn.Linear(64 * 2 * 2, 128), nn.Linear(128, classes)
 
     def forward(self, head: Tensor) -> Tensor:
-        return torch.relu(self.dense(_convolved(head, list(self.convolutions))))
+        return torch.relu(self.dense(_convolved(head, [self.first, self.second])))
 
 
 class ByteMlp(Classifier):
@@ -86,9 +88,20 @@ def _standard(picture: Tensor) -> Tensor:
     return (picture.float() - _GREY) / _CONTRAST
 
 
-def _convolved(picture: Tensor, convolutions: Sequence[nn.Module]) -> Tensor:
+def _convolved(picture: Tensor, convolutions: Sequence[nn.Conv2d]) -> Tensor:
     # With channels last in memory, PyTorch pools several times faster.
-    maps = _standard(picture)[..., None].permute(0, 3, 1, 2)
-    for convolution in convolutions:
-        maps = nn.functional.max_pool2d(convolution(maps), 2).relu()
-    return maps.flatten(1)
+    maps, before = _standard(picture)[..., None].permute(0, 3, 1, 2), 1
+    for layer in convolutions:
+        assert layer.bias is not None
+        after = -(-layer.out_channels // _CHANNEL_BLOCK) * _CHANNEL_BLOCK
+        spare = after - layer.out_channels
+        weight = _with_zeros(_with_zeros(layer.weight, 1, before - layer.in_channels), 0, spare)
+        maps = nn.functional.conv2d(maps, weight, _with_zeros(layer.bias, 0, spare))
+        maps, before = nn.functional.max_pool2d(maps, 2).relu(), after
+    return maps[:, : convolutions[-1].out_channels].flatten(1)
+
+
+def _with_zeros(values: Tensor, axis: int, count: int) -> Tensor:
+    if not count:
+        return values
+    return torch.cat([values, *[torch.zeros_like(values.narrow(axis, 0, 1))] * count], axis)

@@ -44,7 +44,11 @@ class Views(nn.Module):
         """[rows, views, AXES + 1]: each view's place and weight, all 0 where values are NaN."""
         is_missing = values.isnan()
         ranks = self.ranks(values.masked_fill(is_missing, 0)) - self.mean_rank
-        views = zip(ranks.split(self.widths, 1), self.directions.split(self.widths), strict=True)
+        views = zip(
+            torch.split(ranks, self.widths, 1),
+            torch.split(self.directions, self.widths),
+            strict=True,
+        )
         places = []
         for view, directions in views:
             along = view @ directions

@@ -1,6 +1,7 @@
 """The architecture for mail."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,15 @@ _LEAST_STEPS, _MOST_STEPS = 200, 3000
 _GAINS = (1, 0.6, 0.3, 0.3)
 _SILENCED_SHARES = (0.1, 0.3, 0.3, 0.3)
 _DROPPED_SHARE = 0.1
+_PADDED_SHARE = 0.15
 _MOST_UNKNOWN_SHARE = 0.6
 # In log-odds, before any training.
 _DECEPTION_WEIGHT, _TRICK_WEIGHT = 3.0, 0.3
 
 _USUAL_ROWS = 4096
 _ROWS_AT_ONCE = 256
-_LEAST_SPREAD = 0.01
+# Added to the spread along every axis: a share of the mean one, and a floor.
+_SHRINKAGE, _LEAST_SPREAD = 0.1, 0.01
 _POINT_AXES = 256
 
 
@@ -48,10 +51,30 @@ def forget_tokens(inputs: Inputs) -> Inputs:
     return inputs | {TOKENS: torch.where(is_new & (tokens != 0), UNKNOWN, tokens) * is_kept}
 
 
-class MailNets:
-    augmentations: Sequence[Augmentation] = (forget_tokens,)
+@dataclass(frozen=True)
+class PadText:
+    """Puts the words of usual messages before or after some texts, as a spammer would.
 
+    Attributes:
+        usual: [rows, columns], their tokens.
+    """
+
+    usual: Tensor
+
+    def __call__(self, inputs: Inputs) -> Inputs:
+        tokens, width = inputs[TOKENS].clone(), fields.WIDTHS[fields.Channel.WORDS]
+        rows = (torch.rand(len(tokens)) < _PADDED_SHARE).nonzero()[:, 0]
+        before, after = self.usual[torch.randint(len(self.usual), (2, len(rows))), :width]
+        before = before * (torch.arange(width) < torch.randint(-width, width // 2, (len(rows), 1)))
+        words = torch.cat([before, tokens[rows, :width], after], 1)
+        packed = (words == 0).byte().argsort(dim=1, stable=True)[:, :width]
+        tokens[rows, :width] = words.gather(1, packed)
+        return inputs | {TOKENS: tokens}
+
+
+class MailNets:
     def __init__(self, encoder: MailEncoder, method: str) -> None:
+        self.augmentations: Sequence[Augmentation] = (forget_tokens,)
         if method != "default":
             raise InputError(f"there is no method {method!r} for mail; there is default")
 
@@ -69,6 +92,8 @@ class MailNets:
         return in_parts(inputs, folded).numpy()
 
     def new_net(self, benign: tuple[bool, ...], usual: Usual) -> MailNet:
+        if any(benign):
+            self.augmentations = (PadText(usual.inputs[TOKENS]), forget_tokens)
         net = MailNet(MailShape(benign, fields.BUCKETS, len(fields.TRICKS), fields.WIDTHS, _GAINS))
         priors = [
             _DECEPTION_WEIGHT if trick in fields.DECEPTIONS else _TRICK_WEIGHT
@@ -90,7 +115,7 @@ class MailNets:
         )
         spread = embeddings.std(0)
         net.usual_mean.copy_(embeddings.mean(0))
-        net.usual_spread.copy_(spread + 0.1 * spread.mean() + _LEAST_SPREAD)
+        net.usual_spread.copy_(spread + _SHRINKAGE * spread.mean() + _LEAST_SPREAD)
 
     def describe(self, net: MailNet) -> dict[str, Any]:
         return dict(_SHAPE_AS_JSON.dump_python(net.shape, mode="json"))

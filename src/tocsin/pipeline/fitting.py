@@ -44,9 +44,9 @@ def fit_model(
     kind = sample.kind
     if kind.name == files.KIND:
         return fit_file_model(sample, table, options, progress, left_out), +left_out
-    table, classes = with_labels(table, sample, options, left_out)
-    if kind.name == mail.KIND and (not classes or len(classes.names) < 2):
+    if kind.name == mail.KIND and len(sample.spellings) < 2:
         raise InputError(NEEDS_LABELS)
+    table, classes = with_labels(table, sample, options, left_out)
     if not classes:
         sampled = len(table)
         table, scopes = _without_suspects(table, scopes, suspects, kind)

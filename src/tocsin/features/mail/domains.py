@@ -43,7 +43,8 @@ def survey(hosts: pl.Series) -> pl.DataFrame:
     foreign = table.filter(host.str.contains(r"xn--|[^\x00-\x7f]"))["host"]
     seen = host.replace(foreign, [_as_seen(h) for h in foreign]) if len(foreign) else host
     looks = {_look(brand): brand for brand in BRANDS}
-    named = rf"(?:^|[.-])(?:{_LURES})?({'|'.join(looks)})(?:{_LURES})?[.-]"
+    lure = f"(?:{_look(_LURES)})?"
+    named = rf"(?:^|[.-]){lure}({'|'.join(looks)}){lure}[.-]"
     is_owner = name.is_in(BRANDS) & site.str.contains(r"\.(?:com|net|org|[a-z]{2})$")
     typo = name.replace_strict(_TYPOS, default=None, return_dtype=pl.String)
     borrowed = pl.col("seen").str.extract(named).replace(looks)
@@ -63,7 +64,7 @@ def survey(hosts: pl.Series) -> pl.DataFrame:
 
 def brand_in(name: pl.Expr) -> pl.Expr:
     """The brand that a display name starts with."""
-    return name.str.to_lowercase().str.replace_all(r"[^a-z0-9]", "").str.extract(_LEADING)
+    return name.str.to_lowercase().str.extract(_LEADING, 0).str.replace_all("[^a-z0-9]", "")
 
 
 def _site(host: pl.Expr) -> pl.Expr:
@@ -90,11 +91,11 @@ def _look(name: str) -> str:
 
 
 def _typos(brand: str) -> list[str]:
-    """With an inner letter dropped, doubled or swapped with the next."""
+    """With a letter after the first dropped, doubled or swapped with the next."""
     cuts = [(brand[:at], brand[at], brand[at + 1 :]) for at in range(1, len(brand))]
     slips = [(a + c, a + b + b + c, a + c[:1] + b + c[1:]) for a, b, c in cuts]
     return [slip for three in slips for slip in three if slip != brand]
 
 
 _TYPOS = {t: brand for brand in BRANDS if len(brand) >= _LEAST_FOR_TYPOS for t in _typos(brand)}
-_LEADING = f"^({'|'.join(BRANDS)})"
+_LEADING = rf"^(?:{'|'.join(map('[ .-]?'.join, BRANDS))})(?-u:\b)"

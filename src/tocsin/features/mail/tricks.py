@@ -11,12 +11,17 @@ Piece = tuple[pl.LazyFrame, Field, pl.Expr]
 _LINK_CHARACTERS = 200
 # As a browser takes it: slashes may lean either way, and the host follows the last @.
 _AUTHORITY = r"^(?:https?:[/\\]*|ftp:[/\\]*|//)[^/\\?#]+|^www\.[^/\\?#]+"
-_SHOWN_HOST = r"^\W*(?:https?://[^\s/?#:@]+|(?:[\w-]+\.)+(?:com|net|org|gov|edu)(?:\.[a-z]{2})?\b|www\.[\w.-]+)"
+_SCHEME, _PORT = r"^(?:[a-z]+:)?[/\\]*", r":[0-9]*$"
+# A link's text that reads as an address. With any ending, "report.pdf" would be one.
+_SHOWN_HOST = (
+    r"^\W*(?:https?://[^\s/?#:@]+|www\.[\w.-]+"
+    r"|(?:[\w-]+\.)+(?:com|net|org|gov|edu|co\.[a-z]{2})(?:\.[a-z]{2})?\b)"
+)
 _HOST_CHARACTERS = 253
 
 
 def links_and_tricks(table: pl.DataFrame) -> list[Piece]:
-    """The passages about links and senders. Tricks come first, so that they always find room."""
+    """The passages about links and senders. A trick's passage is the wording of its reason."""
     col = pl.col
     links = _links(table)
     claimed = col("sender_name").str.to_lowercase().str.extract(r"@((?:[\w-]+\.)+[a-z]{2,})")
@@ -96,8 +101,7 @@ def links_and_tricks(table: pl.DataFrame) -> list[Piece]:
 
 
 def _links(table: pl.DataFrame) -> pl.DataFrame:
-    authority = pl.col("target").str.extract(_AUTHORITY, 0).str.split("//").list.last()
-    place = pl.col("authority").str.split("@").list.last().str.replace(r"^[a-z]+:[/\\]+", "")
+    target, place = pl.col("target"), pl.col("place")
     shown = pl.col("shown").str.to_lowercase().str.extract(_SHOWN_HOST, 0)
     return (
         table.lazy()
@@ -105,18 +109,17 @@ def _links(table: pl.DataFrame) -> pl.DataFrame:
         .explode("links")
         .unnest("links")
         .drop_nulls("target")
-        .with_columns(pl.col("target").str.strip_chars().str.to_lowercase())
-        .with_columns(authority=authority, shown=shown, is_html=pl.col("shown").is_not_null())
-        .with_columns(place.str.splitn(":", 2).struct.rename_fields(["host", "port"]).alias("at"))
-        .unnest("at")
+        .with_columns(target.str.strip_chars().str.to_lowercase())
+        .with_columns(authority=target.str.extract(_AUTHORITY, 0).str.replace(_SCHEME, ""))
+        .with_columns(place=_tidy(pl.col("authority").str.split("@").list.last()))
         .select(
             "row",
             "target",
             "authority",
-            "port",
-            "is_html",
-            link_host=_tidy(pl.col("host")),
-            shown_host=_tidy(pl.col("shown").str.replace(r"^\W*(?:https?://)?", "")),
+            port=place.str.extract(_PORT, 0).str.slice(1),
+            is_html=pl.col("shown").is_not_null(),
+            link_host=_tidy(place.str.replace(_PORT, "")),
+            shown_host=_tidy(shown.str.replace(r"^\W*(?:https?://)?", "")),
         )
         .collect(engine="in-memory")
     )

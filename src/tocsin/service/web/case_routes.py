@@ -4,8 +4,10 @@ from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from starlette.exceptions import HTTPException
 
 from tocsin.records.allowing import Suppression
+from tocsin.records.evidence import Severity
 from tocsin.reports.documents import case_document
 from tocsin.reports.wireshark import display_filter
 from tocsin.service.web import schemas
@@ -39,6 +41,8 @@ def case_routes(store: Store) -> APIRouter:
     @router.post("/{case_id}/verdict")
     def give_a_verdict(case_id: str, given: schemas.Verdict) -> schemas.CaseLine:
         """Earlier verdicts stay in the case's history."""
+        if given.severity and store.case(case_id).case.severity > Severity[given.severity.upper()]:
+            raise HTTPException(HTTPStatus.CONFLICT, "the case has grown graver; read it again")
         stored = store.mark(case_id, given.is_threat, given.note, given.author)
         return schemas.CaseLine.model_validate(stored.listed)
 

@@ -39,6 +39,9 @@ class Metrics:
             "process_start_time_seconds", "gauge", "When the server started.", [({}, self._started)]
         )
         yield from family(
+            "process_cpu_seconds_total", "counter", "CPU time used.", [({}, time.process_time())]
+        )
+        yield from family(
             "tocsin_http_requests_total",
             "counter",
             "Requests answered. The route is none if one was refused before routing.",

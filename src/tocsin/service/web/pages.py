@@ -26,7 +26,7 @@ from tocsin.store import queue
 from tocsin.store.standing import Status
 from tocsin.store import Store
 
-_OFFERS = 8
+_OFFERS, _RUNS = 8, 5
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
@@ -51,8 +51,8 @@ def page_routes(store: Store) -> APIRouter:
             last = max(page.total - 1, 0) // query.limit * query.limit
             query = query.model_copy(update={"offset": last})
             page = store.queue(query.for_store())
-        run = next(iter(store.runs(1)), None)
-        return _page("queue", page=page, query=query, link=partial(_link, query), run=run)
+        link = partial(_link, query)
+        return _page("queue", page=page, query=query, link=link, runs=store.runs(_RUNS))
 
     @router.get("/cases/{case_id}")
     def case_page(case_id: str) -> Response:

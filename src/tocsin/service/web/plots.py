@@ -1,6 +1,5 @@
 """The geometry of the triage pages' own plots, in percent of each plot's size."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
@@ -30,7 +29,7 @@ class Day(NamedTuple):
 
 
 class Volume(NamedTuple):
-    """A flow's bytes each way. `up` and `down` are their bars' lengths, on a log scale."""
+    """A flow's bytes each way. `up` and `down` are their bars' lengths."""
 
     sent: float
     received: float
@@ -81,10 +80,13 @@ def volumes(records: Sequence[RawRecord]) -> list[Volume]:
         for record in records
         if record.layout.kind == "flows"
     ][:_FLOWS_SHOWN]
-    peak = math.log1p(max(map(max, sizes), default=0))
+    peak = max(map(max, sizes), default=0)
     if len(sizes) < 2 or not peak:
         return []
-    return [Volume(*pair, *(round(50 * math.log1p(n) / peak, 1) for n in pair)) for pair in sizes]
+    return [
+        Volume(*pair, *(round(max(50 * n / peak, _THINNEST), 1) if n else 0 for n in pair))
+        for pair in sizes
+    ]
 
 
 def _bytes(record: RawRecord, side: str) -> float:

@@ -188,6 +188,9 @@ class Judgement(_Given):
 
 class Verdict(Judgement):
     note: str = ""
+    severity: SeverityName | None = Field(
+        None, description="As its giver saw it. If the case is graver now, the answer is 409."
+    )
     author: Author = None
 
 

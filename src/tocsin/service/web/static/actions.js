@@ -25,7 +25,11 @@ async function mark(verdict, word) {
   if (!item()) return;
   const path = `${item()}/verdict`;
   if (caseId()) {
-    await api("POST", path, { verdict, author: author() });
+    const seen = { verdict, author: author(), severity: current().dataset.severity };
+    await api("POST", path, seen).catch(async (error) => {
+      if (error.status === 409) await refresh();
+      throw error;
+    });
     done(`${word}: ${title()}`, () => api("DELETE", path));
   } else {
     await api("POST", path, { verdict });

@@ -2,7 +2,7 @@
 
 import { actions } from "./actions.js";
 import { signIn } from "./session.js";
-import { $, current, here, isShown, say, select, show } from "./view.js";
+import { $, current, here, isShown, refresh, say, select, show } from "./view.js";
 
 const KEYS = {
   j: "next", k: "previous", o: "open", q: "back", "]": "nextPage", "[": "previousPage",
@@ -63,6 +63,12 @@ addEventListener("change", (event) => {
 addEventListener("popstate", () => {
   if (location.hash.startsWith("#code=")) location.reload();
   else if (!isShown()) attempt(() => show(here(), { item: current()?.dataset.item }));
+});
+
+// A tab that was left open overnight must not show yesterday's queue.
+addEventListener("visibilitychange", () => {
+  const isIdle = !$("dialog[open], input:focus");
+  if (!document.hidden && isIdle && $("[data-queue]")) attempt(refresh);
 });
 
 for (const input of document.querySelectorAll("[data-keep]")) {

@@ -1,0 +1,137 @@
+"""Scoring over HTTP beside the Python API, and the pages over a full store. All data is synthetic.
+
+    python benchmarks/serving.py WORK [--cases N]
+
+It starts `tocsin serve` on a free port of loopback, and asks over one kept-alive connection.
+Times are wall-clock and include the client's reading of the answer, so use an idle machine.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from backlog import synthetic_cases
+from figures import print_table
+
+import tocsin
+from tocsin.store import Store
+from tocsin.synthetic import site
+
+BATCH, DAYS, SINGLES, VISITS = 1000, 10, 2000, 30
+PAGES = {
+    "The queue": "/",
+    "Its last page": "/?offset=99950",
+    "Filtered, newest first": "/?severity=medium&kind=flows&order=newest",
+    "Searched": "/?q=scanned+ports",
+    "One network's cases": "/?subject=203.0.113.0/24",
+}
+
+Ask = Callable[..., bytes]
+
+
+@contextmanager
+def server(store: Path, model: Path) -> Iterator[Ask]:
+    token = secrets.token_urlsafe()
+    command = [sys.executable, "-m", "tocsin", "serve", "--store", store, "--model", model]
+    environment = os.environ | {"TOCSIN_TOKEN": token}
+    with subprocess.Popen(
+        [*command, "--port", "0"], env=environment, stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            said = process.stderr.readline()
+            port = re.search(r"127\.0\.0\.1:(\d+)$", said) or sys.exit(said)
+            connection = http.client.HTTPConnection("127.0.0.1", int(port[1]))
+
+            def ask(path: str, body: bytes | None = None) -> bytes:
+                headers = {"Authorization": f"Bearer {token}"}
+                connection.request("POST" if body else "GET", path, body, headers)
+                response = connection.getresponse()
+                answer = response.read()
+                return answer if response.status == 200 else sys.exit(answer)
+
+            yield ask
+        finally:
+            process.terminate()
+
+
+def milliseconds(call: Callable[..., object], each: Iterable[object]) -> np.ndarray:
+    """The first call, which loads compiled code, is left out."""
+    times = []
+    for given in each:
+        started = time.perf_counter()
+        call(given)
+        times.append(time.perf_counter() - started)
+    return 1000 * np.array(times[1:])
+
+
+def as_body(flows: pl.DataFrame) -> bytes:
+    """As in Zeek's JSON, a field that is not set is left out."""
+    rows = [{k: v for k, v in row.items() if v is not None} for row in flows.to_dicts()]
+    return json.dumps({"records": rows}).encode()
+
+
+def scorers(ask: Ask, stream: str) -> dict[str, Callable[[bytes], object]]:
+    return {
+        "HTTP": lambda body: json.loads(ask("/api/v1/score", body)),
+        "HTTP, in a stream": lambda body: json.loads(ask(f"/api/v1/score?stream={stream}", body)),
+    }
+
+
+def batches(ask: Ask, model: tocsin.Model, flows: pl.DataFrame) -> Iterator[Sequence[object]]:
+    def in_python(table: pl.DataFrame) -> object:
+        return tocsin.score(table, model)
+
+    tables = [table for table in flows.iter_slices(BATCH) if len(table) == BATCH]
+    bodies = list(map(as_body, tables))
+    rate = 1000 * BATCH / milliseconds(in_python, tables).mean()
+    yield "`tocsin.score`, on tables of 1,000", f"{rate:,.0f}", "1"
+    at_once = 1000 * len(flows) / milliseconds(in_python, [flows] * 4).mean()
+    yield "`tocsin.score`, on all at once", f"{at_once:,.0f}", f"{at_once / rate:.2f}"
+    for name, score in scorers(ask, "batches").items():
+        own = 1000 * BATCH / milliseconds(score, bodies).mean()
+        yield name, f"{own:,.0f}", f"{own / rate:.2f}"
+
+
+def quantiles(name: str, times: np.ndarray, high: int) -> Sequence[object]:
+    return name, *(f"{value:.1f}" for value in np.percentile(times, [50, high]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="for the model and the store, which are reused")
+    parser.add_argument("--cases", type=int, default=100_000)
+    given = parser.parse_args()
+    folder, path = given.work / "model", given.work / f"{given.cases}.db"
+    if not folder.exists():
+        tocsin.train(site.write_site(given.work)[0], folder)
+    if not path.exists():
+        with Store(path, create=True) as store:
+            store.put(synthetic_cases(given.cases))
+    days = (site.office_day(day, incidents=True) for day in range(1, DAYS + 1))
+    flows = pl.concat(days).drop("label")
+    with server(path, folder) as ask:
+        print_table(
+            ["Batches", "Flows a second", "Ratio"], batches(ask, tocsin.load(folder), flows)
+        )
+        singles = list(map(as_body, flows.head(SINGLES).iter_slices(1)))
+        timed = ((name, milliseconds(call, singles)) for name, call in scorers(ask, "one").items())
+        print_table(
+            ["One flow", "Median, ms", "99th percentile"], (quantiles(*t, 99) for t in timed)
+        )
+        timed = ((name, milliseconds(ask, [page] * VISITS)) for name, page in PAGES.items())
+        print_table(["Page", "Median, ms", "Slowest"], (quantiles(*t, 100) for t in timed))
+
+
+if __name__ == "__main__":
+    main()

@@ -47,15 +47,15 @@ def in_order(table: pl.DataFrame, paths: list[Path]) -> pl.DataFrame:
     return order.join(table, "source", maintain_order="left")
 
 
-def plots_of(paths: list[Path]) -> pl.DataFrame:
-    return in_order(tocsin.read(paths, reading=PLOTS), paths)
+def plots_of(paths: list[Path], reading: ReadOptions = PLOTS) -> pl.DataFrame:
+    return in_order(tocsin.read(paths, reading=reading), paths)
 
 
-def by_trees(train: list[Path], test: list[Path], seed: int) -> pl.DataFrame:
+def by_trees(train: list[Path], test: list[Path], seed: int, reading: ReadOptions) -> pl.DataFrame:
     """400 trees on a histogram of 32 tones, and on each row's mean, deviation and roughness."""
 
     def summary(paths: list[Path]) -> np.ndarray:
-        x = squares(plots_of(paths)["plot"]).astype(np.float32) / 255
+        x = squares(plots_of(paths, reading)["plot"]).astype(np.float32) / 255
         tones = np.stack([np.histogram(plot, 32, (0, 1))[0] for plot in x])
         return np.hstack([tones, x.mean(2), x.std(2), np.abs(np.diff(x, axis=2)).mean(2)])
 
@@ -65,11 +65,13 @@ def by_trees(train: list[Path], test: list[Path], seed: int) -> pl.DataFrame:
     return pl.DataFrame({"label": trees.classes_[chances.argmax(1)], "score": score})
 
 
-def verdicts(train: list[Path], test: list[Path], method: str, seed: int) -> pl.DataFrame:
+def verdicts(
+    train: list[Path], test: list[Path], method: str, seed: int, reading: ReadOptions = PLOTS
+) -> pl.DataFrame:
     if method == TREES:
-        return by_trees(train, test, seed)
-    model = tocsin.train(train, label="folder", method=method, seed=seed, reading=PLOTS)
-    return in_order(tocsin.score(test, model, reading=PLOTS), test)
+        return by_trees(train, test, seed, reading)
+    model = tocsin.train(train, label="folder", method=method, seed=seed, reading=reading)
+    return in_order(tocsin.score(test, model, reading=reading), test)
 
 
 def figure(truth: np.ndarray, labels: np.ndarray, scores: np.ndarray) -> float:

@@ -1,6 +1,6 @@
-"""Every method on Malimg, or on any pictures of files in a folder per family.
+"""Every method on Malimg, or on any files or pictures of files in a folder per family.
 
-python benchmarks/malimg.py MALIMG OUT [--grouped]
+python benchmarks/malimg.py MALIMG OUT [--grouped] [--kind files]
 
 Each seed tests on a fifth of each family. Published figures split at random, as this does by
 default. With --grouped, near-duplicates stay on one side.
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from figures import print_table
-from file_detection import PLOTS, TREES, labels_of, verdicts
+from file_detection import TREES, labels_of, verdicts
 from results import Measured, Results, command_line
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedGroupKFold
@@ -21,13 +21,18 @@ import tocsin
 from tocsin.features.files.duplicates import near_duplicates
 from tocsin.features.files.encoder import squares
 from tocsin.learning.files import methods
+from tocsin.records.reading import ReadOptions
 
 
-def measure(paths: np.ndarray, groups: np.ndarray, method: str, seed: int) -> Measured:
+def measure(
+    paths: np.ndarray, groups: np.ndarray, reading: ReadOptions, method: str, seed: int
+) -> Measured:
     truth = labels_of(list(paths))
     fifths = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
     train, test = next(fifths.split(paths, truth, groups))
-    said = verdicts(list(paths[train]), list(paths[test]), method, seed)["label"].to_numpy()
+    said = verdicts(list(paths[train]), list(paths[test]), method, seed, reading)[
+        "label"
+    ].to_numpy()
     yield {
         "accuracy": np.mean(said == truth[test]),
         "macro-F1": f1_score(truth[test], said, labels=np.unique(truth[test]), average="macro"),
@@ -37,16 +42,18 @@ def measure(paths: np.ndarray, groups: np.ndarray, method: str, seed: int) -> Me
 def main() -> None:
     parser = command_line(__doc__, seeds=1)
     parser.add_argument("--grouped", action="store_true")
+    parser.add_argument("--kind", choices=("byteplots", "files"), default="byteplots")
     arguments = parser.parse_args()
-    table = tocsin.read(arguments.data, reading=PLOTS)
+    reading = ReadOptions(kind=arguments.kind)
+    table = tocsin.read(arguments.data, reading=reading)
     paths = np.array([Path(source) for source in table["source"]])
     groups, split = np.arange(len(paths)), "random"
     if arguments.grouped:
         classes = np.unique(labels_of(list(paths)), return_inverse=True)[1]
         groups, split = near_duplicates(squares(table["plot"]), classes), "grouped"
-    results = Results(arguments.out / f"malimg-{split}.csv")
+    results = Results(arguments.out / f"{arguments.data.resolve().name}-{split}.csv")
     runs = pd.concat(
-        results.of(partial(measure, paths, groups), method=method, seed=seed)
+        results.of(partial(measure, paths, groups, reading), method=method, seed=seed)
         for method in (*methods.BY_NAME, TREES)
         for seed in range(arguments.seeds)
     )

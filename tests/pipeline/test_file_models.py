@@ -147,7 +147,8 @@ def test_published_nets_have_their_sizes_and_learn(known, new, method, columns, 
 
 def test_without_labels_what_is_unusual_is_an_alert(tmp_path, new):
     folder = write_families(tmp_path, packed=30, script=30)
-    model = train(folder, label=None, false_alarm_rate=0.01)
+    model = train(folder, label=None)
+    assert model.manifest.false_alarm_rate == 1 / (model.manifest.training.held_out + 1)
     said = scores(new, model).filter(pl.col("family").is_in(["novel", "packed", "script"]))
     assert said["alert"].to_list() == [True] * 6 + [False] * 12
     rows = tocsin.read(new / "novel", reading=FILES)

@@ -45,7 +45,7 @@ class Contrasts:
         told = self._outstanding(file[SUMMARY][0, summaries.WIDTH :], self._table[threat])
         if effects is None:
             return tuple(told.values())[:_MOST_REASONS]
-        like = f"like those of {self._classes[threat]}" if self._classes else "unusual"
+        like = f"like those of known {self._classes[threat]} files" if self._classes else "unusual"
         told |= {group: f"its {group} are {like}" for group in self._of_names}
         masked = {name: array.repeat(len(told), 0) for name, array in file.items()}
         for summary, group in zip(masked[SUMMARY], told, strict=True):

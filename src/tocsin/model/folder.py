@@ -77,6 +77,14 @@ def read(folder: Path) -> tuple[Manifest, bytes, bytes]:
     return manifest, weights, scorer
 
 
+def stated_kind(folder: Path) -> object:
+    """Unchecked: it only tells which loader to ask, and that one reports what is wrong."""
+    try:
+        return json.loads(_read_file(folder, MANIFEST))["kind"]
+    except (ModelError, OSError, ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
 def damaged(folder: Path, why: str) -> ModelError:
     return ModelError(f"the model {folder} is damaged: {why}. Restore it or train it again")
 

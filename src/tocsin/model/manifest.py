@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 # Changes whenever a stored model would be read, or its features computed, differently.
 FORMAT = 1
+# The `kind` of a model that orders cases, and scores no records.
+RANKING = "ranking"
 # From this p-value up, bags count as not told apart.
 _CHANCE = 0.01
 

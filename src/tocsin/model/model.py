@@ -16,7 +16,7 @@ from tocsin.features.kinds import KINDS
 from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.streams import Arrays, Knowledge, Memory, StreamEncoder
 from tocsin.model import folder
-from tocsin.model.manifest import Calibration, Manifest
+from tocsin.model.manifest import RANKING, Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
 from tocsin.records import events, wording
 from tocsin.records.batch import Batch, Layout
@@ -60,6 +60,8 @@ class Model:
         self.manifest = manifest
         self.weights = weights
         self.graph = graph
+        if manifest.kind == RANKING:
+            raise ModelError("a ranking scores no records: it is for `scan` and `watch`")
         if manifest.kind not in KINDS:
             raise ModelError(f"this Tocsin has no models of {manifest.kind}; upgrade it")
         self.kind = KINDS[manifest.kind]

@@ -58,7 +58,10 @@ def fit_file_model(
     threshold = trial = None
     unknown_threshold = threshold_for_unknown(held.anomalies, held.strangers)
     if not classes:
-        threshold = unknown_threshold = trimmed_threshold(held.scores, rate)
+        # This score is bounded, so a tail that is carried on may end where no file can reach.
+        rate = max(rate, 1 / (held_out + 1))
+        threshold = min(trimmed_threshold(held.scores, rate), float(held.scores.max()))
+        unknown_threshold = threshold
     elif any(benign):
         is_benign = np.array(benign)[indices[held.rows]]
         usual, threats = held.scores[is_benign], held.scores[~is_benign]
@@ -76,7 +79,9 @@ def fit_file_model(
     )
     calibration = Calibration(without=(), threshold=threshold, unknown_threshold=unknown_threshold)
     manifest = described(sample, options, training, classes, encoder, fitted, table)
-    manifest = manifest.model_copy(update={"calibrations": (calibration,)})
+    manifest = manifest.model_copy(
+        update={"calibrations": (calibration,), "false_alarm_rate": rate}
+    )
     return Model(manifest, fitted.weights, fitted.onnx)
 
 

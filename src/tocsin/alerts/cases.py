@@ -15,12 +15,14 @@ INCIDENT = "incident"
 _QUIET_GAP = timedelta(hours=2)
 # A finding whose strength passes that of all before it by so much opens a case of its own.
 _OUTWEIGHS = 0.25
+# Where cases that no learned ranking has seen stand among those that one has.
+_UNRANKED = 0.5
 _UNTIMED = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
 class Case:
-    """What one host did in one episode, or what several kinds of record tell together.
+    """What one host did in one episode, or what several sources tell together.
 
     Attributes:
         kind: The kind of its records, or `INCIDENT`.
@@ -119,12 +121,27 @@ class Case:
 
     @property
     def reasons(self) -> tuple[str, ...]:
+        ranked = filter(None, [self.chance])
         if self.parts:
-            steps = (f"{f.actor} {f.action}: {'; '.join(f.reasons)}" for f in self.timeline)
-            return (self.agreement, *steps)
+            steps = (f"{_deed(f)}: {'; '.join(f.reasons)}" for f in self.timeline)
+            return (self.agreement, *steps, *ranked)
         if len(self.timeline) == 1:
-            return self.worst.reasons
-        return tuple(f"{f.action}: {'; '.join(f.reasons)}" for f in self.timeline)
+            return (*self.worst.reasons, *ranked)
+        return (*(f"{f.action}: {'; '.join(f.reasons)}" for f in self.timeline), *ranked)
+
+    @property
+    def chance(self) -> str | None:
+        """Its priority in words. A ranking is never certain."""
+        if self.priority is None:
+            return None
+        share = wording.share(min(max(round(self.priority, 2), 0.01), 0.99))
+        return f"the learned ranking puts its chance of being an attack at {share}"
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The kinds of record that it was seen in, with each format of log apart."""
+        parts = self.parts or [self]
+        return tuple(dict.fromkeys(f.log or part.kind for part in parts for f in part.timeline))
 
     @property
     def techniques(self) -> tuple[str, ...]:
@@ -132,24 +149,25 @@ class Case:
 
     @property
     def agreement(self) -> str:
-        """Which kinds of record an incident was seen in."""
-        *others, last = dict.fromkeys(part.kind for part in self.parts or [self])
+        *others, last = self.sources
         return f"seen in {', '.join(others)} and {last}" if others else f"seen in {last}"
 
     def _agreed_severity(self) -> Severity:
-        """One step up if two kinds reach the worst, unless both saw only failure."""
+        """One step up if two sources reach the worst, unless both saw only failure."""
         worst = max(part.severity for part in self.parts)
-        agreeing = {part.kind for part in self.parts if part.severity == worst}
+        agreeing = {part.worst.log or part.kind for part in self.parts if part.severity == worst}
         is_raised = len(agreeing) > 1 and self.succeeded is not False
         return Severity(min(worst + is_raised, Severity.CRITICAL))
 
     def _story(self) -> str:
-        """The worst finding of the worst case of each kind, in the order they happened."""
-        by_kind = {part.kind: part.worst for part in sorted(self.parts, key=_place, reverse=True)}
+        """The worst finding of the worst case of each source, or else actor, in their order."""
+        worst_last = sorted(self.parts, key=_place, reverse=True)
+        best = {part.worst.log or part.kind: part.worst for part in worst_last}
+        findings = [part.worst for part in worst_last[-2:]] if len(best) < 2 else best.values()
         told, actor = [], None
-        for finding in sorted(by_kind.values(), key=_onset):
+        for finding in sorted(findings, key=_onset):
             is_new = finding.actor not in (actor, None)
-            told.append(f"{finding.actor} {finding.action}" if is_new else finding.action)
+            told.append(_deed(finding) if is_new else finding.action)
             actor = finding.actor
         untold = len(self.timeline) - len(told)
         return "; ".join(told) + (f" (+{wording.count(untold, 'more step')})" if untold else "")
@@ -159,6 +177,10 @@ def incident(parts: Iterable[Case]) -> Case:
     ordered = sorted(parts, key=lambda part: (_untimed_last(part.timeline[0]), part.id))
     findings = (finding for part in ordered for finding in part.timeline)
     return Case(INCIDENT, tuple(sorted(findings, key=_untimed_last)), tuple(ordered))
+
+
+def _deed(finding: Finding) -> str:
+    return f"{finding.actor} {finding.action}" if finding.actor else finding.action
 
 
 def _digest(*facts: object) -> str:
@@ -248,10 +270,18 @@ def _untimed_last(finding: Finding) -> tuple[bool, datetime]:
     return finding.start is None, _onset(finding)
 
 
-def _place(case: Case) -> tuple[int, int, bool, float, str]:
+def _place(case: Case) -> tuple[bool, float, int, int, bool, float, str]:
+    """A learned priority orders the grave cases, and the others, but never mixes the two."""
+    fixed = fixed_place(case)
+    priority = _UNRANKED if case.priority is None else case.priority
+    return -fixed[0] < Severity.HIGH, -priority, *fixed, case.id
+
+
+def fixed_place(case: Case) -> tuple[int, int, bool, float]:
+    """Lower is worse: by severity, agreement, named before learned, and weight of evidence."""
     _, is_named, strength = _weight(case.worst)
     # What is known to have failed comes after what may have worked.
     is_named &= not (case.succeeded is False and strength < 0)
     behaviours = len({finding.behaviour for finding in case.timeline})
-    agreeing = len({part.kind for part in case.parts}) if case.succeeded is not False else 0
-    return -case.severity, -agreeing, not is_named, -strength - behaviours, case.id
+    agreeing = len(case.sources) - 1 if case.succeeded is not False else 0
+    return -case.severity, -agreeing, not is_named, -strength - behaviours

@@ -1,19 +1,22 @@
 """`tocsin train`."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
-from tocsin.cli import console, options
+from tocsin.cli import console, options, storing
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
+_RANKING = "Learning a ranking"
+
 
 def train(
-    inputs: options.Inputs,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    inputs: Annotated[list[str] | None, get_args(options.Inputs)[1]] = None,
     label: Annotated[
         str | None,
         typer.Option(metavar="COLUMN", help="The labels' column, or `folder` for each file's."),
@@ -56,6 +59,29 @@ def train(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the whole review of the windows, as JSON.")
     ] = False,
+    rank: Annotated[
+        bool,
+        typer.Option(
+            "--rank",
+            help="Learn to order cases, from --windows or a --store's verdicts.",
+            rich_help_panel=_RANKING,
+        ),
+    ] = False,
+    model: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="As you give it to `scan`.", rich_help_panel=_RANKING),
+    ] = None,
+    rules: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="As you give them to `scan`.", rich_help_panel=_RANKING),
+    ] = None,
+    store: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Learn from its verdicts, with no INPUT.", rich_help_panel=_RANKING
+        ),
+    ] = None,
+    home_net: storing.HomeNet = None,
     seed: options.Seed = 0,
     kind: options.Kind = None,
     entity: options.Entity = None,
@@ -63,6 +89,39 @@ def train(
     day_first: options.DayFirst = None,
 ) -> None:
     """Learn a model, from incident windows, from labels, or from neither."""
+    if rank:
+        unused: dict[str, object] = {
+            "--label": label,
+            "--bag": bag,
+            "--ignore": ignore,
+            "--from": start,
+        }
+        unused |= {"--false-alarm-rate": false_alarm_rate, "--method": method != "default"}
+        _refuse(unused | {"--payload": payload, "--json": as_json}, "is of no use with --rank")
+        reading = ReadOptions(kind, timezone, day_first, entity=entity)
+        from tocsin.pipeline.scan import ScanOptions
+        from tocsin.reports.ranking import account
+        from tocsin.store.ranking import train_ranking
+
+        scanning = ScanOptions(storing.networks(home_net), seed=seed, rules=rules or ())
+        with console.progress_bar() as progress:
+            learned = train_ranking(
+                inputs or None,
+                out,
+                model or [],
+                windows,
+                benign or (),
+                store,
+                scanning,
+                reading,
+                progress,
+            )
+        console.say([*account(learned), f"Wrote the ranking to {out}."])
+        return
+    for_ranking = {"--model": model, "--rules": rules, "--home-net": home_net, "--store": store}
+    _refuse(for_ranking, "needs --rank")
+    if not inputs:
+        raise InputError("name an INPUT to learn from")
     from tocsin.model.folder import check_destination
     from tocsin.pipeline import train as training
     from tocsin.pipeline.continuing import going_on
@@ -93,3 +152,9 @@ def train(
     elif result.review:
         console.show(review_lines(result.review))
     console.say([*summary.training(result), f"Wrote the model to {out}."])
+
+
+def _refuse(given: Mapping[str, object], why: str) -> None:
+    for name, value in given.items():
+        if value:
+            raise InputError(f"{name} {why}")

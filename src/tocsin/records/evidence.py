@@ -97,6 +97,7 @@ class Finding:
             they may have. Empty if no such filter describes them.
         roles: In logs, what the actor and the targets are, where that is known.
         exhibit: The file, if it is about one. The actor is then its path, or its mail's sender.
+        log: In logs, the format that its first record is in. Each counts as a source of its own.
     """
 
     behaviour: str
@@ -116,6 +117,7 @@ class Finding:
     scope: Scope = field(default_factory=dict)
     roles: Mapping[str, Role] = field(default_factory=dict)
     exhibit: Exhibit | None = None
+    log: str = ""
 
     @property
     def is_learned(self) -> bool:

@@ -23,6 +23,7 @@ def case_document(case: Case) -> dict[str, Any]:
         "id": case.id,
         "kind": case.kind,
         "severity": str(case.severity),
+        **({} if case.priority is None else {"priority": round(case.priority, 4)}),
         "title": case.title,
         "start": iso(case.start),
         "end": iso(case.end),

@@ -72,7 +72,8 @@ def facts(case: Case) -> list[str]:
     known = (
         _period(case.start, case.end),
         wording.count(case.records, case.noun),
-        case.agreement if case.parts else None,
+        case.agreement if case.parts or case.sources[1:] else None,
+        case.chance,
         _OUTCOMES[case.succeeded],
         " ".join(case.techniques),
         f"case {case.id}",

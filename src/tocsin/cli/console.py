@@ -3,13 +3,14 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO
 
 import typer
 
 if TYPE_CHECKING:
+    from tocsin.alerts.cases import Case
     from tocsin.pipeline.progress import Progress
     from tocsin.reports.text import Line
 
@@ -60,6 +61,17 @@ def show(lines: Iterable["Line"]) -> None:
         margin.highlight_regex(r"\S.*\S", line.margin_style)
         row.add_row(margin, Text(line.text, line.style))
         console.print(row)
+
+
+def announce(cases: Sequence["Case"], format: str) -> None:
+    """Print some cases at once, in a format that has no header and no end."""
+    from tocsin.reports import formats, text
+
+    if cases and format == "table":
+        show(text.table_lines(cases))
+    elif cases:
+        with standard_output() as stream:
+            stream.write(formats.render(cases, format).encode())
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from tocsin.pipeline.contexts import Contexts
 from tocsin.pipeline.folders import class_folders
 from tocsin.readers.capture import is_capture
 from tocsin.readers.dispatch import read_frame, read_sources
-from tocsin.readers.sources import HIDDEN, STANDARD_INPUT, find_sources
+from tocsin.readers.sources import HIDDEN, STANDARD_INPUT, Source, find_sources
 from tocsin.records import files
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
@@ -24,7 +24,7 @@ Inputs = Any
 
 class Intake:
     def __init__(self, inputs: Inputs, options: ReadOptions) -> None:
-        _check(options)
+        check_options(options)
         self.options = options
         given: Sequence[Any] = inputs if isinstance(inputs, list | tuple) else [inputs]
         paths = [item for item in given if isinstance(item, str | os.PathLike)]
@@ -41,6 +41,12 @@ class Intake:
         """Each one's path and report. Standard input and tables have no path."""
         named = [(None if s.path == STANDARD_INPUT else s.path, s.report) for s in self._sources]
         return named + [(None, report) for _, report in self._frames]
+
+    @property
+    def only_pipe(self) -> Source | None:
+        """Standard input, if there is no other."""
+        is_alone = len(self.reports) == len(self._sources) == 1
+        return self._sources[0] if is_alone and self._sources[0].path == STANDARD_INPUT else None
 
     def records(self) -> Iterator[Batch]:
         """The records as read."""
@@ -76,7 +82,7 @@ class Intake:
             raise InputError("\n".join(unread))
 
     def refuse_overwriting(self, out: str | os.PathLike[str] | None) -> None:
-        if out is None:
+        if out is None or not os.path.lexists(out):
             return
         if os.path.realpath(out) in {os.path.realpath(s.path) for s in self._sources}:
             raise InputError(f"{out} is one of the inputs; write the results somewhere else")
@@ -90,7 +96,7 @@ def _has_rows(batch: Batch) -> bool:
     return not batch.table.is_empty()
 
 
-def _check(options: ReadOptions) -> None:
+def check_options(options: ReadOptions) -> None:
     if options.kind not in (None, *(kinds := (*KINDS, files.BYTEPLOTS))):
         raise InputError(f"there is no kind {options.kind!r}; there is {', '.join(kinds)}")
     try:

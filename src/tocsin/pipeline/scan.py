@@ -8,13 +8,11 @@ from itertools import chain, product
 from tocsin.features.kinds import KINDS
 from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
-from tocsin.pipeline.baselines import Baselines
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.observers import Observer, observed
 from tocsin.pipeline.progress import Progress, counted, silent
 from tocsin.pipeline.scanner import Scanner, ScanOptions, ScanResult
 from tocsin.pipeline.scoring import ScoreSink, Scoring
-from tocsin.pipeline.spool import Spool
 from tocsin.records import files
 from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.errors import InputError
@@ -99,6 +97,10 @@ def _learn_then_score(
     progress: Progress,
     observers: Sequence[Observer],
 ) -> ScanResult:
+    # A scan with a model never waits for these.
+    from tocsin.pipeline.baselines import Baselines
+    from tocsin.pipeline.spool import Spool
+
     with Spool() as spool, Baselines(seed) as baselines:
         batches = scanner.watchers.watching(ahead(map(scanner.contexts.annotate, intake.records())))
         batches = spool.keeping(_identities_only(observed(batches, observers)))

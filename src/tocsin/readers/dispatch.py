@@ -29,7 +29,7 @@ from tocsin.records.batch import Batch, Layout
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
-_FIRST_RECORDS = 9
+FIRST_RECORDS = 9
 ONE_WAY = {layout.name for layout in LAYOUTS if layout.is_one_way}
 
 
@@ -114,7 +114,7 @@ def _first_time(source: Source, options: ReadOptions) -> datetime | None:
     copy = Source(source.path)
     with reporting(copy.report):
         times = reader_of(copy, options).first_times()
-        first: list[datetime] = times.drop_nulls().head(_FIRST_RECORDS).to_list()
+        first: list[datetime] = times.drop_nulls().head(FIRST_RECORDS).to_list()
         return median_low(first) if first else None
     return None
 

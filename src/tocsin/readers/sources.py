@@ -46,12 +46,17 @@ SUFFIXES = (".gz", ".zst", ".xz", ".bz2")
 SUFFIX = f"(?:{'|'.join(map(re.escape, SUFFIXES))})"
 
 
+def is_compressed(start: bytes) -> bool:
+    return start.startswith(_MAGICS)
+
+
 class Source:
     """One input. Its `head` tells the format; `open` then reads it from the start.
 
     Attributes:
         top: The folder that was named, if it was found in one.
         written: When a growing file was last written. Other files are asked.
+        stream: To be read in place of standard input.
     """
 
     def __init__(self, path: str, *, in_folder: bool = False, top: str | None = None) -> None:
@@ -59,6 +64,7 @@ class Source:
         self.in_folder = in_folder
         self.top = top
         self.written: date | None = None
+        self.stream: io.BufferedReader | None = None
         name = "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
         self.report = SourceReport(name)
         # Both are known once `head` has been called.
@@ -81,13 +87,13 @@ class Source:
                 return b""
             with open_regular(self.path)[0] as file:
                 start = file.read(_PEEKED_BYTES)
-            return Source(self.path).head() if start.startswith(_MAGICS) else start
+            return Source(self.path).head() if is_compressed(start) else start
         except (OSError, InputError):
             return b""
 
     def head(self) -> bytes:
         """The first `HEAD_BYTES` of the content, or all of it."""
-        stream = self._pipe or _Plain(self.path, self.report)
+        stream = self._pipe or _Plain(self.path, self.report, self.stream)
         self.is_pipe, self.is_compressed = not stream.is_file, stream.is_compressed
         if stream.is_file:
             stream.close()
@@ -97,20 +103,20 @@ class Source:
 
     def open(self) -> BinaryIO:
         """Damage to the compression ends the stream early, and is noted in `report`."""
-        stream, self._pipe = self._pipe or _Plain(self.path, self.report), None
+        stream, self._pipe = self._pipe or _Plain(self.path, self.report, self.stream), None
         return io.BufferedReader(stream)
 
 
 class _Plain(io.RawIOBase):
     """The decompressed content of a path, as far as it can be read."""
 
-    def __init__(self, path: str, report: SourceReport) -> None:
+    def __init__(self, path: str, report: SourceReport, given: io.BufferedReader | None) -> None:
         self._report = report
         self._files = ExitStack()
         self._unread = memoryview(b"")
         try:
             target = sys.stdin.fileno() if path == STANDARD_INPUT else path
-            file = open(target, "rb", closefd=path != STANDARD_INPUT)  # noqa: SIM115
+            file = given or open(target, "rb", closefd=path != STANDARD_INPUT)  # noqa: SIM115
         except OSError as error:
             raise InputError(f"it cannot be opened: {error.strerror}") from error
         self._files.enter_context(file)

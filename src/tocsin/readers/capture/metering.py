@@ -81,7 +81,7 @@ class FlowMeter:
             self._counters[counter] = 0
         self._fragments = fragments.new_fragments()
 
-    def note(self, report: SourceReport) -> None:
+    def count_losses(self, report: SourceReport) -> None:
         """Moves the counts of what was lost to the report of the file just read."""
         counts = dict(zip(packets.SKIP_REASONS, self._skipped.tolist(), strict=True))
         report.skipped.update({reason: count for reason, count in counts.items() if count})
@@ -89,10 +89,6 @@ class FlowMeter:
             if count := int(self._counters[counter]):
                 report.remarks[remark] += count
             self._counters[counter] = 0
-        if report.packets == 0:
-            report.error, report.damage = report.error or report.damage, None
-        elif report.packets == self._skipped[packets.MALFORMED :].sum():
-            report.error = f"it holds only {max(counts, key=counts.__getitem__)}"
         self._skipped[:] = 0
 
     @property

@@ -41,7 +41,8 @@ def _open_for_a_look(source: Source) -> BinaryIO:
     return io.BytesIO(head) if source.is_pipe else source.open()
 
 
-def start_time(source: Source) -> int:
+def start_time(source: Source) -> int | None:
+    """None if none of its first packets has a time."""
     times: list[int] = []
     # What goes wrong here goes wrong again when the file is read, and is reported then.
     with suppress(DamageError, InputError), _open_for_a_look(source) as stream:
@@ -49,7 +50,7 @@ def start_time(source: Source) -> int:
             times += frames["time"][frames["time"] != NO_TIME][:EDGE_PACKETS].tolist()
             if len(times) >= EDGE_PACKETS:
                 break
-    return edge_time(times)
+    return edge_time(times) if times else None
 
 
 def _name_order(source: Source) -> list[tuple[int, str]]:
@@ -69,7 +70,8 @@ class FileQueue:
 
     def __init__(self, sources: Sequence[Source]) -> None:
         files = (
-            CaptureFile(start_time(source), number, source) for number, source in enumerate(sources)
+            CaptureFile(start_time(source) or 0, number, source)
+            for number, source in enumerate(sources)
         )
         self._files = sorted(files, key=lambda file: (file.start, _name_order(file.source)))
 

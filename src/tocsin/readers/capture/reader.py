@@ -3,14 +3,16 @@
 from collections.abc import Generator, Iterator, Sequence
 
 from tocsin.compiled import Array
-from tocsin.readers.capture import container
+from tocsin.readers.capture import container, packets
 from tocsin.readers.capture.metering import LAYOUT, FlowMeter
 from tocsin.readers.capture.ordering import EDGE_PACKETS, CaptureFile, FileQueue, edge_time
 from tocsin.readers.sources import Source
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
+from tocsin.records.reading import SourceReport
 
 UNTIMED = "packets without a usable time, given that of a neighbour"
+_UNSOUND = packets.SKIP_REASONS[packets.MALFORMED :]
 
 
 class CaptureReader:
@@ -27,7 +29,8 @@ class CaptureReader:
             sequel = queue.take_sequel(file, end)
             if not sequel:
                 yield from self._meter.end_all_flows(file.number)
-            self._meter.note(file.source.report)
+            self._meter.count_losses(file.source.report)
+            refuse_useless(file.source.report)
             file = sequel or queue.take_earliest()
         yield from self._meter.ended()
 
@@ -51,6 +54,14 @@ class CaptureReader:
         if capture.untimed_packets:
             report.remarks[UNTIMED] += capture.untimed_packets
         return edge_time(times)
+
+
+def refuse_useless(report: SourceReport) -> None:
+    """Gives an error to a capture that has ended without one sound packet."""
+    if report.packets == 0:
+        report.error, report.damage = report.error or report.damage, None
+    elif report.packets == sum(report.skipped[why] for why in _UNSOUND):
+        report.error = f"it holds only {max(packets.SKIP_REASONS, key=report.skipped.__getitem__)}"
 
 
 def last_times(run: Array, before: list[int]) -> list[int]:

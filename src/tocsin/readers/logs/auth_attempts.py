@@ -26,7 +26,7 @@ _MOST_REPEATS = 2**31 - 1
 def mark_attempts(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.DataFrame]:
     """Sets `category`. Records are held back until those near them have come."""
     held: pl.DataFrame | None = carry.held.pop(_ATTEMPTS, None)
-    earlier, count = carry.known.get(_ATTEMPTS, (None, 0))
+    earlier, count = carry.recent.get(_ATTEMPTS, (None, 0))
     for part in parts:
         rows = part.with_columns(place=pl.int_range(count, count + pl.len()))
         count += rows.height
@@ -39,7 +39,7 @@ def mark_attempts(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.Da
             yield _marked(held.head(held.height - kept), earlier)
             held = held.tail(kept)
             earlier = earlier.filter(pl.col("place") >= count - 2 * NEAR_RECORDS)
-    carry.known[_ATTEMPTS] = None if earlier is None else earlier.rechunk(), count
+    carry.recent[_ATTEMPTS] = None if earlier is None else earlier.rechunk(), count
     if held is not None and held.height and carry.is_open:
         carry.held[_ATTEMPTS] = held.rechunk()
     elif held is not None and held.height:

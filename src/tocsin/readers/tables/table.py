@@ -43,7 +43,8 @@ class Carry:
         is_open: More may follow, so what the next lines could change is held back.
         records: How many have been numbered; likewise `lines`.
         held: What each stage is holding back.
-        known: What each remembers of what it has passed on, as plain data.
+        known: What each has learned of the file, as plain data.
+        recent: What each remembers of the last records that it passed on.
     """
 
     is_open: bool = False
@@ -51,6 +52,7 @@ class Carry:
     lines: int = 0
     held: dict[str, Any] = field(default_factory=dict)
     known: dict[str, Any] = field(default_factory=dict)
+    recent: dict[str, Any] = field(default_factory=dict)
 
     def number_records(self, count: int) -> pl.Series:
         self.records += count

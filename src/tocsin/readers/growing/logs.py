@@ -1,0 +1,155 @@
+"""A growing log. Its head says what it is, and each piece goes through that format's reader."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from typing import BinaryIO
+
+from tocsin.readers.dispatch import reporting, tidied
+from tocsin.readers.recognition import FAULTS, Reader, reader_of
+from tocsin.readers.sources import HEAD_BYTES, Source
+from tocsin.readers.tables.content import Content
+from tocsin.readers.tables.opening import LINES_JUDGED
+from tocsin.readers.tables.table import Carry, Pass
+from tocsin.records import limits
+from tocsin.records.batch import Batch
+from tocsin.records.reading import ReadOptions, SourceReport
+
+# What a scan learns from a whole file, such as the types of a plain table, comes from this much.
+JUDGED_BYTES = 1 << 19
+
+
+@dataclass
+class LogPlace:
+    """Where the reading of one log stands.
+
+    Attributes:
+        head: Its first whole lines; `head_bytes` of them, or none while it sleeps.
+        is_judged: The head takes no more lines.
+        unfinished: A last line that has no end yet.
+    """
+
+    report: SourceReport
+    in_folder: bool
+    written: date
+    head: bytes = b""
+    head_bytes: int = 0
+    is_judged: bool = False
+    unfinished: bytes = b""
+    carry: Carry = field(default_factory=Carry)
+
+    def whole_lines(self, data: bytes) -> bytes:
+        data = self.unfinished + data
+        end = whole_lines_end(data)
+        # The reader will skip an overlong line, whatever its length.
+        self.unfinished = data[end : end + limits.LINE_BYTES + 1]
+        return data[:end]
+
+
+def whole_lines_end(data: bytes) -> int:
+    return (data.rfind(b"\n") + 1) or (data.rfind(b"\r", 0, -1) + 1)
+
+
+class HeadSource(Source):
+    """The first bytes of an input, as if they were all of it."""
+
+    def __init__(self, name: str, head: bytes, *, in_folder: bool, written: date) -> None:
+        super().__init__(name, in_folder=in_folder)
+        self.content, self.written = head, written
+
+    def head(self) -> bytes:
+        return self.content[:HEAD_BYTES]
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.content)
+
+
+class _Pieces(Content):
+    """Every pass but the last sees the head. The last goes on from `carry`, through `piece`."""
+
+    def __init__(self, source: HeadSource) -> None:
+        super().__init__(source)
+        self.piece, self.carry = b"", Carry()
+
+    def resume(self, this: Pass) -> Carry:
+        if this.is_last:
+            this.carry = self.carry
+        return this.carry
+
+    def pieces(self, *, is_last: bool) -> Iterator[bytes]:
+        return iter([self.piece]) if is_last else super().pieces(is_last=False)
+
+
+class _Recognised:
+    def __init__(self, place: LogPlace, head: bytes, options: ReadOptions) -> None:
+        name, in_folder = place.report.name, place.in_folder
+        self.source = HeadSource(name, head, in_folder=in_folder, written=place.written)
+        self.content = _Pieces(self.source)
+        self.reader: Reader = reader_of(self.source, options, self.content)
+
+
+class LogReader:
+    """Reads the pieces of one log. All that must be remembered is in its `LogPlace`."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._known: _Recognised | None = None
+
+    def read(self, place: LogPlace, lines: bytes, *, is_open: bool) -> list[Batch]:
+        """A fault costs the rest of this piece, and is noted in the place's report."""
+        batches: list[Batch] = []
+        with reporting(place.report):
+            known, lines = self._recognised(place, lines)
+            if known is None:
+                return batches
+            place.carry.is_open, known.source.written = is_open, place.written
+            known.content.piece, known.content.carry = lines, place.carry
+            try:
+                for batch in tidied(known.reader, known.source.report, self._options):
+                    if len(batch.table):
+                        batches.append(batch)
+            finally:
+                known.content.piece = b""
+                _move(known.source.report, place.report)
+        return batches
+
+    def _recognised(self, place: LogPlace, lines: bytes) -> tuple[_Recognised | None, bytes]:
+        """Also returns what is to be read, which is more if the log turns out to be another."""
+        if not place.head:
+            self._known = None
+        elif self._known is None or self._known.source.content != place.head:
+            self._known = _Recognised(place, place.head, self._options)
+        if place.is_judged or not lines:
+            return self._known, lines
+        before, room = self._known, JUDGED_BYTES - len(place.head)
+        head = place.head + lines[: lines.find(b"\n", room) + 1 or None]
+        place.is_judged = len(head) >= JUDGED_BYTES
+        try:
+            after = _Recognised(place, head, self._options)
+        except FAULTS:
+            if before is None:
+                raise
+            place.is_judged = True
+            return before, lines
+        if before and _format(before.reader) != _format(after.reader):
+            if not before.reader.is_guess or place.head.count(b"\n") > LINES_JUDGED:
+                place.is_judged = True
+                return before, lines
+            lines, place.carry = place.head + lines, Carry()
+        self._known, place.head, place.head_bytes = after, head, len(head)
+        return after, lines
+
+
+def _format(reader: Reader) -> tuple[str, bool]:
+    return reader.name, reader.is_guess
+
+
+def _move(counts: SourceReport, report: SourceReport) -> None:
+    report.layout = counts.layout or report.layout
+    report.records += counts.records
+    report.skipped.update(counts.skipped)
+    report.remarks.update(counts.remarks)
+    counts.records = 0
+    counts.skipped.clear()
+    counts.remarks.clear()

@@ -1,0 +1,81 @@
+"""What an input is, from its first bytes: one to follow, one to read whole, or too soon to say."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from statistics import median_low
+
+from tocsin.readers.capture import is_capture
+from tocsin.readers.dispatch import FIRST_RECORDS, reporting, tidied
+from tocsin.readers.growing.logs import HeadSource, whole_lines_end
+from tocsin.readers.growing.steps import Sort
+from tocsin.readers.logs import evtx
+from tocsin.readers.logs.structured import RawBatch
+from tocsin.readers.recognition import reader_of
+from tocsin.readers.tables import json_documents
+from tocsin.readers.tables.opening import is_text
+from tocsin.readers.tables.typed import PARQUET_MAGIC
+from tocsin.records import events
+from tocsin.records.batch import TIME
+from tocsin.records.reading import ReadOptions
+
+LOOKED_AT_BYTES = 1 << 17
+
+
+@dataclass
+class Opening:
+    """Attributes:
+    sort: None if it has no record yet, or cannot be read for the reason `why_not`.
+    start: The time of its earliest first record, in microseconds; `middle` is their median.
+    is_guess: It is text in no known format.
+    needs_all: A scan would look at all of it before it gave the first record.
+    """
+
+    sort: Sort | None = None
+    start: int | None = None
+    middle: int | None = None
+    is_guess: bool = False
+    needs_all: bool = False
+    why_not: str | None = field(default=None, kw_only=True)
+
+
+def is_read_whole(head: bytes) -> bool:
+    """Such formats make no sense until their writer has finished."""
+    is_document = json_documents.record_depth(head[:4096].decode("utf-8-sig", "replace"))
+    return head.startswith((PARQUET_MAGIC, evtx.MAGIC)) or is_document is not None
+
+
+def look_at(
+    name: str, head: bytes, options: ReadOptions, *, in_folder: bool, written: date, is_over: bool
+) -> Opening:
+    """`is_over` says that the last line will get no end."""
+    if is_capture(head):
+        return _of_capture(HeadSource(name, head, in_folder=in_folder, written=written))
+    is_full = len(head) >= LOOKED_AT_BYTES
+    lines = head[: whole_lines_end(head)]
+    if (is_over and not is_full) or (not lines and (is_full or not is_text(head))):
+        lines = head
+    if all(line.startswith(b"#") or not line.strip() for line in lines.splitlines()):
+        return Opening()
+    source = HeadSource(name, lines, in_folder=in_folder, written=written)
+    with reporting(source.report):
+        reader = reader_of(source, options)
+        batches = [batch for batch in tidied(reader, source.report, options) if len(batch.table)]
+        if not batches:
+            return Opening(Sort.FLOWS if is_full else None)
+        layout, table = batches[0].layout, batches[0].table
+        opening = Opening(Sort.FLOWS, is_guess=reader.is_guess)
+        opening.needs_all = layout.is_plain or isinstance(batches[0], RawBatch)
+        if table.schema.get("time") == TIME and table["time"].count():
+            times = table["time"].drop_nulls().dt.epoch("us").head(FIRST_RECORDS).to_list()
+            opening.start, opening.middle = min(times), median_low(times)
+            opening.sort = Sort.EVENTS if layout.kind == events.KIND else Sort.FLOWS
+        return opening
+    return Opening(why_not=source.report.error or source.report.damage)
+
+
+def _of_capture(source: HeadSource) -> Opening:
+    from tocsin.readers.capture.ordering import start_time  # numba is slow to import
+
+    start = start_time(source)
+    has_begun = start is not None or len(source.content) >= LOOKED_AT_BYTES
+    return Opening(Sort.CAPTURE, start or 0, start or 0) if has_begun else Opening()

@@ -1,0 +1,60 @@
+"""What a watch has read and what it has had to skip, said as it happens and summed up."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tocsin.pipeline.scanner import ScanResult
+from tocsin.records.reading import SourceReport
+from tocsin.reports import summary
+from tocsin.service.watch.memory import Memory
+
+_MOST_SAID = 10_000
+
+
+class Account:
+    def __init__(self, memory: Memory, say: Callable[[str], None]) -> None:
+        self._memory, self._say = memory, say
+        self._said: dict[str, None] = {}
+        self._wholes: dict[str | None, SourceReport] = {}
+        self._noted = set(memory.stream.inputs.asleep)
+
+    def say_once(self, line: str) -> None:
+        if line not in self._said:
+            self._said[line] = None
+            if len(self._said) > _MOST_SAID:
+                del self._said[next(iter(self._said))]
+            self._say(line)
+
+    def add_whole(self, report: SourceReport) -> None:
+        self._note(report)
+        if report.records:
+            total = SourceReport("files that were read whole", report.layout)
+            total = self._wholes.setdefault(report.layout, total)
+            total.records += report.records
+            total.skipped.update(report.skipped)
+
+    def completed(self, result: ScanResult) -> ScanResult:
+        """The result with its sources. What is newly wrong with any of them is said."""
+        inputs, scoring = self._memory.stream.inputs, self._memory.scanner.scoring
+        reports = {file: inputs.report(file) for file in sorted([*inputs.awake, *inputs.asleep])}
+        for file in reports.keys() - self._noted:
+            self._note(reports[file])
+        self._noted = {file for file, own in inputs.asleep.items() if own.place.report.layout}
+        for name, why in result.unscored.items():
+            self.say_once(f"{name} is not scored: {why}.")
+        for names in (scoring.unscored, scoring.without_model):
+            for name in list(names)[:-_MOST_SAID]:
+                del names[name]
+        sources = (*map(replace, reports.values()), *self._wholes.values())
+        return replace(result, sources=sources)
+
+    def summary(self, result: ScanResult) -> list[str]:
+        return list(summary.scanning(result))
+
+    def _note(self, report: SourceReport) -> None:
+        if report.passed_over:
+            self.say_once(f"Passed over {report.name}: {report.passed_over}.")
+        if why := report.error or report.damage:
+            self.say_once(f"{report.name} could not be read in full: {why}.")
+        for what in report.skipped:
+            self.say_once(f"Skipping {what} in {report.name}.")

@@ -1,0 +1,58 @@
+"""How far every input has been read. The steps alone decide it, so a replay restores it."""
+
+from dataclasses import dataclass, field
+
+from tocsin.readers.growing.steps import Begun, Forgotten, Grown, Step, Taken, Whole
+from tocsin.service.watch.identity import Followed
+from tocsin.service.watch.listing import Stamp, series_of
+
+_WHOLES_KEPT = 200_000
+_GROWING_WHOLES_KEPT = 1_000
+
+
+@dataclass
+class Positions:
+    """Attributes:
+    latest: The last file to begin in each series.
+    wholes: The SHA-256 of each file that was read whole, oldest first.
+    read_out: Files that have nothing more to give, with the content that each has, if any. It
+        only saves looking at them again.
+    roots: The watched paths whose earlier rotations are known.
+    """
+
+    files: dict[int, Followed] = field(default_factory=dict)
+    count: int = 0
+    latest: dict[str, int] = field(default_factory=dict)
+    wholes: dict[str, None] = field(default_factory=dict)
+    by_name: dict[str, Whole] = field(default_factory=dict)
+    read_out: dict[Stamp, int | None] = field(default_factory=dict)
+    roots: set[str] = field(default_factory=set)
+
+    def apply(self, step: Step) -> None:
+        if isinstance(step, Begun):
+            series = series_of(step.name)
+            self.files[step.file] = Followed(step.name, series, step.sort, step.mark)
+            self.latest[series], self.count = step.file, step.file + 1
+        elif isinstance(step, Grown):
+            self.files[step.file].advance(step.data)
+            self.files[step.file].written = step.written
+        elif isinstance(step, Forgotten):
+            series = self.files.pop(step.file).series
+            if self.latest.get(series) == step.file:
+                del self.latest[series]
+        elif isinstance(step, Taken):
+            for whole in step.files:
+                _keep(self.wholes, whole.sha256, None, _WHOLES_KEPT)
+                _keep(self.by_name, whole.name, whole, _GROWING_WHOLES_KEPT)
+
+    def has_successor(self, file: int) -> bool:
+        return self.latest.get(self.files[file].series, file) > file
+
+
+def _keep(
+    latest: dict[str, Whole] | dict[str, None], key: str, value: Whole | None, most: int
+) -> None:
+    latest.pop(key, None)
+    latest[key] = value  # type: ignore[assignment]
+    if len(latest) > most:
+        del latest[next(iter(latest))]

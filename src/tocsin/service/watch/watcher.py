@@ -1,0 +1,250 @@
+"""The loop: read what is new, store the cases that it changes, and now and then take a snapshot."""
+
+import errno
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+from tocsin.alerts.cases import Case
+from tocsin.model.model import Model
+from tocsin.pipeline.intake import check_options
+from tocsin.pipeline.scan import reading_for
+from tocsin.pipeline.scanner import ScanOptions, ScanResult
+from tocsin.pipeline.snapshots import SnapshotError
+from tocsin.readers.allow_lists import read_allow_list
+from tocsin.readers.growing.steps import Begun, Dropped, Step
+from tocsin.records.errors import TocsinError
+from tocsin.records.reading import ReadOptions
+from tocsin.service.watch.account import Account
+from tocsin.service.watch.drops import drop_steps
+from tocsin.service.watch.follower import Follower
+from tocsin.service.watch.journal import Journal
+from tocsin.service.watch.listing import Listing
+from tocsin.service.watch.memory import SNAPSHOTS, Memory
+from tocsin.service.watch.silence import Silences
+from tocsin.service.watch.stream import every_case
+from tocsin.service.watch.survey import Surveyor
+from tocsin.service.watch.telling import Teller
+from tocsin.store.database import StoreFullError
+from tocsin.store.store import Store, own_files
+
+_Done = TypeVar("_Done")
+
+_POLL_S = 0.1
+# While it is behind, reading gets this many times as long as asking for cases takes.
+_READING_SHARE, _LEAST_READING_S = 8, 0.5
+_SNAPSHOT_S, _JOURNAL_BYTES = 300, 1 << 29
+# The store hears at least this often from a watch that is reading.
+_HEARTBEAT_S = 30
+_RETRY_S = 1.0
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass(frozen=True)
+class WatchOptions:
+    """Attributes:
+    state: The folder for what a watch remembers. By default it lies beside the store.
+    silence_s: How long a source may be silent. By default its own rhythm says; 0 is for ever.
+    once: Read what is there now, and stop.
+    """
+
+    store: Path
+    state: Path | None = None
+    allow_lists: Sequence[Path] = ()
+    silence_s: float | None = None
+    once: bool = False
+    scan: ScanOptions = field(default_factory=ScanOptions)
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+
+class Watcher(ExitStack):
+    """Holds the store and the state folder until it is closed.
+
+    Args:
+        announce: Told of cases as they are stored: new ones, and those that have grown graver.
+        say: Told of what was skipped, and of trouble.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[str | os.PathLike[str]],
+        models: Mapping[str, Model],
+        options: WatchOptions,
+        announce: Callable[[Sequence[Case]], None],
+        say: Callable[[str], None],
+        stop: Event | None = None,
+    ) -> None:
+        super().__init__()
+        self._options, self._announce, self._say = options, announce, say
+        self._stop = stop or Event()
+        check_options(reading := reading_for(models, options.reading))
+        allowed = {os.path.realpath(path): read_allow_list(path) for path in options.allow_lists}
+        state = options.state or options.store.with_name(f"{options.store.name}.watch")
+        listing = Listing(paths, {*own_files(options.store), *allowed, os.path.realpath(state)})
+
+        def new_memory() -> Memory:
+            return Memory(models, options.scan, reading, Silences(listing.roots, options.silence_s))
+
+        memory = new_memory()
+        with ExitStack() as opened:
+            self._store = opened.enter_context(self._patiently(Store, options.store, create=True))
+            self._journal = opened.enter_context(self._patiently(Journal, state))
+            self._memory = memory = self._resumed(memory, new_memory)
+            for origin, rules in allowed.items():
+                self._patiently(self._store.suppressions.follow, origin, rules)
+            given = self._store, memory.basis.stream, memory.recent, memory.doubter
+            self._teller = self._patiently(Teller, *given)
+            self.push(opened.pop_all())
+        self._account = Account(memory, say)
+        memory.silences.begin(time.time(), next((m.kind.name for m in models.values()), "events"))
+        complain, inputs = self._account.say_once, memory.stream.inputs
+        self._surveyor = Surveyor(
+            listing, memory.positions, memory.reading, complain, is_patient=not options.once
+        )
+        self._follower = Follower(self._surveyor, memory.positions, inputs, complain)
+        self.callback(self._follower.close)
+        self._roots = listing.roots
+        self._asking_s = self._stored = self._saved = 0.0
+        self._over: set[int] | None = None
+        self._is_behind = True
+
+    def run(self) -> ScanResult:
+        """Until it is stopped."""
+        while not self._stop.is_set():
+            began = time.process_time()
+            has_read = self.poll()
+            if self._options.once and not self._is_behind:
+                break
+            if not (has_read and self._is_behind):
+                # It takes at most half of a core while it is keeping up.
+                self._stop.wait(min(max(_POLL_S, time.process_time() - began), 5 * _POLL_S))
+        result = self.result()
+        self.save()
+        return result
+
+    def poll(self) -> bool:
+        """One round. Returns whether anything was read."""
+        memory, journal = self._memory, self._journal
+        self._is_behind = True
+        steps = self._journalled(self._steps())
+        if first := next(steps, None):
+            memory.stream.take(memory.noting(chain([first], steps)))
+        if first or self._over != self._unfinished():
+            self._tell()
+        if not self._is_behind and self._options.silence_s != 0:
+            silent = list(memory.silences.cases(time.time()))
+            self._announce(self._patiently(self._teller.put_silences, silent))
+        is_due = journal.size and time.monotonic() - self._saved > _SNAPSHOT_S
+        if not memory.positions.roots.issuperset(self._roots):
+            memory.positions.roots.update(self._roots)
+            is_due = True
+        if is_due or journal.size > _JOURNAL_BYTES:
+            self.save()
+        return first is not None
+
+    def result(self) -> ScanResult:
+        """The cases that are open, all of them stored, and the account of the reading."""
+        return self._tell(is_last=True)
+
+    def _resumed(self, memory: Memory, new_memory: Callable[[], Memory]) -> Memory:
+        self._memory, stream = memory, memory.basis.stream
+        try:
+            if snapshots := self._journal.snapshots(SNAPSHOTS):
+                for change in memory.resume(snapshots):
+                    self._say(change)
+                memory.stream.take(memory.noting(self._journal.steps()))
+        except SnapshotError as error:
+            self._say(
+                f"The state in {self._journal.folder} cannot be used: {error}. All files are read "
+                "again; the store keeps its cases, and gets none twice."
+            )
+            self._memory = new_memory()
+        if self._memory is not memory or memory.basis.stream == stream:
+            self._patiently(self._journal.save, self._memory.snapshots())
+        return self._memory
+
+    def _steps(self) -> Iterator[Step]:
+        """As many as make it worth asking for cases."""
+        memory = self._memory
+        until = time.monotonic() + max(_LEAST_READING_S, _READING_SHARE * self._asking_s)
+        # Beyond these, the records of a case would be gone before the case is stored.
+        most = memory.stream.records + memory.recent.most_records
+
+        def wholes() -> Iterator[Step]:
+            found, tell = self._surveyor.found.wholes, self._account.add_whole
+            yield from drop_steps(found, memory.positions, memory.reading, tell)
+
+        for step in chain(self._follower.steps(), wholes()):
+            yield step
+            is_enough = time.monotonic() > until or memory.stream.records >= most
+            may_pause = not isinstance(step, Dropped | Begun)
+            if may_pause and (is_enough or self._stop.is_set()):
+                return
+        self._is_behind = self._follower.is_behind
+
+    def _journalled(self, steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
+            self._patiently(self._journal.append, step)
+            yield step
+
+    def _unfinished(self) -> set[int]:
+        is_last = self._options.once and not self._is_behind
+        return set(self._memory.stream.inputs.awake) if is_last else self._follower.unfinished()
+
+    def _tell(self, *, is_last: bool = False) -> ScanResult:
+        began, scanner, stream = time.monotonic(), self._memory.scanner, self._memory.stream
+        allow = self._patiently(self._store.suppressions.in_force)
+        scanner.options, self._over = replace(scanner.options, allow=allow), self._unfinished()
+
+        def use(result: ScanResult) -> ScanResult:
+            result = self._account.completed(result)
+            changed, withdrawn = self._teller.changes(result, stream)
+            if changed or withdrawn or is_last or began - self._stored > _HEARTBEAT_S:
+                self._patiently(self._journal.sync)
+                given = result, changed, withdrawn, self._account.summary(result)
+                self._announce(self._patiently(self._teller.put, *given))
+                self._stored = began
+            return result
+
+        result = stream.ask(self._over, use)
+        stream.retire(every_case(result), self._over)
+        self._asking_s = time.monotonic() - began
+        return result
+
+    def save(self) -> None:
+        """If there is no room for a snapshot, the journal goes on."""
+        self._saved = time.monotonic()
+        try:
+            self._journal.save(self._memory.snapshots())
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            self._account.say_once(f"There is no room for a snapshot in {self._journal.folder}.")
+
+    def _patiently(self, work: Callable[..., _Done], *given: object, **named: object) -> _Done:
+        """Waits for room on the disk. Nothing is read meanwhile, so nothing is lost."""
+        has_waited = False
+        while True:
+            try:
+                done = work(*given, **named)
+            except (OSError, StoreFullError) as error:
+                if isinstance(error, OSError) and error.errno not in _NO_ROOM:
+                    raise
+                why = (
+                    f"The disk is full ({error.strerror})" if isinstance(error, OSError) else error
+                )
+                if not has_waited:
+                    self._say(f"{why}. Waiting; no case will be lost while the logs are kept.")
+                has_waited = True
+                if self._stop.wait(_RETRY_S):
+                    raise TocsinError(f"stopped while waiting: {why}") from error
+            else:
+                if has_waited:
+                    self._say("Writing works again; going on.")
+                return done

@@ -21,7 +21,8 @@ _SHAPE_AS_JSON = TypeAdapter(MailShape)
 
 _BATCH_ROWS = 64
 _PEAK_RATE = 0.02
-_DECAY = 0.3
+# The fewer the messages, the more decay it takes to keep the net from being too sure.
+_LEAST_DECAY, _DECAY_FOR_ONE_ROW = 0.3, 2.5
 _STEPS_PER_ROOT_ROW = 10
 _LEAST_STEPS, _MOST_STEPS = 200, 3000
 
@@ -30,6 +31,8 @@ _GAINS = (1, 0.6, 0.3, 0.3)
 _SILENCED_SHARES = (0.1, 0.3, 0.3, 0.3)
 _DROPPED_SHARE = 0.1
 _PADDED_SHARE = 0.15
+# With fewer usual messages than this, padding would teach that their words say nothing.
+_ROWS_FOR_FULL_PADDING = 1500
 _MOST_UNKNOWN_SHARE = 0.6
 # In log-odds, before any training.
 _DECEPTION_WEIGHT, _TRICK_WEIGHT = 3.0, 0.3
@@ -63,7 +66,8 @@ class PadText:
 
     def __call__(self, inputs: Inputs) -> Inputs:
         tokens, width = inputs[TOKENS].clone(), fields.WIDTHS[fields.Channel.WORDS]
-        rows = (torch.rand(len(tokens)) < _PADDED_SHARE).nonzero()[:, 0]
+        share = _PADDED_SHARE * min(len(self.usual) / _ROWS_FOR_FULL_PADDING, 1) ** 2
+        rows = (torch.rand(len(tokens)) < share).nonzero()[:, 0]
         before, after = self.usual[torch.randint(len(self.usual), (2, len(rows))), :width]
         before = before * (torch.arange(width) < torch.randint(-width, width // 2, (len(rows), 1)))
         words = torch.cat([before, tokens[rows, :width], after], 1)
@@ -80,7 +84,8 @@ class MailNets:
 
     def schedule(self, rows: int) -> Schedule:
         steps = min(max(round(_STEPS_PER_ROOT_ROW * rows**0.5), _LEAST_STEPS), _MOST_STEPS)
-        return Schedule(steps, _BATCH_ROWS, _PEAK_RATE, _DECAY)
+        decay = max(_DECAY_FOR_ONE_ROW / rows**0.25, _LEAST_DECAY)
+        return Schedule(steps, _BATCH_ROWS, _PEAK_RATE, decay)
 
     def points(self, inputs: Inputs) -> NDArray[np.float32]:
         def folded(part: Inputs) -> Tensor:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tocsin.alerts.cases import Case
     from tocsin.alerts.incidents import Review
-    from tocsin.api import convert, load, read, review, scan, score, timeline, train
+    from tocsin.alerts.ranking import Ranker
+    from tocsin.api import convert, load, read, review, scan, score, timeline, train, train_ranking
     from tocsin.model.model import Model
     from tocsin.pipeline.scan import ScanResult
     from tocsin.readers.allow_lists import read_allow_list
@@ -29,6 +30,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Query",
+    "Ranker",
     "ReadOptions",
     "Review",
     "ScanResult",
@@ -53,13 +55,25 @@ __all__ = [
     "score",
     "timeline",
     "train",
+    "train_ranking",
 ]
 
 # Imported on first use, so that importing the package costs nothing.
 _HOMES = {
     "alerts.cases": ("Case",),
     "alerts.incidents": ("Review",),
-    "api": ("convert", "load", "read", "review", "scan", "score", "timeline", "train"),
+    "alerts.ranking": ("Ranker",),
+    "api": (
+        "convert",
+        "load",
+        "read",
+        "review",
+        "scan",
+        "score",
+        "timeline",
+        "train",
+        "train_ranking",
+    ),
     "model.model": ("Model",),
     "pipeline.scan": ("ScanResult",),
     "records.errors": ("InputError", "InputWarning", "ModelError", "TocsinError"),

@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from tocsin.alerts.incidents import Review
+from tocsin.alerts.ranking import Ranker
 from tocsin.model.folder import check_destination
 from tocsin.model.model import Model
 from tocsin.pipeline import scan as scanning
@@ -20,6 +21,7 @@ from tocsin.pipeline.continuing import going_on
 from tocsin.pipeline.convert import tables_for, uniform_tables
 from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.overview import Overview, fingerprints
+from tocsin.pipeline.ranking import Given, open_with_ranker
 from tocsin.pipeline.review import review_inputs
 from tocsin.pipeline.scan import ScanOptions, ScanResult
 from tocsin.pipeline.scoring import Scoring, without_context
@@ -29,12 +31,13 @@ from tocsin.records.allowing import Suppression
 from tocsin.records.errors import InputError, InputWarning
 from tocsin.records.reading import ReadOptions, SourceReport
 from tocsin.reports import files, summary
-from tocsin.store import Store
+from tocsin.reports.ranking import doubts
+from tocsin.store import Store, ranking
 from tocsin.store.keeping import Keeping
 from tocsin.store.timelines import Pivot, Timeline, read_timeline, stored_timeline
 
 PathLike = str | os.PathLike[str]
-Models = Model | PathLike | Sequence[Model | PathLike] | None
+Models = Given | Sequence[Given] | None
 
 
 def read(
@@ -96,6 +99,33 @@ def train(
     return result.model
 
 
+def train_ranking(
+    inputs: Inputs = None,
+    out: PathLike | None = None,
+    *,
+    model: Models = None,
+    windows: WindowsInput | None = None,
+    store: PathLike | None = None,
+    rules: PathLike | Sequence[PathLike] = (),
+    home_net: str | Sequence[str] = (),
+    benign: str | Sequence[str] = (),
+    seed: int = 0,
+    reading: ReadOptions = ReadOptions(),
+) -> Ranker:
+    """Learn to order cases, and save that if `out` is given. `scan` takes it among its models.
+
+    It learns from the cases of `inputs` and their incident `windows`, or from a `store`'s verdicts.
+    """
+    paths = [rules] if isinstance(rules, str | os.PathLike) else rules
+    options = ScanOptions(_many(home_net), seed=seed, rules=paths)
+    result = ranking.train_ranking(
+        inputs, out, _models(model), windows, _many(benign), store, options, reading
+    )
+    _warn(summary.losses(result.scan.sources if result.scan else ()))
+    _warn([*result.notes, *doubts(result.ranker)])
+    return result.ranker
+
+
 def review(
     inputs: Inputs,
     model: Model | PathLike,
@@ -139,7 +169,7 @@ def scan(
     suppressions. `report` is an HTML file to write. With `days`, the result also ranks each
     entity's days.
     """
-    models = scanning.open_models(_models(model))
+    models, ranker = open_with_ranker(_models(model))
     intake = Intake(inputs, scanning.reading_for(models, reading))
     outputs = [path for path in (scores, report) if path is not None]
     for path in outputs:
@@ -147,7 +177,7 @@ def scan(
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError("scores and report need a file each")
     paths = [rules] if isinstance(rules, str | os.PathLike) else rules
-    options = ScanOptions(_many(home_net), budget, seed, paths, days)
+    options = ScanOptions(_many(home_net), budget, seed, paths, days, ranker=ranker)
     allowed = [allow] if isinstance(allow, str | os.PathLike | Suppression) else allow
     given = [each for each in allowed if isinstance(each, Suppression)]
     lists = [each for each in allowed if not isinstance(each, Suppression)]
@@ -214,10 +244,10 @@ def _intake(inputs: Inputs, reading: ReadOptions, payload: bool) -> Intake:
     return Intake(inputs, replace(reading, payload=payload or reading.payload))
 
 
-def _models(given: Models) -> Sequence[Model | PathLike]:
+def _models(given: Models) -> Sequence[Given]:
     if given is None:
         return []
-    return [given] if isinstance(given, Model | str | os.PathLike) else given
+    return [given] if isinstance(given, Model | Ranker | str | os.PathLike) else given
 
 
 def _many(given: str | Sequence[str]) -> Sequence[str]:

@@ -66,7 +66,7 @@ def scan(
     scanner = Scanner(models, options, sink=sink if models else None, observers=observers)
     intake.options = scanner.reading(intake.options)
     if not models:
-        return _learn_then_score(intake, scanner, options.seed, sink, progress, observers)
+        return _learn_then_score(intake, scanner, options.seed, sink, progress, scanner.observers)
     for batch in counted(ahead(scanner.prepared(intake.records())), "Scanning", progress):
         scanner.score(batch)
     _name_askers(intake.reports, models)

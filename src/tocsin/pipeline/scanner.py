@@ -13,7 +13,9 @@ from tocsin.alerts.days import Days
 from tocsin.alerts.evidence import weigh_alerts
 from tocsin.alerts.items import ItemLedger
 from tocsin.alerts.joining import join_incidents
+from tocsin.alerts.ranking import Ranker
 from tocsin.alerts.suppression import Sifted, sift
+from tocsin.alerts.witness import Witness
 from tocsin.model.model import Model
 from tocsin.pipeline.contexts import Contexts
 from tocsin.pipeline.observers import Observer, observed
@@ -38,6 +40,7 @@ class ScanOptions:
         rules: Files and folders of Sigma rules, YARA rules and lists of indicators.
         days: Also rank each entity's days.
         allow: Findings that these cover are counted, and left out of the cases.
+        ranker: A learned ranking, which then orders the cases and so spends the budget.
     """
 
     home_net: Sequence[str] = ()
@@ -46,6 +49,7 @@ class ScanOptions:
     rules: Sequence[str | os.PathLike[str]] = ()
     days: bool = False
     allow: Sequence[Suppression] = ()
+    ranker: Ranker | None = None
 
     def __post_init__(self) -> None:
         if self.budget < 0:
@@ -92,7 +96,7 @@ class ScanResult:
 class Scanner:
     """Context, rules and models, applied to one stream. It is for one thread at a time."""
 
-    NOT_STATE = ("_names", "options", "_observers", "_judges_files")
+    NOT_STATE = ("_names", "options", "observers", "_judges_files")
 
     def __init__(
         self,
@@ -102,7 +106,9 @@ class Scanner:
         sink: ScoreSink | None = None,
         observers: Sequence[Observer] = (),
     ) -> None:
-        self._names, self.options, self._observers = list(models), options, observers
+        self.witness = Witness(counts=bool(options.ranker and options.ranker.design.uses_activity))
+        observers = (*observers, self.witness)
+        self._names, self.options, self.observers = list(models), options, observers
         self._judges_files = False
         self.contexts = Contexts(except_kinds=without_context(models.values()))
         self.watchers = Watchers(options.home_net, options.rules)
@@ -133,7 +139,7 @@ class Scanner:
 
     def score(self, batch: Batch) -> None:
         """The second half of `feed`."""
-        for seen in observed([batch], self._observers):
+        for seen in observed([batch], self.observers):
             self.scoring.score(seen, self._names)
 
     def result(
@@ -147,10 +153,12 @@ class Scanner:
             named: What `watchers.finish` has just returned, to save asking again.
         """
         findings, in_findings = self._with_alerts(named or self.watchers.finish())
-        cases = chain.from_iterable(group_cases(kind, found) for kind, found in findings.items())
-        every = join_incidents(cases)
+        witness, ranker = self.witness, self.options.ranker
+        cases = (group_cases(kind, witness.placed(kind, own)) for kind, own in findings.items())
+        every = join_incidents(chain.from_iterable(cases), witness.ties)
         sifted = sift(every, self.options.allow)
-        shown, over_budget = rank(sifted.cases, self.options.budget)
+        left = ranker.ranked(sifted.cases, witness) if ranker else sifted.cases
+        shown, over_budget = rank(left, self.options.budget)
         subjects = dict.fromkeys(name for case in every for name in case.subjects)
         scoring, days = self.scoring, self.days
         ledgers = scoring.ledgers.values()

@@ -84,12 +84,15 @@ class Scoring:
             try:
                 verdicts = self._judge(batch, name, self.ledgers[name].model)
             except UnfitError as error:
-                refusals.append(str(error))
+                # Why a model of this very kind does not fit is what the user needs to hear.
+                is_other = self.ledgers[name].model.kind is not kind
+                refusals.append((is_other, str(error)))
             else:
                 self._emit(batch.table, verdicts, name)
         if len(refusals) == len(names):
             if refusals:
-                self.unscored |= dict.fromkeys(batch.table["source"].unique(), refusals[0])
+                _, why = min(refusals, key=lambda refusal: refusal[0])
+                self.unscored |= dict.fromkeys(batch.table["source"].unique(), why)
             blank = pl.DataFrame(schema=_VERDICTS).clear(len(batch.table))
             self._emit(batch.table, blank.with_columns(alert=False), "")
 

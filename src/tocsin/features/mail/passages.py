@@ -75,21 +75,26 @@ def _headers(table: pl.DataFrame) -> list[pl.LazyFrame]:
         .explode("line")
         .select("row", pl.col("line").str.splitn(": ", 2).struct.rename_fields(["name", "value"]))
         .unnest("line")
-        .lazy()
     )
     # Of the relays' notes only the earliest, and of that only who handed the message over. The
     # others tell which mailbox it went to.
-    origins = lines.filter(name == "received", value.str.starts_with("from ")).filter(
-        row.ne_missing(row.shift(-1))
+    origin = value.str.strip_prefix("from ").str.replace("(?: by | with | for |;).*", "")
+    origins = (
+        lines.filter(name == "received", value.str.starts_with("from "))
+        .filter(row.ne_missing(row.shift(-1)))
+        .select("row", origin.str.head(_HEADER_CHARACTERS))
+        .lazy()
     )
-    origin = value.str.extract(r"^from (.*?)(?: by | with | for |;|$)").str.head(_HEADER_CHARACTERS)
-    places = pl.LazyFrame(
+    places = pl.DataFrame(
         [(header, FIELDS.index(f)) for header, those in HEADER_FIELDS.items() for f in those],
         {"name": pl.String, "field": pl.UInt8},
         orient="row",
     )
-    allowed = lines.join(places, "name", maintain_order="left_right").with_columns(
-        value.str.head(_HEADER_CHARACTERS)
+    allowed = (
+        lines.filter(name.is_in(list(HEADER_FIELDS)))
+        .join(places, "name", maintain_order="left_right")
+        .with_columns(value.str.head(_HEADER_CHARACTERS))
+        .lazy()
     )
     names_recipients = name.is_in(["to", "cc"])
     return [
@@ -97,6 +102,6 @@ def _headers(table: pl.DataFrame) -> list[pl.LazyFrame]:
         allowed.filter(names_recipients).select(
             "row", "field", text=value.str.replace_all(_ADDRESS, "address")
         ),
-        _of(origins, fields.HOP, origin),
-        _of(origins, fields.HOP_FORM, origin),
+        _of(origins, fields.HOP, value),
+        _of(origins, fields.HOP_FORM, value),
     ]

@@ -1,7 +1,5 @@
 """What a site has said is harmless, and the findings that this covers."""
 
-import ipaddress
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,11 +7,9 @@ from datetime import UTC, datetime
 
 from tocsin.alerts.cases import Case, incident
 from tocsin.records import events, files, mail
-from tocsin.records.allowing import Suppression, names_match
+from tocsin.records.allowing import Suppression, as_network, names_match
 from tocsin.records.columns import column_key
 from tocsin.records.evidence import TARGETS_KEPT, Finding, Role
-
-_UNWILD = re.compile(r"[^*]+")
 
 
 def covers(rule: Suppression, kind: str, finding: Finding) -> bool:
@@ -23,7 +19,7 @@ def covers(rule: Suppression, kind: str, finding: Finding) -> bool:
         and (not rule.host or _is_host(rule.host, kind, finding))
         and (not rule.user or _is_user(rule.user, kind, finding))
         and (not rule.sender or _is_sender(rule.sender, kind, finding))
-        and (not rule.target or _is_target(rule.target, finding))
+        and (not rule.target or (kind != files.KIND and _is_target(rule.target, finding)))
         and (rule.port is None or _ports(finding) == {str(rule.port)})
         and (not rule.sha256 or bool(finding.exhibit and finding.exhibit.sha256 == rule.sha256))
     )
@@ -58,7 +54,7 @@ def _is_within(pattern: str, name: str) -> bool:
     if names_match(pattern, name):
         return True
     domain = name.rpartition("@")[2].casefold()
-    is_domain = "@" not in pattern and "." in pattern and not _is_address(domain)
+    is_domain = "@" not in pattern and "." in pattern and not as_network(domain)
     return is_domain and (names_match(pattern, domain) or domain.endswith(f".{pattern}"))
 
 
@@ -76,14 +72,6 @@ def _ports(finding: Finding) -> set[str]:
     return set(map(str, finding.scope.get("dst_port", ())))
 
 
-def _is_address(name: str) -> bool:
-    try:
-        ipaddress.ip_address(name)
-    except ValueError:
-        return False
-    return True
-
-
 def only(case: Case, is_kept: Callable[[str, Finding], bool]) -> Case | None:
     """The case with just some of its findings, chosen by kind and finding. None if none is left."""
     if case.parts:
@@ -93,10 +81,10 @@ def only(case: Case, is_kept: Callable[[str, Finding], bool]) -> Case | None:
         if len(parts) < 2:
             return next(iter(parts), None)
         return replace(incident(parts), priority=case.priority)
-    left = tuple(finding for finding in case.timeline if is_kept(case.kind, finding))
-    if len(left) == len(case.timeline):
+    kept = tuple(finding for finding in case.timeline if is_kept(case.kind, finding))
+    if len(kept) == len(case.timeline):
         return case
-    return replace(case, timeline=left) if left else None
+    return replace(case, timeline=kept) if kept else None
 
 
 def findings_of(case: Case) -> list[tuple[str, Finding]]:
@@ -104,16 +92,36 @@ def findings_of(case: Case) -> list[tuple[str, Finding]]:
     return [(part.kind, finding) for part in case.parts or [case] for finding in part.timeline]
 
 
-def uncovered(case: Case, rules: Sequence[Suppression]) -> tuple[Case | None, Counter[Suppression]]:
-    """What is left of a case, and how many of its findings each rule covers."""
-    hits: Counter[Suppression] = Counter()
+class Rulebook:
+    """Rules filed by a name in their scope, so that a long list costs little more than a short."""
 
-    def is_left(kind: str, finding: Finding) -> bool:
-        covering = [rule for rule in rules if covers(rule, kind, finding)]
-        hits.update(covering)
-        return not covering
+    def __init__(self, rules: Iterable[Suppression]) -> None:
+        self._filed: dict[str | None, list[Suppression]] = {}
+        for rule in rules:
+            names = (rule.sha256, rule.host, rule.user, rule.sender, rule.target)
+            exact = (_key(name) for name in names if name and not {"*", "/"} & set(name))
+            self._filed.setdefault(next(exact, None), []).append(rule)
 
-    return (only(case, is_left) if rules else case), hits
+    def uncovered(self, case: Case) -> tuple[Case | None, Counter[Suppression]]:
+        """What is left of a case, and how many of its findings each rule covers."""
+        hits: Counter[Suppression] = Counter()
+
+        def is_left(kind: str, finding: Finding) -> bool:
+            names = (finding.actor, *finding.targets, finding.exhibit and finding.exhibit.sha256)
+            keys = {None, *(_key(name) for name in names if name)}
+            near = (rule for key in keys for rule in self._filed.get(key, ()))
+            covering = [rule for rule in near if covers(rule, kind, finding)]
+            hits.update(covering)
+            return not covering
+
+        return (only(case, is_left) if self._filed else case), hits
+
+
+def _key(name: str) -> str:
+    """The same for a domain and for all that is within it."""
+    if network := as_network(name := name.rpartition("@")[2]):
+        return str(network)
+    return ".".join(name.casefold().split(".")[-2:])
 
 
 @dataclass(frozen=True)
@@ -138,7 +146,7 @@ class Sifted:
         for left, whole in self._wholes.get(case.id, ()):
             if [f.pointers for f in left.timeline] == [f.pointers for f in case.timeline]:
                 told = {id(old): new for old, new in zip(left.timeline, case.timeline, strict=True)}
-                return _retold(whole, told)
+                return replace(_retold(whole, told), priority=case.priority)
         return case
 
 
@@ -153,11 +161,11 @@ def sift(
     """Take out the findings that the rules in force cover. Do this before the budget is spent."""
     now = now or datetime.now(UTC)
     rules = list(dict.fromkeys(rules))
-    in_force = [rule for rule in rules if not rule.has_expired(now)]
+    in_force = Rulebook(rule for rule in rules if not rule.has_expired(now))
     kept, suppressed, findings = [], [], 0
     wholes: dict[str, list[tuple[Case, Case]]] = {}
     for case in cases:
-        left, _ = uncovered(case, in_force)
+        left, _ = in_force.uncovered(case)
         findings += len(case.timeline) - (len(left.timeline) if left else 0)
         if left is None:
             suppressed.append(case)
@@ -175,8 +183,10 @@ def scopes_for(case: Case) -> list[Suppression]:
     worst_first = sorted(findings_of(case), key=lambda pair: -pair[1].severity)
     for kind, finding in worst_first:
         for scope in _scopes(kind, finding):
-            # A scanned name with a star in it must not become a wildcard.
-            if all(_UNWILD.fullmatch(value) for value in scope.values()):
+            # A scanned name must not become a wildcard or a network.
+            if not any(
+                "*" in value or ("/" in value and as_network(value)) for value in scope.values()
+            ):
                 rule = Suppression.if_valid(scope)
                 if rule and covers(rule, kind, finding):
                     offers[rule] = None
@@ -189,7 +199,7 @@ def _scopes(kind: str, finding: Finding) -> Iterable[dict[str, str]]:
         yield {"sha256": finding.exhibit.sha256}
     if (actor := finding.actor) and kind != files.KIND:
         role = finding.roles.get(actor)
-        is_user = kind == events.KIND and role is not Role.HOST and not _is_address(actor)
+        is_user = kind == events.KIND and role is not Role.HOST and not as_network(actor)
         who = {"sender" if kind == mail.KIND else "user" if is_user else "host": actor}
         port = {"port": min(ports)} if len(ports := _ports(finding)) == 1 else {}
         for target in finding.targets[:1]:

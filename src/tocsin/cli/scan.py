@@ -1,15 +1,21 @@
 """`tocsin scan`."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tocsin.cli import console, options, storing
+from tocsin.cli import console, options, piping, storing
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
+
+if TYPE_CHECKING:
+    from tocsin.pipeline.intake import Intake
+    from tocsin.store.keeping import Keeping
 
 
 class Format(StrEnum):
@@ -70,7 +76,6 @@ def scan(
     from tocsin.pipeline.intake import Intake
     from tocsin.pipeline.overview import Overview, fingerprints
     from tocsin.reports import files, formats, summary, text
-    from tocsin.store.keeping import Keeping
 
     networks = storing.networks(home_net)
     settings = scanning.ScanOptions(networks, budget, seed, rules or (), days is not None)
@@ -82,31 +87,42 @@ def scan(
         intake.refuse_overwriting(path)
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("--days, --out and --scores need a file each")
+    live = piping.Scanning(intake, format, has_out=out is not None)
     overview = Overview() if format is Format.HTML else None
-    with Keeping(intake, store, allow or (), outputs) as keeping:
-        settings = replace(settings, allow=keeping.allow)
-        observers = [*keeping.observers, *filter(None, [overview])]
+    with _keeping(intake, store, allow or (), outputs) as keeping:
+        settings = replace(settings, allow=keeping.allow if keeping else ())
+        observers = [*(keeping.observers if keeping else ()), *filter(None, [overview])]
         with files.replacing(out) if out else console.standard_output() as destination:
             with files.csv_file(scores) as sink, files.csv_file(days) as write_days:
                 with console.progress_bar() as progress:
-                    result = scanning.scan(
+                    result = live.scan(
                         intake, models, settings, sink=sink, progress=progress, observers=observers
                     )
                 if write_days and result.days is not None:
                     write_days(result.days)
             if format is Format.TABLE and not out:
-                console.show(text.table_lines(result.cases))
+                console.show(text.table_lines(live.unprinted(result.cases)))
             elif overview:
                 from tocsin.reports.html.report import as_html
 
                 page = as_html(result.cases, result, overview, fingerprints(intake.inputs))
                 destination.write(page.encode())
             else:
-                destination.write(formats.render(result.cases, format).encode())
+                destination.write(formats.render(live.unprinted(result.cases), format).encode())
         # The cases are out by now, so a store that fails loses none of them.
         console.say(account := list(summary.scanning(result)))
-        console.say(keeping.keep(result, account))
+        console.say(keeping.keep(result, account) if keeping else ())
     if result.errors:
         raise InputError("\n".join(f"{name}: {why}" for name, why in result.errors.items()))
     if result.cases or result.over_budget:
         raise typer.Exit(console.EXIT_CASES)
+
+
+def _keeping(
+    intake: "Intake", store: Path | None, allow: Sequence[Path], outputs: Sequence[Path]
+) -> AbstractContextManager["Keeping | None"]:
+    if store is None and not allow:
+        return nullcontext()
+    from tocsin.store.keeping import Keeping
+
+    return Keeping(intake, store, allow, outputs)

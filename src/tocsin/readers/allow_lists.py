@@ -21,7 +21,7 @@ from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
 MOST_ENTRIES, MOST_BYTES = 10_000, 4 << 20
-# A cell that starts so is one value, exactly as it stands after the mark.
+# A cell that starts with this, and may end with it too, is one value exactly as it stands.
 LITERAL = "'"
 ANY = frozenset({"", "*", "-", "any", "all", "n/a", "na", "none", "null", "nan"})
 
@@ -35,11 +35,12 @@ _ROLES = {
     "port": "(dst|dest|destination|target)?port|dport",
     "behaviour": "behaviou?r|rule|rulename|behaviou?rorrule",
     "sha256": "(file)?(sha256|hash)",
-    "reason": "reason|why|justification|comment|note|description",
+    "reason": "reason|why|justification|comment|note|remark|description",
     "expires": "(expire|expiry|expiration|until|validuntil)(at|on|date|time)?(utc)?",
     # Any other column might have been meant to narrow the scope, so it cannot be passed over.
     "ignored": r"#|id|no|index|unnamed\d*|ticket|owner|author|(added|created|approved)(by|on|at)?",
 }
+_FAR_OFF = re.compile(r"(2[1-9]|[3-9]\d)\d\d-\d\d-\d\d")  # as in 9999-12-31
 _NEVER = ANY | {"never", "permanent", "forever"}
 
 
@@ -70,7 +71,7 @@ def _lines(source: Source) -> list[str]:
     if source.report.damage or this.skipped:
         raise InputError(source.report.damage or f"it has {next(iter(this.skipped))}")
     # The csv module allows padding before a quoted cell, but not after it.
-    lines = re.sub(rf'" +(?=[{SEPARATORS}\n]|$)', '"', text.decode()).split("\n")
+    lines = re.sub(rf'(?<!")" +(?=[{SEPARATORS}\n]|$)', '"', text.decode()).split("\n")
     return ["" if re.match(r'\s*"?(#(?![,;\t|])|//|```)', line) else line for line in lines]
 
 
@@ -155,7 +156,7 @@ def _row_entries(row: Row, roles: Sequence[str], expires: datetime | None) -> It
 
 def _values(part: str, cell: str) -> list[str | None]:
     if cell.startswith(LITERAL):
-        return [cell[1:-1] if cell.endswith(LITERAL) and cell.count(LITERAL) == 2 else cell[1:]]
+        return [cell[1:-1] if cell.endswith(LITERAL) else cell[1:]]
     if cell.casefold() in ANY:
         return [None]
     if "\N{REPLACEMENT CHARACTER}" in cell:
@@ -170,7 +171,7 @@ def _values(part: str, cell: str) -> list[str | None]:
 
 
 def _expiry(text: str, moments: Mapping[str, Moment], day_first: bool | None) -> datetime | None:
-    if text.casefold() in _NEVER:
+    if text.casefold() in _NEVER or _FAR_OFF.match(text):
         return None
     try:
         return instant(text, moments.get(text), ReadOptions(day_first=day_first), is_end=True)

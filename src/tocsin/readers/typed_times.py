@@ -20,7 +20,8 @@ def read_span(text: str) -> timedelta | None:
 
 def instant(text: str, moment: Moment | None, options: ReadOptions, *, is_end: bool) -> datetime:
     """The time that `read_moments` found in the text. As an end, a date lasts all day."""
-    if moment is None or moment.is_clock:
+    # A small number is a spreadsheet's count of days, or a span without its unit.
+    if moment is None or moment.is_clock or (moment.is_epoch and moment.local(True).year < 2000):
         raise InputError(f"{text[:40]!r} is not a date; write it as 2030-01-31 or 2030-01-31 14:00")
     if moment.is_ambiguous and options.day_first is None:
         raise InputError(f"{text!r} may have its day or its month first; write it as 2030-01-31")

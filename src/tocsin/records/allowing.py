@@ -134,7 +134,7 @@ def _spelled(name: str, text: str) -> str | int:
     if name == "sha256" and not re.fullmatch(r"[0-9a-f]{64}", text):
         raise InputError(f"the file hash {shown} is not a SHA-256, which has 64 hex digits")
     if name == "sender":
-        return text.removeprefix("*@").removeprefix("@") or text
+        return re.sub(r"^(\*?@\s*)+", "", text) or text
     return _host(name, text) if name in ("host", "target") else text
 
 

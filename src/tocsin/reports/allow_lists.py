@@ -33,7 +33,9 @@ def _cell(value: str | int | None) -> str | None:
     if value is None:
         return None
     text = str(value)
-    return LITERAL + text if _NEEDS_MARK.search(text) or text.casefold() in ANY else text
+    if _NEEDS_MARK.search(text) or text.casefold() in ANY:
+        return LITERAL + text + LITERAL * text.endswith(LITERAL)
+    return text
 
 
 def suppression_lines(suppressions: Iterable[StoredSuppression]) -> Iterator[Line]:

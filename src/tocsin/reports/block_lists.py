@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import chain
+from typing import NamedTuple
 
 from tocsin.alerts.suppression import findings_of
 from tocsin.records.allowing import Suppression, as_network, names_match
@@ -58,7 +59,7 @@ def block_list(
 
     Args:
         allow: Beside the store's own suppressions. A host that any of them names is never listed.
-        home_net: Beside private addresses, and what the scans knew to be the site's.
+        home_net: In place of what the scans took for the site's. Private addresses always are.
         unsafe_block_home: Also list the site's own hosts, where they are the attackers.
     """
     if format not in FORMATS:
@@ -68,15 +69,17 @@ def block_list(
     now = datetime.now(UTC).replace(microsecond=0)
     rules = [*store.suppressions.in_force(), *(r for r in allow if not r.has_expired(now))]
     allowed = [name for rule in rules for name in (rule.host, rule.target) if name]
-    homes = [] if unsafe_block_home else [HomeNet(), HomeNet([*home_net, *store.home_net()])]
+    homes = [] if unsafe_block_home else [HomeNet(), HomeNet(home_net or store.home_net())]
     entries: dict[Address, Blocked] = {}
     left_out: dict[Address | str, str] = {}
-    for case_id, confirmed, addresses in _confirmed(store):
+    cases = list(_confirmed(store))
+    victims = set() if unsafe_block_home else {name for case in cases for name in case.victims}
+    for case_id, confirmed, addresses, _ in cases:
         if not addresses:
             left_out[case_id] = f"Case {case_id} has no address that is surely the attacker's."
         for address in addresses:
             entry = Blocked(address, confirmed + timedelta(days=days), case_id)
-            if why := _why_not(entry, allowed, homes, now):
+            if why := _why_not(entry, allowed, homes, victims, now):
                 left_out[address] = f"{address} of case {case_id} is left out: {why}."
             elif address not in entries or entries[address].expires < entry.expires:
                 entries[address] = entry
@@ -86,21 +89,32 @@ def block_list(
     return BlockList("".join(f"{line}\n" for line in lines), listed, reasons)
 
 
-def _confirmed(store: Store) -> Iterator[tuple[str, datetime, list[Address]]]:
+class _Confirmed(NamedTuple):
+    case: str
+    time: datetime
+    culprits: list[Address]
+    victims: set[str]
+
+
+def _confirmed(store: Store) -> Iterator[_Confirmed]:
     for stored, records in store.judged():
         if stored.confirmed is None:
             continue
-        names: list[str] = []
+        names, victims = list[str](), set[str]()
         for kind, finding in findings_of(stored.confirmed):
             own = [record for its_step, record in records if its_step == step(kind, finding)]
-            names += culprits(kind, finding, own)
+            names += (blamed := culprits(kind, finding, own))
+            if blamed and finding.actor and finding.actor not in blamed:
+                victims.add(finding.actor)
         networks = (as_network(name) for name in names if "/" not in name)
         times = (e.time for e in stored.history if e.what == Status.TRUE and not e.is_undone)
         addresses = [network.network_address for network in networks if network]
-        yield stored.id, max(times).replace(microsecond=0), addresses
+        yield _Confirmed(stored.id, max(times).replace(microsecond=0), addresses, victims)
 
 
-def _why_not(entry: Blocked, allowed: list[str], homes: list[HomeNet], now: datetime) -> str | None:
+def _why_not(
+    entry: Blocked, allowed: list[str], homes: list[HomeNet], victims: set[str], now: datetime
+) -> str | None:
     address, text = entry.address, str(entry.address)
     is_special = address.is_loopback or address.is_multicast or address.is_reserved
     if is_special or address.is_unspecified or re.match(r"0\.", text):
@@ -109,6 +123,8 @@ def _why_not(entry: Blocked, allowed: list[str], homes: list[HomeNet], now: date
         return "it is allow-listed"
     if any(home.contains(text) for home in homes):
         return "it is in the home network"
+    if text in victims:
+        return "it is a victim too"
     return f"its block ended at {_stamp(entry.expires)}" if entry.expires <= now else None
 
 

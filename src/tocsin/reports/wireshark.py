@@ -18,6 +18,7 @@ from tocsin.store import RawRecord
 _WITH_PORTS = {flows.TCP: "tcp", flows.UDP: "udp", flows.SCTP: "sctp"}
 _PROTOCOLS = _WITH_PORTS | {flows.ICMP: "icmp", flows.ICMP6: "icmpv6"}
 _HARDWARE_ADDRESS = re.compile(r"([0-9a-f]{2}:){5}[0-9a-f]{2}")
+_ARP = "arp"
 _Values = Sequence[object]
 
 
@@ -29,34 +30,39 @@ def display_filter(case: Case, records: Sequence[RawRecord] = ()) -> str | None:
 
 
 def _of_finding(finding: Finding, records: Sequence[RawRecord]) -> str | None:
-    # Not by source: a later scan may have read the same records under another name.
-    positions = {pointer.record for pointer in finding.pointers}
-    pointed = [r for r in records if r.record in positions and _is_during(finding, r.time)]
-    scope = finding.scope
-    if list(scope.get("service", ())) == ["arp"]:
-        claimed = [finding.actor, *finding.targets]
-        packets = _any(_claim(str(name)) for name in claimed)
+    pointed = [record for record in records if _is_pointed_at(finding, record)]
+    scope, actor = finding.scope, [finding.actor] if finding.actor else []
+    if list(scope.get("service", ())) == [_ARP]:
+        packets = _any(_arp("src", name) for name in [*actor, *finding.targets])
     elif scope:
         columns = ("src_ip", "dst_ip", "protocol", "dst_port")
         packets = _between(*(scope.get(column, ()) for column in columns))
     elif pointed and len(pointed) >= finding.records:
         packets = _any(map(_of_flow, pointed))
     else:
-        is_whole = len(finding.targets) < TARGETS_KEPT or not finding.actor
-        actor = [finding.actor] if finding.actor else []
-        packets = _between(actor, finding.targets if is_whole else ())
+        peers = finding.targets if len(finding.targets) < TARGETS_KEPT or not actor else ()
+        asked = (_of_flow(record) for record in pointed if record.fields.get("service") == _ARP)
+        packets = _any([_between(actor, peers), *asked])
     if packets is None or finding.start is None:
         return packets
     return _all([packets, _during(finding.start, finding.end or finding.start, pointed)])
 
 
-def _is_during(finding: Finding, time: datetime | None) -> bool:
-    return not (time and finding.start and finding.end) or finding.start <= time <= finding.end
+def _is_pointed_at(finding: Finding, record: RawRecord) -> bool:
+    """A later scan may have read the same record under another name."""
+    sources = [pointer.source for pointer in finding.pointers if pointer.record == record.record]
+    start, end, time = finding.start, finding.end, record.time
+    return record.source in sources or bool(
+        sources and start and end and time and start <= time <= end
+    )
 
 
 def _of_flow(record: RawRecord) -> str | None:
-    columns = ("src_ip", "dst_ip", "protocol", "dst_port", "src_port")
-    values = (record.fields.get(column) for column in columns)
+    get = record.fields.get
+    if get("service") == _ARP:
+        ways = ((get("src_ip"), get("dst_ip")), (get("dst_ip"), get("src_ip")))
+        return _any(_all([_arp("src", asker), _arp("dst", asked)]) for asker, asked in ways)
+    values = map(get, ("src_ip", "dst_ip", "protocol", "dst_port", "src_port"))
     return _between(*([] if value is None else [value] for value in values))
 
 
@@ -96,19 +102,20 @@ def _host(side: str, name: object) -> str | None:
     return f"{'ip' if address.version == 4 else 'ipv6'}.{side} == {address}"
 
 
-def _claim(name: str) -> str | None:
-    field, _, address = (_host("src", name) or "").partition(" == ")
-    claimed = {"eth.src": "arp.src.hw_mac", "ip.src": "arp.src.proto_ipv4"}.get(field)
-    return claimed and f"{claimed} == {address}"
+def _arp(side: str, name: object) -> str | None:
+    field, _, address = (_host(side, name) or "").partition(" == ")
+    return f"arp.{side}.proto_ipv4 == {address}" if field == f"ip.{side}" else None
 
 
 def _during(start: datetime, end: datetime, records: Sequence[RawRecord]) -> str:
     """A model's finding ends as its last flow starts, and a log's durations leave out the close."""
-    last = end.timestamp()
+    times = [start.timestamp(), end.timestamp()]
     for record in records:
-        if record.time and isinstance(duration := record.fields.get("duration"), float):
-            last = max(last, record.time.timestamp() + duration)
-    first, after = math.floor(start.timestamp()), math.ceil(last) + 1
+        if record.time:
+            duration = record.fields.get("duration")
+            times.append(began := record.time.timestamp())
+            times.append(began + (duration if isinstance(duration, float) else 0))
+    first, after = math.floor(min(times)), math.ceil(max(times)) + 1
     return f"frame.time_epoch >= {first} && frame.time_epoch <= {after}"
 
 

@@ -1,7 +1,7 @@
 """The case store."""
 
 from tocsin.records.allowing import Suppression
-from tocsin.store.database import NotFoundError, StoreError, StoreFullError
+from tocsin.store.database import NotFoundError, StoreBusyError, StoreError, StoreFullError
 from tocsin.store.doubts import Doubt, Doubter
 from tocsin.store.filing import Filed
 from tocsin.store.gathering import Gathered, Recent, gather
@@ -28,6 +28,7 @@ __all__ = [
     "Run",
     "Status",
     "Store",
+    "StoreBusyError",
     "StoreError",
     "StoreFullError",
     "StoredCase",

@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -24,6 +25,10 @@ class StoreError(TocsinError):
 
 class StoreFullError(StoreError):
     """The disk took no more. Nothing of the change was kept, and it can be tried again."""
+
+
+class StoreBusyError(StoreError):
+    """Another process kept it locked. The change can be tried again."""
 
 
 class NotFoundError(StoreError):
@@ -103,20 +108,33 @@ class Database:
     def _upgrade(self, create: bool) -> None:
         with self.reading() as db:
             version = self._version(db)
-        if version == len(MIGRATIONS):
-            return
         if version == 0 and not create:
             raise StoreError(f"{self.path} is empty; `tocsin scan --store` makes a store")
-        if version == 0 and self.path.stat().st_uid == os.geteuid():
-            self.path.chmod(0o600)
+        if version == 0:
+            with suppress(PermissionError):  # somebody else made the empty file
+                self.path.chmod(0o600)
+        self._log_ahead()
+        if version == len(MIGRATIONS):
+            return
         with self.writing() as db:
             for script in MIGRATIONS[self._version(db) :]:  # another process may have been first
                 for statement in script.split(";\n"):
                     db.execute(statement)
             db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _log_ahead(self) -> None:
+        """SQLite does not wait its turn for this change, as it does for others."""
+        deadline = time.monotonic() + _WAIT_SECONDS
         with self._connection() as db:
-            db.execute("PRAGMA journal_mode = WAL")
+            while True:
+                try:
+                    db.execute("PRAGMA journal_mode = WAL")
+                    return
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)
 
     def _version(self, db: Connection) -> int:
         owner, version, tables = db.execute(
@@ -136,9 +154,12 @@ class Database:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return StoreFullError(f"{self.path} cannot be written ({error}); is the disk full?")
+        if code == sqlite3.SQLITE_BUSY:
+            return StoreBusyError(
+                f"{self.path} was locked by another process for {_WAIT_SECONDS} s; try again"
+            )
         why = {
             sqlite3.SQLITE_NOTADB: "is not a Tocsin store, and was left as it is",
             sqlite3.SQLITE_CORRUPT: "is damaged; restore it from a copy",
-            sqlite3.SQLITE_BUSY: f"was locked by another process for {_WAIT_SECONDS} s; try again",
         }
         return StoreError(f"{self.path} {why.get(code, f'cannot be used: {error}')}")

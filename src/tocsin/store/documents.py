@@ -25,7 +25,7 @@ def known_as(case: Case, stored_id: str) -> Case:
     """The case under the store's id, which differs if another had its own or a part is hidden."""
     if case.id == stored_id:
         return case
-    return _Renamed(**vars(case) | {"stored_id": stored_id})
+    return _Renamed(**vars(case), stored_id=stored_id)
 
 
 @overload

@@ -1,7 +1,7 @@
 """The second queue: the records that each model is least sure of."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from sqlite3 import Row
 
 import numpy as np
@@ -143,4 +143,4 @@ class Doubts:
 
 def _doubt(row: Row) -> Doubt:
     is_threat = None if row["is_threat"] is None else bool(row["is_threat"])
-    return Doubt(**dict(row) | {"is_threat": is_threat, "record": read_record(row["record"])})
+    return replace(Doubt(**dict(row)), is_threat=is_threat, record=read_record(row["record"]))

@@ -1,5 +1,7 @@
 """Finding the records of cases among those that went by."""
 
+import shutil
+import tempfile
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -24,6 +26,7 @@ from tocsin.store.raw import LONGEST_TEXT, RawRecord, keepable, raw_records
 
 # Of those that its scope picks out.
 RECORDS_PER_FINDING = 100
+_SPARED_BYTES = 256 << 20
 _TEXT_LOGS = (events.SYSLOG, events.ACCESS_LOG, events.TEXT_LOG)
 _Place = tuple[str, int]
 
@@ -156,9 +159,12 @@ class Spooled(AbstractContextManager["Spooled"]):
         self.lost = 0
 
     def read(self, batch: Batch) -> None:
-        try:
-            self._spool.add(keepable(batch))
-        except (OSError, pl.exceptions.ComputeError):
+        kept = keepable(batch)
+        # A full disk would cost the cases as well as their records.
+        room = shutil.disk_usage(tempfile.gettempdir()).free - _SPARED_BYTES
+        if room > 2 * kept.table.estimated_size():
+            self._spool.add(kept)
+        else:
             self.lost += len(batch.table)
 
     def scored(self, batch: Batch, name: str, model: Model, scored: Scored) -> None:

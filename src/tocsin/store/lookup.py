@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tocsin.alerts.cases import Case
-from tocsin.alerts.suppression import findings_of, only, uncovered
+from tocsin.alerts.suppression import findings_of, only
 from tocsin.records.errors import InputError
 from tocsin.records.evidence import Finding
 from tocsin.store import standing, suppressions
@@ -83,7 +83,7 @@ def standing_case(db: Connection, number: int) -> tuple[Case, Case | None]:
     """The whole case, and what the suppressions leave of it."""
     query = "SELECT document FROM documents WHERE number = ?"
     whole = read_case(db.execute(query, [number]).fetchone()[0])
-    return whole, uncovered(whole, list(standing.rules_in_force(db)))[0]
+    return whole, standing.rules_in_force(db).book.uncovered(whole)[0]
 
 
 def stored_case(db: Connection, number: int) -> StoredCase:

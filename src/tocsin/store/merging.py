@@ -56,6 +56,8 @@ def strands(case: Case, witnesses: Callable[[Finding], Sequence[object]]) -> set
 
 def merged(old: Case, new: Case) -> Case:
     """All that either tells. It is `old` itself if the new one adds nothing."""
+    if new == old:
+        return old
     parts = list(old.parts or [old])
     for part in new.parts or [new]:
         same = [other for other in parts if _meet(other, part)]
@@ -69,8 +71,11 @@ def merged(old: Case, new: Case) -> Case:
 
 
 def _ranked(case: Case, sources: Sequence[Case]) -> Case:
-    known = (source.priority for source in sources if source.priority is not None)
-    return replace(case, priority=max(known, default=None))
+    """The newest ranking stands, if it was of all the findings. It comes last."""
+    known = [source for source in sources if source.priority is not None]
+    if known and known[-1].timeline == case.timeline:
+        return replace(case, priority=known[-1].priority)
+    return replace(case, priority=max((source.priority or 0 for source in known), default=None))
 
 
 def are_alike(kind: str, one: Finding, other: Finding) -> bool:

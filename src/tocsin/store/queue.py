@@ -117,11 +117,15 @@ def page(db: Connection, query: Query) -> Page:
     for (day, severity), count in sorted(days.items()):
         found.days.setdefault(moment(day * DAY_TICKS).date(), Counter())[Severity(severity)] = count
 
-    facets = {"status": statuses, "severity": query.severities, "kind": query.kinds}
+    facets: dict[str, Collection[object]] = {
+        "status": statuses,
+        "severity": query.severities,
+        "kind": list(map(plain, query.kinds)),
+    }
     for column, allowed in facets.items():
         if allowed:
             where += f" AND {column} IN ({', '.join('?' * len(allowed))})"
-            values += [plain(each) if isinstance(each, str) else int(each) for each in allowed]
+            values += allowed
     index = "cases_by_place" if query.order == "worst" else "cases_by_start"
     offset = max(query.offset, 0)
     limit = min(total - offset, _LARGEST if query.limit is None else query.limit)

@@ -4,10 +4,11 @@ import json
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from tocsin.alerts.cases import Case, _place
-from tocsin.alerts.suppression import findings_of, uncovered
+from tocsin.alerts.suppression import Rulebook, findings_of
 from tocsin.records.allowing import Network, Suppression, as_network
 from tocsin.records.columns import column_key
 from tocsin.records.evidence import Finding, Severity
@@ -35,8 +36,11 @@ class Verdict(NamedTuple):
     judged: Case
 
 
-# The suppressions in force, each with its numbers.
-Rules = Mapping[Suppression, Sequence[int]]
+class Rules(NamedTuple):
+    """The suppressions in force, and the numbers under which each is stored."""
+
+    book: Rulebook
+    numbers: Mapping[Suppression, Sequence[int]]
 
 
 def suppression_of(scope: str, reason: str, expires: int | None) -> Suppression:
@@ -44,12 +48,16 @@ def suppression_of(scope: str, reason: str, expires: int | None) -> Suppression:
 
 
 def rules_in_force(db: Connection) -> Rules:
-    rules: dict[Suppression, list[int]] = {}
-    for number, *rule in db.execute(
-        "SELECT suppression, scope, reason, expires FROM suppressions WHERE is_applied"
-    ):
-        rules.setdefault(suppression_of(*rule), []).append(number)
-    return rules
+    query = "SELECT suppression, scope, reason, expires FROM suppressions WHERE is_applied"
+    return _rules(tuple(map(tuple, db.execute(query))))
+
+
+@lru_cache(maxsize=1)
+def _rules(rows: tuple[tuple[int, str, str, int | None], ...]) -> Rules:
+    numbers: dict[Suppression, list[int]] = {}
+    for number, scope, reason, expires in rows:
+        numbers.setdefault(suppression_of(scope, reason, expires), []).append(number)
+    return Rules(Rulebook(numbers), numbers)
 
 
 def verdicts(db: Connection, number: int) -> list[Verdict]:
@@ -97,7 +105,7 @@ def settle(db: Connection, number: int, rules: Rules, whole: Case | None = None)
         "SELECT document, is_withdrawn FROM documents WHERE number = ?", [number]
     ).fetchone()
     whole = whole or read_case(document)
-    left, hits = uncovered(whole, list(rules))
+    left, hits = rules.book.uncovered(whole)
     case, given = left or whole, verdicts(db, number)
     status = _status(case, given)
     if status is Status.OPEN and (is_withdrawn or not left):
@@ -105,7 +113,7 @@ def settle(db: Connection, number: int, rules: Rules, whole: Case | None = None)
     db.execute("DELETE FROM covered WHERE number = ?", [number])
     db.executemany(
         "INSERT INTO covered VALUES (?, ?, ?)",
-        [(number, each, count) for rule, count in hits.items() for each in rules[rule]],
+        [(number, each, count) for rule, count in hits.items() for each in rules.numbers[rule]],
     )
     line = {
         "title": case.title,
@@ -165,7 +173,7 @@ def _names(case: Case) -> Iterator[tuple[str, str]]:
 
 
 def _sortable(case: Case) -> bytes:
-    """Bytes in the order in which a scan ranks cases."""
+    """Bytes in the order in which a scan ranks cases. A release that changes it must redo them."""
     place = _place(case)
     key = b""
     for number in place[:-1]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tocsin.alerts.suppression import uncovered
+from tocsin.alerts.suppression import Rulebook
 from tocsin.records.allowing import Suppression, as_network
 from tocsin.records.columns import column_key
 from tocsin.records.errors import InputError
@@ -74,7 +74,7 @@ class Suppressions:
     def in_force(self) -> list[Suppression]:
         self.expire()
         with self._database.reading() as db:
-            return list(standing.rules_in_force(db))
+            return list(standing.rules_in_force(db).numbers)
 
     def preview(self, rule: Suppression) -> int:
         """How many cases have a finding that it would cover."""
@@ -125,11 +125,11 @@ def _settle(db: Connection, cases: set[int]) -> None:
 
 
 def _covered_by(db: Connection, rule: Suppression) -> list[int]:
-    query = "SELECT document FROM documents WHERE number = ?"
+    query, book = "SELECT document FROM documents WHERE number = ?", Rulebook([rule])
     return [
         number
         for number in _candidates(db, rule)
-        if uncovered(read_case(db.execute(query, [number]).fetchone()[0]), [rule])[1]
+        if book.uncovered(read_case(db.execute(query, [number]).fetchone()[0]))[1]
     ]
 
 

@@ -43,7 +43,7 @@ def test_a_path_with_nothing_usable_is_an_error(tmp_path, text, message):
 def test_a_wholly_broken_file_does_not_stop_the_others(tmp_path):
     saved(tmp_path, mine="rule a { condition: nope }", good=YARA)
     given = Signatures([tmp_path / "good", tmp_path / "mine"])
-    assert given.yara.written == 1
+    assert len(given.yara.declared) == 1
     assert "mine:1: rule a: unknown identifier" in next(given.notes())
 
 

@@ -30,7 +30,8 @@ from tocsin.records.horizon import Horizon
 from tocsin.records.labels import is_nuisance_name
 
 _QUIET_GAP = timedelta(hours=2)
-_ABOUT = {**mail.IDENTITY, **files.IDENTITY, files.PLOT: pl.Binary(), files.WIDTH: pl.Int64()}
+_ABOUT = {**mail.IDENTITY, **files.IDENTITY, mail.UNREAD: pl.String()}
+_ABOUT |= {name: files.FIELDS[name] for name in (files.PLOT, files.WIDTH)}
 _ROW, _SUBJECT_SHOWN = " row", 80
 
 
@@ -62,6 +63,9 @@ class ItemLedger:
         )
         verdicts = scored.verdicts.select("score", "threat", "unknown")
         rows = about.with_columns(*scored.inputs, *verdicts).filter(flagged)
+        if rows[mail.UNREAD].count():  # an alert for that alone names no threat
+            is_over = pl.Series(map(self.model.exceeds, rows["score"]))
+            rows = rows.with_columns(threat=pl.when(is_over).then("threat"))
         # Copies, because selected text would keep its whole batch's text alive.
         self._parts.append(rows.with_columns(cs.string() + "", cs.binary() + b""))
         if sum(map(len, self._parts)) > 1.25 * limits.ALERT_CELLS:
@@ -179,20 +183,19 @@ class ItemLedger:
             severity=Severity.MEDIUM if is_grave else Severity.LOW,
             strength=math.log10(1 + max(group["score"] - (threshold or 0), 0)),
             succeeded=None,
-            reasons=(_standing(group["score"], threshold, group["threat"]),),
+            reasons=(
+                _standing(group["score"], threshold, group["threat"]),
+                *([f"not read whole: {group[mail.UNREAD]}"] if group[mail.UNREAD] else ()),
+            ),
             pointers=pointers,
             threat=threat,
             exhibit=exhibit,
         )
 
     def _action(self, group: dict[str, Any], is_nameless: bool) -> str:
-        manifest, count = self.model.manifest, group["records"]
+        manifest = self.model.manifest
         if self._is_of_mail:
-            subject = f'"{wording.shortened(group["subject"] or "", _SUBJECT_SHOWN)}"'
-            if count > 1:
-                return f"sent {count:,} messages that look like {group['threat']}, as {subject}"
-            what = subject if group["subject"] else "a message without a subject"
-            return f"sent {what}, which looks like {group['threat']}"
+            return _sending(group["records"], group["subject"], group["threat"])
         if not manifest.classes:
             verdict = "is unlike the usual files"
         elif not is_nameless:
@@ -204,6 +207,16 @@ class ItemLedger:
         if group["is_mailed"]:
             return f"sent {group['name'] or 'an attachment'}, which {verdict}"
         return verdict
+
+
+def _sending(count: int, subject: str | None, threat: str | None) -> str:
+    from tocsin.alerts.mail import defang
+
+    quoted = f'"{defang(wording.shortened(subject, _SUBJECT_SHOWN))}"' if subject else None
+    verdict = f"look{'s' * (count == 1)} like {threat}" if threat else "could not be read whole"
+    if count > 1:
+        return f"sent {count:,} messages that {verdict}" + (f", such as {quoted}" if quoted else "")
+    return f"sent {quoted or 'a message without a subject'}, which {verdict}"
 
 
 def _standing(score: float, threshold: float | None, threat: str) -> str:

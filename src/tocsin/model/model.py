@@ -18,7 +18,7 @@ from tocsin.features.streams import Arrays, Knowledge, Memory, StreamEncoder
 from tocsin.model import folder
 from tocsin.model.manifest import RANKING, Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
-from tocsin.records import events, wording
+from tocsin.records import events, mail, wording
 from tocsin.records.batch import Batch, Layout
 from tocsin.records.columns import find_column
 from tocsin.records.errors import ModelError
@@ -99,6 +99,11 @@ class Model:
         alike = events.SYSTEM_LOGS if layout.name in events.SYSTEM_LOGS else {layout.name}
         return not alike.isdisjoint(self.manifest.training.layouts)
 
+    def exceeds(self, score: float) -> bool:
+        """Whether the score of a record that has every feature passes the threshold."""
+        threshold = self.manifest.calibrations[0].threshold
+        return threshold is None or score > threshold
+
     def new_memory(self) -> Memory | None:
         """What a stream must keep between its calls of `score`, if anything."""
         return self.knowledge.new_memory() if self.knowledge else None
@@ -142,7 +147,12 @@ class Model:
             for name, column in columns.items()
             if name not in calibration.without
         )
-        return Scored(inputs, self._verdicts(self.run(inputs), calibration), calibration.without)
+        verdicts = self._verdicts(self.run(inputs), calibration)
+        if self.kind.stands_alone and mail.UNREAD in batch.table:  # so it cannot be called clean
+            verdicts = verdicts.with_columns(
+                pl.col("alert") | batch.table[mail.UNREAD].is_not_null()
+            )
+        return Scored(inputs, verdicts, calibration.without)
 
     def _score_stream(self, batch: Batch, memory: Memory) -> Scored:
         table = batch.table

@@ -78,10 +78,10 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
     list(watchers.watching(batches))
     hits = tuple(hit.action for found in watchers.finish().values() for hit in found)
     flagged = tuple(f for model in of_files for batch in attached for f in _flagged(model, batch))
-    verdict, unread = _judged(of_mail[0], message), message.table["unread"][0]
+    verdict, unread = _judged(of_mail[0], message), message.table[mail.UNREAD][0]
     return replace(
         verdict,
-        is_alert=verdict.is_alert or bool(hits or flagged or unread),
+        is_alert=verdict.is_alert or bool(hits or flagged),
         attachments=flagged,
         rules=hits,
         unread=unread,
@@ -93,7 +93,7 @@ def _judged(model: Model, message: Batch) -> Verdict:
     from tocsin.alerts.mail import explain_messages
 
     row = model.score(message).verdicts.row(0, named=True)
-    label = row["threat"] if row["alert"] else row["label"]
+    label = row["threat"] if model.exceeds(row["score"]) else row["label"]
     reasons = explain_messages(model, message.table)[0] if label == row["threat"] else ()
     return Verdict(label, row["score"], row["alert"], reasons)
 

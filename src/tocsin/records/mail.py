@@ -5,6 +5,7 @@ import polars as pl
 from tocsin.records.batch import TIME, Layout
 
 KIND = "mail"
+UNREAD = "unread"
 LAYOUT = Layout("mail", KIND)
 
 # `sender` and `recipient` are the first addresses of From and To, in lower case.
@@ -37,7 +38,7 @@ CONTENT = pl.Schema(
         "links": pl.List(LINK),
         "parts": pl.List(PART),
         # Null, or the limits that kept some of it from being read. A low score then means little.
-        "unread": pl.String(),
+        UNREAD: pl.String(),
     }
 )
 

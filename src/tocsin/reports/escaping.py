@@ -12,6 +12,8 @@ _CONTROL = r"[[\p{Cc}\p{Cf}]&&[^\t\n]]"
 
 def for_terminal(text: str) -> str:
     """Spell out whatever could move the cursor, change a colour or reverse the line."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

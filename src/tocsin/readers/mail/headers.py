@@ -18,6 +18,7 @@ _COMMENT = r"\((?:[^()\\]++|\\.|\([^()]*+\))*+\)?"
 _PARAMETER = re.compile(
     rf'[;\s]([^\s;="*]++)(?:\*([0-9]{{1,4}}))?(\*)?\s*+=\s*+({_QUOTED}|[^;]*+)|{_QUOTED}'
 )
+_ONE_PARAMETER = re.compile(r'[\w/-]++;\s*+(\w++)=("?+)([^\s";\\]++)\2')
 _ESCAPE = re.compile(r'\\(["\\])')
 _ADDRESS_TOKEN = re.compile(rf'{_QUOTED}|{_COMMENT}|<[^<>]*+>|[^"(<,;]++|.')
 _BARE_ADDRESS = re.compile(r'(?<![^\s<>,;:"()])[^\s<>,;:"()@]++@[^\s<>,;"()]++')
@@ -76,6 +77,8 @@ def _decode_lines(block: bytes) -> str:
 
 def parameters(value: str) -> dict[str, str]:
     """Those of a Content-Type or Content-Disposition, with pieces joined as in RFC 2231."""
+    if usual := _ONE_PARAMETER.fullmatch(value):
+        return {usual[1].lower(): usual[3]}
     plain: dict[str, str] = {}
     pieces: dict[str, dict[int, tuple[str, bool]]] = {}
     for name, number, star, given in _PARAMETER.findall(value):

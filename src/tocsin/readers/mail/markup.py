@@ -32,7 +32,7 @@ def read_html(source: str) -> Page:
     text, concealed, markup, targets, shown = (
         rows[row, :length].tobytes().decode() for row, length in enumerate(lengths)
     )
-    return Page(_readable(f"{text} {concealed}"), markup, _links(targets, shown))
+    return Page(_readable(f"{text.rstrip()} {concealed}"), markup, _links(targets, shown))
 
 
 def _links(targets: str, shown: str) -> list[Link]:
@@ -53,13 +53,14 @@ def _links(targets: str, shown: str) -> list[Link]:
 
 
 def _readable(text: str) -> str:
-    return " ".join(_unescaped(text).split())
+    text = _unescaped(text)
+    # The kernel has collapsed all white space but that from entities, or beyond ASCII.
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def _unescaped(text: str) -> str:
     if "&" not in text:
         return text
-    text = text.replace("&nbsp;", " ")
     try:
         return html.unescape(text)
     except ValueError:  # a number with more digits than Python will convert

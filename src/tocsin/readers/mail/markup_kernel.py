@@ -15,7 +15,7 @@ _TEXT, _CONCEALED, _MARKUP, _TARGETS, _SHOWN = range(ROWS)
 ANCHOR, REFRESH, RESOURCE = b"arx"
 
 _LT, _GT, _SLASH, _BANG, _QUERY, _DASH, _EQUALS = b"<>/!?-="
-_QUOTE, _APOSTROPHE, _COLON, _SEMICOLON, _SPACE = b"\"':; "
+_QUOTE, _APOSTROPHE, _COLON, _SEMICOLON, _SPACE, _AMPERSAND = b"\"':; &"
 _IS_SPACE = np.array([byte in b" \t\n\r\f" for byte in range(256)])
 _IS_LETTER = np.array([bytes([byte]).isalpha() for byte in range(256)])
 
@@ -33,7 +33,7 @@ def _words(text: str) -> tuple[int, ...]:
 
 
 _A, _FORM, _META, _TITLE, _STYLE, _HIDDEN = _words("a form meta title style hidden")
-_HREF, _SRC, _ACTION, _CONTENT = _words("href src action content")
+_HREF, _SRC, _ACTION, _CONTENT, _NBSP = _words("href src action content nbsp")
 _DISPLAY, _NONE, _VISIBILITY = _words("display none visibility")
 _SIZES, _NOTHING = _words("font-size opacity"), _words("0 0px 0pt 0em 1px 1pt")
 _WITH_HREF, _WITH_SRC = _words("a area base"), _words("img iframe frame embed script")
@@ -59,11 +59,11 @@ def take_apart(html: Bytes, out: Bytes) -> tuple[int, int, int, int, int]:
     while at < len(html):
         end = _next_tag(html, at) if at >= verbatim_end else verbatim_end
         if concealers_open:
-            in_concealed = _copy(html, at, end, concealed, in_concealed)
+            in_concealed = _copy_text(html, at, end, concealed, in_concealed)
         else:
-            in_text = _copy(html, at, end, text, in_text)
+            in_text = _copy_text(html, at, end, text, in_text)
         if in_anchor:
-            in_shown = _copy(html, at, end, shown, in_shown)
+            in_shown = _copy_text(html, at, end, shown, in_shown)
         at = end
         if at == len(html):
             break
@@ -82,16 +82,16 @@ def take_apart(html: Bytes, out: Bytes) -> tuple[int, int, int, int, int]:
         if concealers_open and name == concealer:
             concealers_open += -1 if is_closing else 1
             if not concealers_open:
-                in_concealed = put(concealed, in_concealed, _SPACE)
+                in_concealed = _put_space(concealed, in_concealed)
         elif not (concealers_open or is_closing) and (conceals or name == _TITLE):
             concealer, concealers_open = name, int(name not in _EMPTY)
         if name in _BLOCKS:
             if concealers_open:
-                in_concealed = put(concealed, in_concealed, _SPACE)
+                in_concealed = _put_space(concealed, in_concealed)
             else:
-                in_text = put(text, in_text, _SPACE)
+                in_text = _put_space(text, in_text)
             if in_anchor:
-                in_shown = put(shown, in_shown, _SPACE)
+                in_shown = _put_space(shown, in_shown)
         if target_end > target and not is_closing:
             role = ANCHOR if name == _A else REFRESH if name == _META else RESOURCE
             in_targets = _copy(html, target, target_end, targets, put(targets, in_targets, role))
@@ -116,6 +116,26 @@ def _copy(html: Bytes, start: int, end: int, out: Bytes, to: int) -> int:
         if u8(html, at):
             to = put(out, to, u8(html, at))
     return to
+
+
+@inlined
+def _copy_text(html: Bytes, at: int, end: int, out: Bytes, to: int) -> int:
+    """With each run of white space and "&nbsp;" as one space."""
+    while at < end:
+        byte = u8(html, at)
+        if byte == _AMPERSAND and at + 6 <= end and _word(html, at + 1, at + 5) == _NBSP:
+            byte, at = _SPACE, at + 4 + (u8(html, at + 5) == _SEMICOLON)
+        if _IS_SPACE[byte]:
+            to = _put_space(out, to)
+        elif byte:
+            to = put(out, to, byte)
+        at += 1
+    return to
+
+
+@inlined
+def _put_space(out: Bytes, to: int) -> int:
+    return put(out, to, _SPACE) if to and u8(out, to - 1) != _SPACE else to
 
 
 @inlined

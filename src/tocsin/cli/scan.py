@@ -75,11 +75,12 @@ def scan(
     from tocsin.pipeline import scan as scanning
     from tocsin.pipeline.intake import Intake
     from tocsin.pipeline.overview import Overview, fingerprints
+    from tocsin.pipeline.ranking import open_with_ranker
     from tocsin.reports import files, formats, summary, text
 
     networks = storing.networks(home_net)
     settings = scanning.ScanOptions(networks, budget, seed, rules or (), days is not None)
-    models = scanning.open_models(model or [])
+    models, ranker = open_with_ranker(model or [])
     reading = ReadOptions(kind, timezone, day_first, entity=entity)
     intake = Intake(inputs, scanning.reading_for(models, reading))
     outputs = [path for path in (out, scores, days) if path]
@@ -90,7 +91,7 @@ def scan(
     live = piping.Scanning(intake, format, has_out=out is not None)
     overview = Overview() if format is Format.HTML else None
     with _keeping(intake, store, allow or (), outputs) as keeping:
-        settings = replace(settings, allow=keeping.allow if keeping else ())
+        settings = replace(settings, allow=keeping.allow if keeping else (), ranker=ranker)
         observers = [*(keeping.observers if keeping else ()), *filter(None, [overview])]
         with files.replacing(out) if out else console.standard_output() as destination:
             with files.csv_file(scores) as sink, files.csv_file(days) as write_days:

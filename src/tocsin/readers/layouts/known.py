@@ -80,9 +80,11 @@ class KnownLayout(ABC):
         yield batch
 
     def _with_unset_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
-        names, unset = Names(rows.columns), pl.lit(None, pl.String)
-        usual = {names.find(key) or key: names.find(key) or unset for key in self.json_keys}
-        return rows.select(**usual).hstack(rows.drop(usual, strict=False)) if usual else rows
+        names, unset = Names(rows.columns), pl.Series([None], dtype=pl.String)
+        given = {cells.name: cells for cells in rows.get_columns()}
+        usual = dict.fromkeys(names.find(key) or key for key in self.json_keys)
+        blank = unset.new_from_index(0, rows.height)
+        return pl.DataFrame([given.get(name, blank).alias(name) for name in usual | given])
 
 
 def time_parser(
@@ -121,7 +123,9 @@ def _assemble(layout: KnownLayout, fields: Fields, this: Pass) -> Batch:
                 name = free_name(CLASH_PREFIX + name, columns, fields.rows)
             columns[name] = without_dashes(cells)
             passengers.append(name)
-    flows = pl.select(column.alias(name) for name, column in (columns | made).items())
+    named = [column.alias(name) for name, column in (columns | made).items()]
+    are_ready = all(isinstance(column, pl.Series) for column in named)
+    flows = pl.DataFrame(named) if are_ready else pl.select(named)
     if layout.needs_identity:
         for name, what in (("time", "time"), ("src_ip", "addresses"), ("dst_ip", "addresses")):
             if name in flows and (missing := flows[name].null_count()):

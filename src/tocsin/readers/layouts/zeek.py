@@ -72,7 +72,9 @@ def other_zeek_log(table: Table) -> str | None:
 
 
 def _protocol(fields: Fields, is_ipv6: pl.Series) -> pl.Series:
-    protocol = transport.to_protocol(fields.raw("proto"))
+    words = fields.text("proto")
+    words = only(words, words != "unknown_transport")
+    protocol = fields.checked(words, transport.to_protocol(words))
     if (is_icmp6 := (protocol == ICMP) & is_ipv6).any():
         protocol = protocol.set(is_icmp6.fill_null(False), ICMP6)
     if fields.has("ip_proto"):

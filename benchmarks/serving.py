@@ -103,8 +103,15 @@ def batches(ask: Ask, model: tocsin.Model, flows: pl.DataFrame) -> Iterator[Sequ
         yield name, f"{own:,.0f}", f"{own / rate:.2f}"
 
 
-def quantiles(name: str, times: np.ndarray, high: int) -> Sequence[object]:
-    return name, *(f"{value:.1f}" for value in np.percentile(times, [50, high]))
+def latency(ask: Ask, call: Callable[..., object], each: Sequence[object], high: int) -> list[str]:
+    """The median, a high percentile, and the mean of the server's CPU time."""
+
+    def used() -> float:
+        return float(re.search(rb"\nprocess_cpu_seconds_total (\S+)", ask("/metrics"))[1])
+
+    before, times = used(), milliseconds(call, each)
+    figures = *np.percentile(times, [50, high]), 1000 * (used() - before) / len(each)
+    return [f"{figure:.1f}" for figure in figures]
 
 
 def main() -> None:
@@ -125,12 +132,14 @@ def main() -> None:
             ["Batches", "Flows a second", "Ratio"], batches(ask, tocsin.load(folder), flows)
         )
         singles = list(map(as_body, flows.head(SINGLES).iter_slices(1)))
-        timed = ((name, milliseconds(call, singles)) for name, call in scorers(ask, "one").items())
         print_table(
-            ["One flow", "Median, ms", "99th percentile"], (quantiles(*t, 99) for t in timed)
+            ["One flow, ms", "Median", "99th percentile", "Server's CPU"],
+            ([name, *latency(ask, call, singles, 99)] for name, call in scorers(ask, "b").items()),
         )
-        timed = ((name, milliseconds(ask, [page] * VISITS)) for name, page in PAGES.items())
-        print_table(["Page", "Median, ms", "Slowest"], (quantiles(*t, 100) for t in timed))
+        print_table(
+            ["Page, ms", "Median", "Slowest", "Server's CPU"],
+            ([name, *latency(ask, ask, [page] * VISITS, 100)] for name, page in PAGES.items()),
+        )
 
 
 if __name__ == "__main__":

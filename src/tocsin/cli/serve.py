@@ -54,19 +54,21 @@ def serve(
     from tocsin.service.web.server import Listening, Server
     from tocsin.store import Store
 
+    # Taken out, so that the process that parses hostile executables does not inherit it.
+    given_token = os.environ.pop(access.TOKEN_VARIABLE, None)
     listening = Listening(host, port, allow_host or (), tls_cert, tls_key, unsafe_plain_http)
     models = load_models(model or ())
     is_new = not store.exists()
     with Store(store, create=True) as opened:
-        if token_file is None and access.TOKEN_VARIABLE in os.environ:
+        console.say([f"Made a new, empty store: {store}"] * is_new)
+        if token_file is None and given_token is not None:
             holder = access.TOKEN_VARIABLE
-            keys = access.Access(access.checked_token(os.environ[holder], holder))
+            keys = access.Access(access.checked_token(given_token, holder))
         else:
             holder = str(token_file or f"{store}.token")
             keys = access.Access(access.token_in(Path(holder)))
         app = create_app(opened, models, keys, listening.names, max_body_mib << 20)
         server = Server(app, listening)
-        console.say([f"Made a new, empty store: {store}"] * is_new)
         console.say([f"Serving {store} at {server.url}", f"The token is in {holder}."])
         if sys.stderr.isatty():  # and so not a log
             link = f"{server.url}/#code={keys.new_link()}"

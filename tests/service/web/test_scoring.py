@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import random
 from itertools import pairwise
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 import tocsin
+from tests.features.mail.messages import message, prose, write_classes
 from tests.pipeline import bastion
 from tests.pipeline.specimens import specimen, write_families
 from tests.readers.structured.samples import call, iam_user, json_lines
@@ -66,9 +68,10 @@ def test_without_a_stream_a_request_is_a_file_of_its_own(client, baseline, flows
 
 
 def test_an_answer_has_reasons_and_accounts_for_what_was_skipped(client, flows):
-    answer = client.post(f"{ROWS}?explain=2", json=[flows[0] | {"ts": "?"}, *flows[1:]]).json()
+    damaged = flows[0] | {"ts": "?"}, flows[1] | {"proto": "udp."}
+    answer = client.post(f"{ROWS}?explain=2", json=[*damaged, *flows[2:]]).json()
     assert answer["layout"] == "Zeek conn log"
-    assert answer["skipped"] == {"rows with no readable time": 1}
+    assert answer["skipped"] == {"rows with no readable time": 1, "unreadable values of proto": 1}
     assert [answer["scores"][0][key] for key in ("record", "src_ip")] == [1, flows[1]["id.orig_h"]]
     worst_first = sorted(answer["scores"], key=lambda row: -row["score"])
     assert [bool(row["reasons"]) for row in worst_first[:3]] == [True, True, False]
@@ -79,6 +82,7 @@ def test_an_answer_has_reasons_and_accounts_for_what_was_skipped(client, flows):
 def test_what_cannot_be_scored_is_refused_with_its_cause(client, monkeypatch):
     monkeypatch.setattr(limits, "REQUEST_RECORDS", 3)
     monkeypatch.setattr(limits, "REQUEST_CELLS", 5)
+    pl.DataFrame({"a": [0] * 4}).write_parquet(parquet := io.BytesIO())
     for path, body, status, why in (
         (ROWS, '{"a": 1}\n{"a": 2}', 422, "JSON Lines, CSV and other files go to"),
         (ROWS, "[" * 100_000, 422, "nested more than 64 deep"),
@@ -91,6 +95,8 @@ def test_what_cannot_be_scored_is_refused_with_its_cause(client, monkeypatch):
         (f"{ROWS}?timezone=Europe", '{"a": 1}', 422, "no time zone 'Europe'"),
         (RAW, "", 422, "the body is empty"),
         (RAW, "a,b\n" + "1,2\n" * 4, 413, "may hold 3 records"),
+        (RAW, parquet.getvalue(), 413, "may hold 3 records"),
+        (RAW, "PAR1, and no more", 422, "the request: it is damaged"),
         (RAW, gzip.compress(bytes(2 << 20)), 413, "unpacked, the body is over"),
         (RAW, bytes(range(9)) * 9, 422, "the request: it is not a capture"),
     ):
@@ -154,3 +160,14 @@ def test_a_file_scores_as_it_does_on_disk(client_of, baseline, tmp_path, monkeyp
     assert (row["size"], type(row["reasons"])) == (len(content), list)
     assert "send the file itself" in client.post(f"{ROWS}?model=files", json={"a": 1}).text
     assert "there is files, office" in client.post(RAW, content=content).text
+
+
+def test_a_message_scores_as_it_does_on_disk_and_one_read_in_part_is_an_alert(client_of, tmp_path):
+    model = tocsin.train(write_classes(tmp_path / "known"), label="folder")
+    client, ham = client_of({"mail": model}), message(prose("ham", 99))
+    answer = client.post(RAW, content=ham)
+    assert scores(answer) == as_scanned(tmp_path / "new.eml", ham, model)
+    assert answer.json()["scores"][0]["alert"] is False
+    parts = b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\nx\n" * 10_002
+    (row,) = client.post(f"{RAW}?explain=1", content=parts).json()["scores"]
+    assert (row["alert"], "parts" in row["unread"], type(row["reasons"])) == (True, True, list)

@@ -25,8 +25,8 @@ from tocsin.service.web.score_routes import RAW, ROWS, score_routes
 from tocsin.service.web.scoring import Scorers
 from tocsin.service.web.server_routes import server_routes
 from tocsin.service.web.streams import NoRoomError
-from tocsin.store.database import NotFoundError, StoreError, StoreFullError
 from tocsin.store import Store
+from tocsin.store.database import NotFoundError, StoreError, StoreFullError
 
 _STATUSES = {
     NotFoundError: HTTPStatus.NOT_FOUND,

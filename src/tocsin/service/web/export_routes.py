@@ -36,7 +36,7 @@ def export_routes(store: Store) -> APIRouter:
 
     @router.get("/block-list", response_class=_Text)
     def export_a_block_list(format: Literal["plain", "nftables", "suricata"] = "plain") -> Response:
-        """The outside addresses of confirmed cases, never an allowed one. Comments name the rest."""
+        """The outside addresses of confirmed cases, never an allowed one. Comments say why."""
         made, name = block_list(store, format), f"block-list.{_BLOCK_LISTS[format]}"
         return _Text(
             made.text + "".join(f"# {why}\n" for why in made.left_out), headers=_named(name)

@@ -22,9 +22,8 @@ from tocsin.reports.wireshark import display_filter
 from tocsin.service.web import plots, reference
 from tocsin.service.web.guard import STATIC
 from tocsin.service.web.schemas import CaseQuery
-from tocsin.store import queue
+from tocsin.store import Store, queue
 from tocsin.store.standing import Status
-from tocsin.store import Store
 
 _OFFERS, _RUNS = 8, 5
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

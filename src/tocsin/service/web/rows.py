@@ -94,7 +94,7 @@ def _columns(rows: Sequence[Row], prefix: str, depth: int) -> Iterator[tuple[str
         raise InputError(_TOO_DEEP)
     for key in dict.fromkeys(chain.from_iterable(rows)):
         values = [row.get(key) for row in rows]
-        if _types(values) == {dict} and any(values):
+        if isinstance(next(filter(None, values), None), dict) and _types(values) == {dict}:
             yield from _columns([value or {} for value in values], f"{prefix}{key}.", depth + 1)
         else:
             yield prefix + key, values

@@ -87,6 +87,7 @@ class Scored(BaseModel):
     skipped: dict[str, int] = Field(description="What was left out, with how much of it.")
     damage: str | None = Field(description="Why reading stopped before the end.")
     masked: list[str] = Field(description="The model's features that the records lack.")
+    remarks: dict[str, int] = Field(description="Other counts, such as a stream's late records.")
     scores: list[Score]
 
 
@@ -170,5 +171,6 @@ def _document(order: Order, scores: Scores) -> str:
         "skipped": report.skipped,
         "damage": report.damage,
         "masked": scores.masked,
+        "remarks": report.remarks + scores.remarks,
     }
     return f'{json.dumps(account)[:-1]}, "scores": {scores.rows.write_json()}}}'

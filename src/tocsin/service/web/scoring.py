@@ -1,8 +1,9 @@
 """A request's records, through the readers, the context and a model, to their scores."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from tocsin.model.model import Model, Scored
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.scan import reading_for
 from tocsin.readers.logs.json_logs import find_format
+from tocsin.readers.mail import is_mail
 from tocsin.readers.sources import Source
+from tocsin.readers.tables.typed import PARQUET_MAGIC
 from tocsin.records import events, files, mail
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
@@ -47,12 +50,14 @@ class Scores:
         rows: As `scan --scores` has them, but for `source`.
         earlier: How many records the stream had before these.
         masked: The model's features that the records could not supply.
+        remarks: What the stream's context has counted since it began.
     """
 
     rows: pl.DataFrame
     report: SourceReport
     earlier: int
     masked: tuple[str, ...]
+    remarks: Counter[str]
 
 
 class Scorers:
@@ -89,24 +94,32 @@ class Scorers:
     def score_raw(self, body: bytes, order: Order) -> Scores:
         if not body:
             raise InputError("the body is empty")
-        with _on_disk(body) as path:
-            self._refuse_expansion(path)
+        model = self.models[order.model]
+        # Under this name, a message is read as one however odd its header is.
+        with _on_disk(body, "request.eml" if model.kind.name == mail.KIND else "request") as path:
+            self._refuse_expansion(path, model)
             return self._score(path, order)
 
-    def _refuse_expansion(self, path: Path) -> None:
+    def _refuse_expansion(self, path: Path, model: Model) -> None:
+        """A small body can stand for a great many records, which a reader would go through."""
         source = Source(str(path))
-        source.head()
-        if source.is_compressed:
-            with source.open() as content:
-                if len(content.read(self._most_bytes + 1)) > self._most_bytes:
-                    raise TooManyError(
-                        f"unpacked, the body is over the limit of {self._most_bytes:,} bytes"
-                    )
+        head = source.head()
+        if model.kind.name == files.KIND and not is_mail(head):  # it is taken as it is
+            return
+        with source.open() as stream:
+            content = stream.read(self._most_bytes + 1) if source.is_compressed else stream.read()
+        if len(content) > self._most_bytes:
+            raise TooManyError(
+                f"unpacked, the body is over the limit of {self._most_bytes:,} bytes"
+            )
+        if head.startswith(PARQUET_MAGIC):
+            with suppress(pl.exceptions.PolarsError):  # reading will report it
+                check_count(pl.scan_parquet(content).select(pl.len()).collect().item())
 
     def _score(self, given: Path | Rows, order: Order) -> Scores:
         model = self.models[order.model]
         intake = Intake(given, reading_for({order.model: model}, order.reading))
-        # All is read first, so that a refused request leaves its stream as it was.
+        # All is read first, so that a request that cannot be read leaves its stream as it was.
         batches = _read(intake, model)
         records = sum(batch.table.height for batch in batches)
         if order.stream:
@@ -118,19 +131,20 @@ class Scorers:
             results = [model.score(batch, stream.memory) for batch in batches]
             earlier = stream.records
             stream.records += records
+            remarks = stream.remarks()
         parts = [_rows(model, *pair) for pair in zip(batches, results, strict=True)]
         rows = pl.concat(parts, how="diagonal_relaxed") if parts[1:] else parts[0]
         if order.explain:
             rows = rows.with_columns(_reasons(model, batches, results, rows, order.explain))
         masked = dict.fromkeys(name for scored in results for name in scored.masked)
-        return Scores(rows, intake.reports[0], earlier, tuple(masked))
+        return Scores(rows, intake.reports[0], earlier, tuple(masked), remarks)
 
 
 @contextmanager
-def _on_disk(body: bytes) -> Iterator[Path]:
+def _on_disk(body: bytes, name: str) -> Iterator[Path]:
     """Alone in a private folder, since a log's reader looks for its rotations beside it."""
     with tempfile.TemporaryDirectory(prefix="tocsin-") as folder:
-        path = Path(folder, "request")
+        path = Path(folder, name)
         path.write_bytes(body)
         yield path
 
@@ -151,11 +165,8 @@ def _read(intake: Intake, model: Model) -> list[Batch]:
 
 def _rows(model: Model, batch: Batch, scored: Scored) -> pl.DataFrame:
     table = batch.table
-    about = (table[name] for name in (*model.kind.identity, "unread") if name in table)
-    rows = pl.DataFrame([table["record"], *(scored.verdicts[name] for name in _VERDICTS), *about])
-    if model.kind.name == mail.KIND:  # what was not read whole cannot be called clean
-        return rows.with_columns(pl.col("alert") | pl.col("unread").is_not_null())
-    return rows
+    about = (table[name] for name in (*model.kind.identity, mail.UNREAD) if name in table)
+    return pl.DataFrame([table["record"], *(scored.verdicts[name] for name in _VERDICTS), *about])
 
 
 def _reasons(

@@ -16,9 +16,9 @@ from tocsin.service.web.access import Access, bearer
 from tocsin.service.web.guard import SESSION
 from tocsin.service.web.metrics import MEDIA_TYPE, Metrics, family
 from tocsin.service.web.scoring import Scorers
+from tocsin.store import Store
 from tocsin.store.queue import Query
 from tocsin.store.standing import Status
-from tocsin.store import Store
 
 
 class Health(BaseModel):

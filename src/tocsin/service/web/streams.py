@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from tocsin.features.context import HostContext
@@ -35,6 +36,9 @@ class Stream:
         self.memory = model.new_memory()
         self.records = 0
         self.last_used = 0.0
+
+    def remarks(self) -> Counter[str]:
+        return self.contexts.remarks() + (self.memory.remarks() if self.memory else Counter())
 
 
 def _context_for(records: int) -> HostContext:

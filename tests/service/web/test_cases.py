@@ -113,6 +113,13 @@ def test_metrics_are_in_the_text_format_and_name_nothing_from_a_request(client, 
     } <= set(lines)
 
 
+def test_half_of_a_character_in_one_case_breaks_no_answer(client, store):
+    (case,) = store.put([Case("events", (finding(actor="a\udcff\x9b"),))]).ids
+    assert client.get(CASES).json()["cases"][0]["subjects"][0] == "a\udcff\x9b"
+    assert client.get(f"{CASES}/{case}").text.isascii()
+    assert "a\\udcff\\x9b scanned" in client.get(f"/cases/{case}").text
+
+
 def test_pages_bear_an_empty_store_and_a_case_without_a_time_or_a_name(client, store):
     assert "The store has no cases" in client.get("/").text
     bare = finding(actor=None, targets=(), start=None, end=None)

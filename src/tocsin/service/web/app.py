@@ -15,7 +15,7 @@ from tocsin.records.errors import InputError
 from tocsin.service.web import limits
 from tocsin.service.web.access import Access
 from tocsin.service.web.case_routes import case_routes, suppression_routes, unsure_routes
-from tocsin.service.web.errors import Problem, answer_errors
+from tocsin.service.web.errors import AsciiJson, Problem, answer_errors
 from tocsin.service.web.export_routes import export_routes
 from tocsin.service.web.guard import LOOPBACK_NAMES, Guard
 from tocsin.service.web.metrics import Metrics
@@ -61,6 +61,7 @@ def create_app(
         docs_url=None,  # FastAPI's own pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
+        default_response_class=AsciiJson,
         responses={"4XX": {"model": Problem, "description": "The request was refused."}},
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},

@@ -1,5 +1,6 @@
 """Every failure as `{"error": "..."}`, with a status that says whose fault it was."""
 
+import json
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -15,6 +16,13 @@ from tocsin.records.errors import TocsinError
 _PROBLEMS_SHOWN, _NAME_SHOWN = 3, 60
 
 
+class AsciiJson(JSONResponse):
+    """Scanned text may hold a terminal's codes, or half of a character, which UTF-8 cannot."""
+
+    def render(self, content: object) -> bytes:
+        return json.dumps(content, allow_nan=False).encode()
+
+
 class Problem(BaseModel):
     """What failed, and what to do next."""
 
@@ -22,8 +30,7 @@ class Problem(BaseModel):
 
 
 def refusal(status: int, why: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    # A message may quote its request, and JSON can spell half of a character.
-    return JSONResponse({"error": why.encode(errors="replace").decode()}, status, headers)
+    return AsciiJson({"error": why}, status, headers)
 
 
 def busy(why: str) -> HTTPException:

@@ -30,6 +30,7 @@ async function attempt(work, form) {
 addEventListener("keydown", (event) => {
   const isChord = event.ctrlKey || event.metaKey || event.altKey;
   if (isChord && event.key === "Enter") return event.target.form?.requestSubmit();
+  if (event.key === "Escape" && event.target.closest("[role=search]")) event.target.blur();
   const name = KEYS[event.key];
   const isTyping = event.target.matches("input, textarea, select") || $("dialog[open], .door");
   if (!name || isTyping || localStorage.getItem("keysOff")) return;

@@ -125,7 +125,7 @@ def runs(scans: dict[tuple[str, str], Scanned], seeds: int) -> Iterator[dict[str
 def report(results: pd.DataFrame) -> None:
     means = results.drop(columns="scenario").groupby(["sources", "ranking"], sort=False).mean()
     header = ["Sources", "Ranking", "Cases", "True", "AP", f"Hosts in first {FIRST}", "Net used"]
-    print_table(header, means.reset_index().itertuples(index=False))
+    print_table(header, means.astype(object).fillna("-").reset_index().itertuples(index=False))
     whole = results[results["sources"].str.count(",") == len(ALL) - 1]
     each = whole.pivot_table("ap", "scenario", "ranking", sort=False)
     print_table(["AP with all sources", *each.columns], each.itertuples())

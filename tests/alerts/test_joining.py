@@ -75,6 +75,8 @@ def test_an_attachment_joins_its_copy_on_disk_at_any_time():
     stored = case("files", actor="/srv/a", targets=(), start=None, end=None, exhibit=exhibit)
     (story,) = join_incidents([stored, mailed])
     assert (story.parts, story.start) == ((mailed, stored), mailed.start)
+    (story,) = join_incidents([stored, case("mail", exhibit=exhibit, severity=Severity.LOW)])
+    assert rank([story], 0) == ((story,), ())
 
 
 def test_the_order_of_cases_changes_nothing():

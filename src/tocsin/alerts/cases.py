@@ -247,7 +247,7 @@ def rank(cases: Iterable[Case], daily_budget: int) -> tuple[tuple[Case, ...], tu
     for case in sorted(cases, key=_place):
         day = case.start.date() if case.start else None
         # A file has no day, and each that looks harmful must be dealt with.
-        if case.kind == files.KIND and case.severity > Severity.LOW:
+        if any(p.kind == files.KIND and p.severity > Severity.LOW for p in case.parts or [case]):
             shown.append(case)
         elif case.severity >= Severity.HIGH or spent[day] < daily_budget:
             shown.append(case)

@@ -1,6 +1,7 @@
 """Learning to rank cases, and finding out whether that beats the fixed ranking."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ _FOLDS, _RESAMPLINGS = 5, 200
 _SCHEDULE = loop.Schedule(steps=250, batch_rows=64, peak_rate=0.03, decay=2.0)
 _SOURCE_DROPPED, _BLOCK_DROPPED, _BEHAVIOUR_DROPPED = 0.25, 0.2, 0.2
 _LEAST_SCALE = 0.1
+# High and critical cases stay on top, so the net gets no credit for burying them.
+_ON_TOP = 1e4
 _ARRAYS = ("evidence", "known", "behaviours")
 
 Floats = NDArray[np.float64]
@@ -52,7 +55,6 @@ class Fitted(NamedTuple):
 def fit_ranking(examples: Sequence[Example], seed: int, progress: loop.Progress) -> Fitted:
     labels = np.array([example.is_attack for example in examples])
     fixed = np.array([slices.fixed_score(example.case) for example in examples])
-    is_grave = fixed >= 0
     quality = Quality(
         cases=len(labels), attacks=int(labels.sum()), fixed=average_precision(labels, fixed)
     )
@@ -60,11 +62,8 @@ def fit_ranking(examples: Sequence[Example], seed: int, progress: loop.Progress)
     with loop.repeatable(seed):
         if folds is not None:
             trials = _held_out(examples, folds, progress)
-            learned = _as_shown(trials["", True], is_grave)
-            measured = {
-                key: average_precision(labels, _as_shown(trial, is_grave))
-                for key, trial in trials.items()
-            }
+            learned = trials["", True]
+            measured = {key: average_precision(labels, trial) for key, trial in trials.items()}
             told = {
                 "learned": measured.pop(("", True)),
                 "wins": _wins(examples, learned, fixed, seed),
@@ -74,7 +73,7 @@ def fit_ranking(examples: Sequence[Example], seed: int, progress: loop.Progress)
             quality = quality.model_copy(update=told)
         uses_net = (quality.wins or 0) >= LEAST_WINS
         if uses_net:
-            scores = trials["", True]
+            scores = learned - _ON_TOP * (fixed >= 0)
         vocabulary, net = _fit(examples, is_trained=uses_net)
     scale, offset = _calibration(labels, scores)
     design = Design(
@@ -96,11 +95,6 @@ def average_precision(labels: NDArray[np.bool_], scores: Floats) -> float:
     _, steps = np.unique(-scores, return_inverse=True)
     attacks, cases = np.bincount(steps, labels), np.bincount(steps)
     return float((attacks * attacks.cumsum() / cases.cumsum()).sum() / max(labels.sum(), 1))
-
-
-def _as_shown(scores: Floats, is_grave: NDArray[np.bool_]) -> Floats:
-    """High and critical cases stay on top, so the net gets no credit for burying them."""
-    return scores + 1e4 * is_grave
 
 
 def _folds(examples: Sequence[Example], seed: int) -> NDArray[np.int64] | None:
@@ -133,9 +127,11 @@ def _held_out(
             own = [examples[n] for n in places]
             if source:
                 own = [_cut(example, source, is_kept) for example in own]
-            found = loop.in_parts(_inputs(own, vocabulary), lambda rows: _scores(net, rows))  # noqa: B023
+            inputs = _inputs(own, vocabulary)
+            found = loop.in_parts(inputs, partial(_scores, net)).double()
+            found += _ON_TOP * (inputs["fixed"] >= 0)
             # What the remaining sources made no case of is never seen.
-            scores[places] = np.where([bool(e.slices) for e in own], found.numpy(), -1e6)
+            scores[places] = np.where([bool(e.slices) for e in own], found.numpy(), -_ON_TOP)
         progress(done, len(np.unique(folds)))
     return trials
 

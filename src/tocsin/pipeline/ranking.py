@@ -1,13 +1,14 @@
 """From windows or verdicts to a learned ranking, and from `--model` to one."""
 
+import math
 import os
+import random
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
 
 from tocsin.alerts.cases import Case
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 Given = Model | Ranker | str | os.PathLike[str]
 
-_MOST_EACH = 2_500
+_MOST_EACH = 5_000
 
 
 @dataclass(frozen=True)
@@ -147,16 +148,15 @@ def learn(
             "a ranking is learned from true cases and false ones, and there are "
             f"{attacks:,} true and {len(examples) - attacks:,} false"
         )
-    # One share for both classes, so that the chances stay right.
-    share = min(
-        1, _MOST_EACH / min(attacks, len(examples) - attacks), 8 * _MOST_EACH / len(examples)
-    )
-    ordered = sorted(examples, key=lambda example: (example.group, example.case.id))
-    lots = np.random.default_rng(seed).random(len(ordered))
-    examples = [example for example, lot in zip(ordered, lots, strict=True) if lot < share]
+    odds = attacks / (len(examples) - attacks)
+    examples = _sample(examples, seed)
+    kept = sum(example.is_attack for example in examples)
     design, weights, graph = fit_ranking(
         examples, seed, lambda done, total: progress("Learning to rank", done, total)
     )
+    # The chances are to be those among all cases, not among the sample.
+    offset = design.offset + math.log(odds * (len(examples) - kept) / kept)
+    design = design.model_copy(update={"offset": offset})
     held_out = 0 if design.quality.learned is None else len(examples)
     training = Training(
         objective=objective,
@@ -181,6 +181,13 @@ def learn(
         net=design.model_dump(mode="json"),
     )
     return Ranker(manifest, weights, graph)
+
+
+def _sample(examples: Sequence["Example"], seed: int) -> list["Example"]:
+    ordered = sorted(examples, key=lambda example: (example.group, example.case.id))
+    random.Random(seed).shuffle(ordered)
+    classes = ([e for e in ordered if e.is_attack == wanted] for wanted in (True, False))
+    return [example for own in classes for example in own[:_MOST_EACH]]
 
 
 def _day(case: Case) -> str:

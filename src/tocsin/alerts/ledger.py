@@ -15,6 +15,7 @@ from tocsin.records.evidence import POINTERS_KEPT
 from tocsin.records.horizon import Horizon
 
 _CELL = ("actor", "target", "is_shared", "threat", "minute")
+_NAMES = ("actor", "target", "origin", "user")
 _VOLUME_SLOTS = 1 << 20
 _UNTIMED = 2**31 - 1
 # A stream is asked about the same cells again and again.
@@ -128,7 +129,8 @@ class Ledger:
         is_old = self._hours < horizon.before.timestamp() // 3600
         if self._cells:
             cells = pl.concat(self._cells, how="diagonal_relaxed")
-            cells = cells.filter(~horizon.has_passed(pl.col("end"), "actor", "target"))
+            names = (name for name in _NAMES if cells.schema.get(name) == pl.String)
+            cells = cells.filter(~horizon.has_passed(pl.col("end"), *names))
             self._cells = [cells] if len(cells) else []
             for host in ("actor", "target"):
                 is_old[_slots(cells, host, pl.col("start"))] = False

@@ -77,11 +77,13 @@ def watch(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
 
-    from tocsin.pipeline.scan import ScanOptions, open_models
+    from tocsin.pipeline.ranking import open_with_ranker
+    from tocsin.pipeline.scan import ScanOptions
     from tocsin.reports import summary
     from tocsin.service.watch.watcher import Watcher, WatchOptions
 
-    if not model and not rules:
+    models, ranker = open_with_ranker(model or [])
+    if not models and not rules:
         raise InputError("give a --model: `tocsin train PATH --out DIR` makes one from past logs")
     settings = WatchOptions(
         store,
@@ -89,7 +91,7 @@ def watch(
         allow or (),
         None if silence is None else _seconds(silence),
         once,
-        ScanOptions(storing.networks(home_net), budget, rules=rules or ()),
+        ScanOptions(storing.networks(home_net), budget, rules=rules or (), ranker=ranker),
         ReadOptions(kind, timezone, day_first, entity=entity),
     )
 
@@ -99,7 +101,7 @@ def watch(
     def say(line: str) -> None:
         console.say([line])
 
-    with Watcher(paths, open_models(model or []), settings, announce, say, stop) as watcher:
+    with Watcher(paths, models, settings, announce, say, stop) as watcher:
         if not once:
             say(f"Watching {', '.join(paths)}. Cases go to {store}; Ctrl-C stops.")
         console.say(summary.scanning(watcher.run()))

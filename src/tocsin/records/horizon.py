@@ -25,12 +25,12 @@ class Horizon:
         return end is not None and all(end < self._limit(name or "") for name in names)
 
     def has_passed(self, end: pl.Expr, *names: str) -> pl.Expr:
-        """`is_past` for rows, with these columns of names."""
+        """`is_past` for rows, with these columns of names. The first is that of their actor."""
         limits = {name: self._limit(name) for name in ("", *self.open_since)}
         before = pl.lit(self.before, TIME)
         own = (
-            pl.col(name).fill_null("").replace_strict(limits, default=before, return_dtype=TIME)
-            for name in names
+            column.replace_strict(limits, default=before, return_dtype=TIME)
+            for column in (pl.col(names[0]).fill_null(""), *map(pl.col, names[1:]))
         )
         return (end < pl.min_horizontal(before, *own)).fill_null(False)
 

@@ -201,15 +201,16 @@ class Tracker:
 
 
 def _are_past(episodes: Episodes, horizon: Horizon) -> Array:
-    ends = episodes.totals["end"]
-    is_past: Array = ends < horizon.before.timestamp()
-    names = pl.DataFrame({"name": list(horizon.open_since)}, {"name": pl.String})
-    keys = names.select(text_key("name")).to_series().to_numpy()
-    for key, since in zip(keys, horizon.open_since.values(), strict=True):
-        rows = np.flatnonzero(is_past & (ends >= since.timestamp() - 1))
-        is_named = np.any([part == key for part in keys_of(episodes.samples[rows])], axis=0)
-        is_past[rows] = ~(is_named & episodes.is_sample[rows]).any(axis=1)
-    return is_past
+    names = pl.Series("name", list(horizon.open_since), pl.String).to_frame()
+    keys = names.select(text_key("name")).to_series()
+    # A second earlier, since an episode's times are floating-point numbers.
+    since = pl.Series([time.timestamp() - 1 for time in horizon.open_since.values()], dtype=float)
+    limits = np.full(len(episodes.totals), horizon.before.timestamp())
+    for named in keys_of(episodes.samples) if len(keys) and len(limits) else ():
+        own = pl.Series(named.ravel()).replace_strict(keys, since, default=np.inf).to_numpy()
+        own = np.where(episodes.is_sample, own.reshape(named.shape), np.inf)
+        limits = np.minimum(limits, own.min(axis=1))
+    return np.asarray(episodes.totals["end"] < limits)
 
 
 def _room_for(count: int) -> Episodes:

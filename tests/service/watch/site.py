@@ -45,8 +45,8 @@ class Site(AbstractContextManager):
 
     def cases(self):
         with Store(self.store) as store:
-            pages = (store.queue(Query(over_budget=over, limit=1000)) for over in (False, True))
-            return [store.case(listed.id).whole for page in pages for listed in page.cases]
+            every = store.queue(Query(statuses=(), limit=None)).cases
+            return [store.case(listed.id).whole for listed in every]
 
     def stored(self):
         return told(self.cases())

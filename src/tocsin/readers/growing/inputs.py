@@ -29,6 +29,7 @@ from tocsin.records.batch import TIME, Batch, Layout
 from tocsin.records.reading import ReadOptions, SourceReport
 
 _SORTED_AT_ONCE = 1 << 18
+_LINKED = (events.SYSLOG, events.JOURNAL, events.TEXT_LOG)
 
 
 @dataclass
@@ -94,6 +95,13 @@ class GrowingInputs:
             for flows in pairer.finish():
                 yield from paired_batches(layout, flows, self._reports_by_name())
 
+    def may_go_on(self, file: int, heir: int) -> bool:
+        """Whether the lines of one log could be the next of another, and bear on its last ones."""
+        old, new = self[file], self[heir]
+        layout = old.place.report.layout
+        is_alike = layout in _LINKED and layout == new.place.report.layout
+        return is_alike and old.reached <= new.reached
+
     def blocking(self) -> Turn:
         """The earliest turn of the logs that hold events back."""
         holding = (Turn(own.reached, file) for file, own in self.awake.items() if own.holds_records)
@@ -126,7 +134,7 @@ class GrowingInputs:
                 assert_never(step)
 
     def _begin(self, step: Begun) -> None:
-        report = SourceReport(step.name)
+        report = SourceReport(step.name, step.layout or None)
         if step.sort is Sort.CAPTURE:
             self.asleep[step.file] = Input(step.sort, step.start, CapturePlace(report, step.start))
         elif step.sort is not Sort.HISTORY:
@@ -140,12 +148,22 @@ class GrowingInputs:
             yield from self._sensors.read(step.file, place, step.data)
             own.reached = self._sensors.reached(place)
             return
+        if step.follows is not None:
+            yield from self._hand_over(step.follows, step.file, place)
         place.head = place.head or step.head
         place.written = max(place.written, step.day)
         yield from self._read(step.file, place, place.whole_lines(step.data), is_open=True)
         is_waited_for = step.is_behind and own.sort is Sort.EVENTS
         turn = Turn(own.reached, step.file) if is_waited_for else LAST_TURN
         yield from self.turns.release(min(turn, step.others, self.blocking()))
+
+    def _hand_over(self, file: int, heir: int, heirs_place: LogPlace) -> Iterator[Batch]:
+        place = self[file].place
+        assert isinstance(place, LogPlace)
+        last_line = place.whole_lines(b"\n") if place.unfinished else b""
+        yield from self._read(file, place, last_line, is_open=True)
+        heirs_place.take_over(place)
+        self[heir].reached = self[file].reached
 
     def _settle(self, step: Settled) -> Iterator[Batch]:
         own = self[step.file]

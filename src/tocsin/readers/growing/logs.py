@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import BinaryIO
 
+import polars as pl
+
 from tocsin.readers.dispatch import reporting, tidied
 from tocsin.readers.recognition import FAULTS, Reader, reader_of
 from tocsin.readers.sources import HEAD_BYTES, Source
 from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.opening import LINES_JUDGED
-from tocsin.readers.tables.table import Carry, Pass
+from tocsin.readers.tables.table import Carry, Pass, runs
 from tocsin.records import limits
-from tocsin.records.batch import Batch
+from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.reading import ReadOptions, SourceReport
 
 # What a scan learns from a whole file, such as the types of a plain table, comes from this much.
@@ -28,6 +30,7 @@ class LogPlace:
         head: Its first whole lines; `head_bytes` of them, or none while it sleeps.
         is_judged: The head takes no more lines.
         unfinished: A last line that has no end yet.
+        inherited: The source and position of each record that it took over from the file before.
     """
 
     report: SourceReport
@@ -38,6 +41,31 @@ class LogPlace:
     is_judged: bool = False
     unfinished: bytes = b""
     carry: Carry = field(default_factory=Carry)
+    inherited: list[tuple[str, int]] = field(default_factory=list)
+
+    def take_over(self, before: "LogPlace") -> None:
+        """Rotation can fall between two lines about one attempt, or within one message.
+
+        The records that were held back are numbered below 0, to be given their own places later.
+        """
+        old, count = before.carry, held_records(before.carry)
+        places = before.inherited[len(before.inherited) + min(old.records, 0) :]
+        own = range(max(old.records, 0), old.records + count)
+        self.inherited = places + [(before.report.name, record) for record in own]
+        self.carry = Carry(records=-count, held=old.held, known=old.known, recent=old.recent)
+        before.carry = Carry(records=old.records + count, lines=old.lines)
+        before.report.records += len(own)
+        self.report.records -= count
+
+    def placed(self, batch: Batch) -> Iterator[Batch]:
+        if not self.inherited or batch.table["record"][0] >= 0:
+            yield batch
+            return
+        count = batch.table["record"].search_sorted(0)
+        places = [self.inherited[record] for record in batch.table["record"][:count]]
+        table = batch.table[:count].with_columns(pl.DataFrame(places, PROVENANCE, orient="row"))
+        parts = (*(part for _, part in runs(table, "source")), batch.table[count:])
+        yield from (Batch(batch.layout, part) for part in parts if len(part))
 
     def whole_lines(self, data: bytes) -> bytes:
         data = self.unfinished + data
@@ -45,6 +73,13 @@ class LogPlace:
         # The reader will skip an overlong line, whatever its length.
         self.unfinished = data[end : end + limits.LINE_BYTES + 1]
         return data[:end]
+
+
+def held_records(carry: Carry) -> int:
+    """Of a text log. Lines that go on from the one before are no records."""
+    return sum(
+        rows["is_start"].sum() if "is_start" in rows else len(rows) for rows in carry.held.values()
+    )
 
 
 def whole_lines_end(data: bytes) -> int:
@@ -108,7 +143,7 @@ class LogReader:
             try:
                 for batch in tidied(known.reader, known.source.report, self._options):
                     if len(batch.table):
-                        batches.append(batch)
+                        batches += place.placed(batch)
             finally:
                 known.content.piece = b""
                 _move(known.source.report, place.report)

@@ -33,6 +33,7 @@ class Opening:
     sort: Sort | None = None
     start: int | None = None
     middle: int | None = None
+    layout: str = ""
     is_guess: bool = False
     needs_all: bool = False
     why_not: str | None = field(default=None, kw_only=True)
@@ -63,7 +64,7 @@ def look_at(
         if not batches:
             return Opening(Sort.FLOWS if is_full else None)
         layout, table = batches[0].layout, batches[0].table
-        opening = Opening(Sort.FLOWS, is_guess=reader.is_guess)
+        opening = Opening(Sort.FLOWS, layout=layout.name, is_guess=reader.is_guess)
         opening.needs_all = layout.is_plain or isinstance(batches[0], RawBatch)
         if table.schema.get("time") == TIME and table["time"].count():
             times = table["time"].drop_nulls().dt.epoch("us").head(FIRST_RECORDS).to_list()

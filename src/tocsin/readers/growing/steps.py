@@ -37,6 +37,7 @@ class Begun:
     sort: Sort
     start: int
     mark: bytes
+    layout: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Grown:
         others: The earliest turn of the other files that have more to be read.
         is_behind: This one has more too.
         head: Its first bytes again, if it was asleep.
+        follows: The file that was rotated to make way for it, if these are its first bytes.
     """
 
     file: int
@@ -58,6 +60,7 @@ class Grown:
     others: Turn = LAST_TURN
     is_behind: bool = False
     head: bytes = b""
+    follows: int | None = None
 
 
 @dataclass(frozen=True)

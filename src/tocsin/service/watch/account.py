@@ -39,7 +39,7 @@ class Account:
         reports = {file: inputs.report(file) for file in sorted([*inputs.awake, *inputs.asleep])}
         for file in reports.keys() - self._noted:
             self._note(reports[file])
-        self._noted = {file for file, own in inputs.asleep.items() if own.place.report.layout}
+        self._noted = {file for file, own in inputs.asleep.items() if own.place.report.records}
         for name, why in result.unscored.items():
             self.say_once(f"{name} is not scored: {why}.")
         for names in (scoring.unscored, scoring.without_model):

@@ -48,20 +48,30 @@ class Follower:
         while unread:
             yield from self._settlements()
             file = self._next_file()
+            entry = unread[file][0]
             try:
-                yield from self._read(file, unread[file][0])
-            except (InputError, OSError):  # it has moved since the survey, so another is due
+                yield from self._read(file, entry)
+            except InputError:  # it has moved since the survey, so another is due
+                self._surveyor.doubt(entry.stamp)
                 self._close(file)
                 return
+            except OSError as error:
+                self._say(f"{entry.source.name} cannot be read: {error.strerror}.")
+                self._surveyor.doubt(entry.stamp)
+                self._close(file)
+                unread.pop(file, None)
         yield from self._settlements()
         yield from self._forgettings()
         self.is_behind = False
 
     def unfinished(self) -> set[int]:
         """The files whose last line has waited long for its end."""
-        waiting = (file for file, own in self._inputs.awake.items() if own.has_unfinished_line)
-        has_successor = self._positions.has_successor
-        return {f for f in waiting if self._quiet_s(f) >= UNFINISHED_S or has_successor(f)}
+        return {
+            file
+            for file, own in self._inputs.awake.items()
+            if own.has_unfinished_line and file not in self._surveyor.found.unread
+            if self._quiet_s(file) >= UNFINISHED_S or self._positions.has_successor(file)
+        }
 
     def close(self) -> None:
         for file in list(self._open):
@@ -71,7 +81,7 @@ class Follower:
         """One that was deleted or moved away can still be read, and even written."""
         found = self._surveyor.found
         for file, opened in list(self._open.items()):
-            if file not in found.paths:
+            if file not in found.unread and opened.stamp not in self._positions.read_out:
                 likeness, data = Likeness.OTHER, b""
                 if not opened.is_compressed:
                     likeness, data = opened.more(self._positions.files[file], 1)
@@ -106,7 +116,6 @@ class Follower:
         size = max(BLOCK_BYTES // (1 + self._inputs.turns.files), JUDGED_BYTES)
         likeness, data = opened.more(followed, size)
         if likeness is Likeness.OTHER or opened.node != entry.stamp.node:
-            self._surveyor.doubt(entry.stamp)
             raise InputError("it has been replaced")
         if is_read_out := len(data) < size:
             del unread[file][0]
@@ -116,7 +125,17 @@ class Follower:
             followed.inode = stamp.inode
             written = min(stamp.modified_ns / 1e9, time.time())
             others = self._others(file)
-            yield Grown(file, data, written, written_on(entry), others, file in unread, head)
+            follows = next(
+                (
+                    old
+                    for old in self._inputs.awake
+                    if not followed.offset and self._heir(old, file) == file
+                ),
+                None,
+            )
+            yield Grown(
+                file, data, written, written_on(entry), others, file in unread, head, follows
+            )
         if is_read_out and likeness is Likeness.SAME:
             self._positions.read_out[stamp] = file
         elif is_read_out:
@@ -136,11 +155,25 @@ class Follower:
                 self._positions.has_successor(file) and (is_moved or quiet_s >= _SUCCEEDED_S)
             )
             is_idle = quiet_s >= IDLE_S and (own.holds_records or not own.has_unfinished_line)
+            if self._heir(file) is not None:
+                is_over = is_idle = False
             is_crowded = inputs.turns.records > limits.BATCH_RECORDS
             if is_over or is_idle or (is_crowded and inputs.blocking().file == file):
                 yield Settled(file, is_over, is_over or is_idle, self._others(file))
                 if is_over:
                     self._close(file)
+
+    def _heir(self, file: int, being_read: int | None = None) -> int | None:
+        """The next of its series, if that is about to be read and may go on where it ends."""
+        files, unread = self._positions.files, self._surveyor.found.unread
+        if file in unread or not self._positions.has_successor(file):
+            return None
+        later = (f for f, own in files.items() if f > file and own.series == files[file].series)
+        heir = next((f for f in later if files[f].sort is not Sort.HISTORY), None)
+        is_due = (
+            heir is not None and not files[heir].offset and (heir in unread or heir == being_read)
+        )
+        return heir if is_due and heir is not None and self._inputs.may_go_on(file, heir) else None
 
     def _forgettings(self) -> Iterator[Forgotten]:
         now, gone = time.time(), []

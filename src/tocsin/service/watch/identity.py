@@ -137,5 +137,7 @@ class Opened:
             self._stream.close()
         self._source = Source(self.path)
         self._stream, self._position = self._source.open(), 0
-        if Stamp.of(os.stat(self.path)).node != self.node:  # noqa: PTH116
+        again, status = open_regular(self.path)
+        again.close()
+        if Stamp.of(status).node != self.node:
             raise InputError("it was replaced")

@@ -26,6 +26,8 @@ from tocsin.store.doubts import Doubter
 from tocsin.store.gathering import Recent
 
 SNAPSHOTS = 8
+# Cases are stored at least once in so many records, while those are still at hand.
+_RECENT_RECORDS = 400_000
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Memory:
     ) -> None:
         # A model that is trained anew into the same folder is another model.
         named = {f"{Path(name).name} {_model_digest(m)}": m for name, m in models.items()}
-        self.recent, self.doubter = Recent(), Doubter()
+        self.recent, self.doubter = Recent(_RECENT_RECORDS), Doubter()
         observers = self.recent, self.doubter
         self.scanner = Scanner(named, options, observers=observers)
         self.reading = self.scanner.reading(reading)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tocsin.readers.growing.steps import Begun, Forgotten, Grown, Step, Taken, Whole
+from tocsin.readers.growing.steps import Begun, Forgotten, Grown, Sort, Step, Taken, Whole
 from tocsin.service.watch.identity import Followed
 from tocsin.service.watch.listing import Stamp, series_of
 
@@ -32,7 +32,9 @@ class Positions:
         if isinstance(step, Begun):
             series = series_of(step.name)
             self.files[step.file] = Followed(step.name, series, step.sort, step.mark)
-            self.latest[series], self.count = step.file, step.file + 1
+            self.count = step.file + 1
+            if step.sort is not Sort.HISTORY:
+                self.latest[series] = step.file
         elif isinstance(step, Grown):
             self.files[step.file].advance(step.data)
             self.files[step.file].written = step.written

@@ -22,6 +22,7 @@ _Answer = TypeVar("_Answer")
 # No rule joins records that are further apart, but for those that say so as they retire.
 KEPT = timedelta(days=3)
 _RETIRED_EVERY = timedelta(days=1)
+_CROWDS = ("dst_ip", "origin")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 _Extent = tuple[int, int, datetime | None]
@@ -86,9 +87,8 @@ class Stream:
             return
         since: dict[str, datetime] = {}
         for case in still_open:
-            for finding in case.timeline:
-                for name in (finding.actor or "", *_spoken_for(finding.scope.get("dst_ip", ()))):
-                    since[name] = min(finding.start or before, since.get(name, before))
+            for name in _names_in(case):
+                since[name] = min(case.start or before, since.get(name, before))
         for part in parts_of(self.scanner):
             if isinstance(part, Retiring):
                 part.retire(Horizon(before, since))
@@ -131,9 +131,13 @@ def is_graver(case: Case, earlier: Iterable[Case]) -> bool | None:
     return case.severity > max(severities) if severities else None
 
 
-def _spoken_for(targets: Sequence[str | int]) -> Iterator[str]:
-    """A finding about many hosts has only one of them for its actor."""
-    return map(str, targets if len(targets) > 1 else ())
+def _names_in(case: Case) -> Iterator[str]:
+    """Its actors. A finding about a crowd has one of them for its actor, or none."""
+    for finding in case.timeline:
+        yield finding.actor or ""
+        for column in _CROWDS:
+            names = finding.scope.get(column, ())
+            yield from map(str, names if len(names) > 1 else ())
 
 
 def _is_closed(case: Case, before: datetime) -> bool:

@@ -15,7 +15,7 @@ from tocsin.readers.piles import sort_into_piles
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 from tocsin.service.watch.identity import MARK_BYTES, Likeness, Opened
-from tocsin.service.watch.listing import Entry, Listing, Stamp
+from tocsin.service.watch.listing import Entry, Listing, Stamp, series_of
 from tocsin.service.watch.positions import Positions
 
 # A file that is read whole, or the first few lines of an unknown log, must be this long at rest.
@@ -69,6 +69,7 @@ class Surveyor:
         self._identified: dict[Stamp, int] = {}
         self._first_seen: dict[Stamp, float] = {}
         self._unripe: dict[Stamp, float] = {}
+        self._wholes: set[Stamp] = set()
         self._refused: dict[tuple[int, int], bytes] = {}
 
     def survey(self) -> Iterator[Begun]:
@@ -78,7 +79,8 @@ class Surveyor:
             self.found = Found()
             new = [unknown for entry in entries if (unknown := self._place(entry))]
             # A listing made amid a rotation can lack the very file that must be read first.
-            if not new or _nodes(entries) == _nodes(entries := self._entries()):
+            series = {series_of(unknown.entry.source.name) for unknown in new}
+            if not new or _nodes(entries, series) == _nodes(entries := self._entries(), series):
                 break
         else:
             new = []
@@ -86,6 +88,7 @@ class Surveyor:
         for known in (positions.read_out, self._identified, self._first_seen, self._unripe):
             for stamp in known.keys() - stamps:
                 del known[stamp]
+        self._wholes &= stamps
         self._refused = {node: mark for node, mark in self._refused.items() if node in nodes}
         for name, why in self._listing.unlisted.items():
             self._say(f"{name}: {why}.")
@@ -113,6 +116,8 @@ class Surveyor:
             self.found.add(read_out[stamp], entry, has_more=False)
         elif stamp in self._identified:
             self.found.add(self._identified[stamp], entry, has_more=True)
+        elif stamp in self._wholes:
+            self.found.wholes.append(entry)
         elif self._unripe.get(stamp, 0) <= self.quiet_s(stamp):
             try:
                 with closing(Opened(entry.source.path)) as opened:
@@ -152,7 +157,9 @@ class Surveyor:
         piles, report = sort_into_piles([source], self._options), source.report
         why_not = report.error or report.passed_over
         if not why_not and (not piles.records or is_read_whole(head)):
-            self.found.wholes += [entry] * (quiet_s >= AT_REST_S)
+            if quiet_s >= AT_REST_S:
+                self._wholes.add(stamp)
+                self.found.wholes.append(entry)
             return None
         opening = Opening(why_not=why_not)
         if not why_not:
@@ -193,7 +200,9 @@ class Surveyor:
         start = entry.stamp.modified_ns // 1000 if opening.start is None else opening.start
         is_history = opening.sort is Sort.HISTORY
         name = entry.source.name
-        yield Begun(file, name, entry.source.in_folder, opening.sort, start, new.mark)
+        yield Begun(
+            file, name, entry.source.in_folder, opening.sort, start, new.mark, opening.layout
+        )
         self.found.add(file, entry, has_more=not is_history)
 
 
@@ -203,5 +212,5 @@ def written_on(entry: Entry) -> date:
     return datetime.fromtimestamp(min(entry.stamp.modified_ns / 1e9, time.time()), UTC).date()
 
 
-def _nodes(entries: list[Entry]) -> set[tuple[str, int]]:
-    return {(entry.source.path, entry.stamp.inode) for entry in entries}
+def _nodes(entries: list[Entry], series: set[str]) -> set[tuple[str, int]]:
+    return {(e.source.path, e.stamp.inode) for e in entries if series_of(e.source.name) in series}

@@ -31,12 +31,14 @@ from tocsin.service.watch.silence import Silences
 from tocsin.service.watch.stream import every_case
 from tocsin.service.watch.survey import Surveyor
 from tocsin.service.watch.telling import Teller
-from tocsin.store.database import StoreFullError
+from tocsin.store.database import StoreBusyError, StoreFullError
 from tocsin.store.store import Store, own_files
 
 _Done = TypeVar("_Done")
 
-_POLL_S = 0.1
+_POLL_S, _LONGEST_REST_S = 0.1, 0.4
+# While nothing happens, it rests this many times as long as looking takes.
+_IDLE_SHARE = 3
 # While it is behind, reading gets this many times as long as asking for cases takes.
 _READING_SHARE, _LEAST_READING_S = 8, 0.5
 _SNAPSHOT_S, _JOURNAL_BYTES = 300, 1 << 29
@@ -121,9 +123,11 @@ class Watcher(ExitStack):
             has_read = self.poll()
             if self._options.once and not self._is_behind:
                 break
-            if not (has_read and self._is_behind):
-                # It takes at most half of a core while it is keeping up.
-                self._stop.wait(min(max(_POLL_S, time.process_time() - began), 5 * _POLL_S))
+            cost_s = time.process_time() - began
+            if not has_read:
+                self._stop.wait(max(_POLL_S, _IDLE_SHARE * cost_s))
+            elif not self._is_behind:
+                self._stop.wait(min(max(_POLL_S, cost_s), _LONGEST_REST_S))
         result = self.result()
         self.save()
         return result
@@ -137,7 +141,9 @@ class Watcher(ExitStack):
             memory.stream.take(memory.noting(chain([first], steps)))
         if first or self._over != self._unfinished():
             self._tell()
-        if not self._is_behind and self._options.silence_s != 0:
+        # A single round knows no rhythm.
+        limit_s, is_once = self._options.silence_s, self._options.once
+        if not self._is_behind and (limit_s or (limit_s is None and not is_once)):
             silent = list(memory.silences.cases(time.time()))
             self._announce(self._patiently(self._teller.put_silences, silent))
         is_due = journal.size and time.monotonic() - self._saved > _SNAPSHOT_S
@@ -172,7 +178,7 @@ class Watcher(ExitStack):
     def _steps(self) -> Iterator[Step]:
         """As many as make it worth asking for cases."""
         memory = self._memory
-        until = time.monotonic() + max(_LEAST_READING_S, _READING_SHARE * self._asking_s)
+        seconds, until = max(_LEAST_READING_S, _READING_SHARE * self._asking_s), 0.0
         # Beyond these, the records of a case would be gone before the case is stored.
         most = memory.stream.records + memory.recent.most_records
 
@@ -181,6 +187,7 @@ class Watcher(ExitStack):
             yield from drop_steps(found, memory.positions, memory.reading, tell)
 
         for step in chain(self._follower.steps(), wholes()):
+            until = until or time.monotonic() + seconds
             yield step
             is_enough = time.monotonic() > until or memory.stream.records >= most
             may_pause = not isinstance(step, Dropped | Begun)
@@ -233,7 +240,7 @@ class Watcher(ExitStack):
         while True:
             try:
                 done = work(*given, **named)
-            except (OSError, StoreFullError) as error:
+            except (OSError, StoreFullError, StoreBusyError) as error:
                 if isinstance(error, OSError) and error.errno not in _NO_ROOM:
                     raise
                 why = (

@@ -12,6 +12,7 @@ import gzip
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -91,6 +92,7 @@ def compare(work: Path, learned: pd.DataFrame, later: pd.DataFrame, seeds: int) 
             recalls = (recall_at(spam, scores, rate) for rate in (0.01, 0.001))
             verdicts = alerts[spam].mean(), alerts[~spam].sum()
             figures.append([average_precision(spam, scores), *recalls, *verdicts])
+        print(name, "by seed:", *(f"{run[0]:.3f}" for run in figures), file=sys.stderr)
         *shares, false_alarms = np.mean(figures, axis=0)
         yield [name, *shares, f"{false_alarms:.3g} of {(~spam).sum():,}"]
 

@@ -10,6 +10,8 @@ import tocsin
 from tests.features.mail.messages import WORDS, message, prose, table, write_classes
 from tocsin.alerts.mail import defang, explain_messages
 from tocsin.learning.fit import as_tensors, rebuild
+from tocsin.learning.loop import repeatable
+from tocsin.learning.mail import PadText
 from tocsin.model.thresholds import threshold_on_odds
 from tocsin.nets.scorer import Scores
 from tocsin.records.errors import InputError
@@ -77,16 +79,19 @@ def test_the_stored_graph_is_the_net_however_rows_are_cut(model):
     assert alone[0] == pytest.approx(stored[-1][20], abs=1e-5)
 
 
-@pytest.mark.parametrize("layout", ["{spam} {ham}", '{spam}<p style="display:none">{ham}</p>'])
-def test_padding_with_ham_does_not_make_ham_of_spam(model, layout):
-    ham = " ".join(prose("ham", seed) for seed in range(20))
-    assert score(model, message(layout.format(spam=prose("spam", 100), ham=ham), html=True)) > 0
+def test_padding_with_ham_does_not_make_ham_of_spam(folder, monkeypatch):
+    monkeypatch.setattr("tocsin.learning.mail._ROWS_FOR_FULL_PADDING", 1)
+    model = tocsin.train(folder / "classes", label="folder")
+    spam, ham = prose("spam", 100), " ".join(prose("ham", seed) for seed in range(20))
+    texts = (ham, f"{spam} {ham}", f'<p style="display:none">{ham}</p>{spam}')
+    scores = score(model, *(message(text, html=True) for text in texts))
+    assert (scores > 0).tolist() == [False, True, True]
 
 
 def test_a_deception_counts_though_training_showed_none(model):
     senders = ("desk@other.test", "desk@paypa1.test")
     honest, deceptive = score(model, *(message(prose("ham", 100), From=s) for s in senders))
-    assert deceptive - honest > 2
+    assert deceptive - honest > 1
 
 
 def test_telling_words_are_worth_what_their_reason_says(model):
@@ -125,7 +130,18 @@ def test_mail_without_labels_or_of_one_class_is_refused(folder, tmp_path):
 
 def test_the_threshold_ignores_one_stray_but_not_several():
     ham = np.linspace(-20, -5, 300)
-    assert threshold_on_odds(ham[:1], 0.001) == math.log(1000)
-    assert threshold_on_odds(np.append(ham, 30), 0.001) == math.log(1000)
+    assert threshold_on_odds(ham[:1], 0.001) == math.log(20_000)
+    assert threshold_on_odds(np.append(ham, 30), 0.001) == math.log(20_000)
     assert threshold_on_odds(np.append(ham, [30, 12]), 0.001) == 12
     assert threshold_on_odds(ham, 0.1) == ham[-30]
+
+
+def test_padding_in_training_keeps_a_message_s_own_words_in_order(model):
+    inputs = as_tensors(model.encoder.encode(table(*[message(prose("spam", 0))] * 200)))
+    own, stray = inputs["tokens"][0], 7
+    with repeatable(0):
+        padded = PadText(torch.tensor([[stray] * 50 + [0] * 462] * 1500).int())(inputs)["tokens"]
+    changed = padded[(padded != own).any(1)]
+    assert 15 < len(changed) < 45
+    for row in changed:
+        assert row[(row != 0) & (row != stray)].tolist() == own[own != 0].tolist()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -35,7 +35,7 @@ class _Clue:
 
     field: Field
     text: str
-    columns: list[int] = field(default_factory=list)
+    columns: list[int]
 
 
 def explain_messages(model: Model, rows: pl.DataFrame) -> list[tuple[str, ...]]:
@@ -55,7 +55,7 @@ def explain_messages(model: Model, rows: pl.DataFrame) -> list[tuple[str, ...]]:
     for row, place, told in played.unique(
         ["row", "field"], keep="first", maintain_order=True
     ).rows():
-        tricks[row].append(_Clue(FIELDS[place], wording.shortened(told, _TRICK_CHARACTERS)))
+        tricks[row].append(_Clue(FIELDS[place], wording.shortened(told, _TRICK_CHARACTERS), []))
     reasons = []
     for row in range(len(rows)):
         message = {name: array[row] for name, array in inputs.items()}
@@ -65,7 +65,7 @@ def explain_messages(model: Model, rows: pl.DataFrame) -> list[tuple[str, ...]]:
             source = FIELDS[field_of[passage]]
             source = fields.TEXT if source == fields.TEXT_SAMPLE else source
             word = wording.shortened(text[start:end].decode(), _WORD_CHARACTERS)
-            clue = clues.setdefault((source, word.casefold()), _Clue(source, word))
+            clue = clues.setdefault((source, word.casefold()), _Clue(source, word, []))
             clue.columns.append(column)
         reasons.append(_reasons(model, message, list(clues.values()), tricks[row]))
     return reasons

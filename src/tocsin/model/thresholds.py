@@ -15,6 +15,8 @@ _EXCESS = 20
 _WEAKEST = 0.02
 # The far end of few benign scores is where this many times the asked rate lies beyond.
 _LEEWAY = 10
+# By this factor a net overstates its odds on mail that is later than what it learned from.
+_OVERCONFIDENCE = 20
 # Shares of records of known classes that may be called unknown, and what each point of that
 # costs, against a point of the others that are not.
 _UNKNOWN_RATE, _UNKNOWN_RATES = 0.05, (0.01, 0.02, 0.05, 0.1, 0.15)
@@ -68,8 +70,10 @@ def threshold_between(
     if not is_extrapolated(len(benign), rate):
         return limit
     far_end = float(np.quantile(benign, max(1 - _LEEWAY * rate, 0.5), method="higher"))
-    halfway = (far_end + float(np.median(threats))) / 2 if len(threats) else 0.0
-    return min(max(limit, 0), max(far_end, halfway))
+    weak, median = np.quantile(threats, [0.25, 0.5]) if len(threats) else (0, 0)
+    most = max(far_end, (far_end + median) / 2)
+    # One odd benign record is not to hide over a quarter of the threats.
+    return float(min(max(limit, 0), most, max(weak, np.sort(benign)[-2])))
 
 
 def threshold_on_odds(benign: NDArray[np.floating], rate: float) -> float:
@@ -81,7 +85,7 @@ def threshold_on_odds(benign: NDArray[np.floating], rate: float) -> float:
     if not is_extrapolated(len(benign), rate):
         return benign_threshold(benign, rate)
     passing = np.sort(benign)[::-1][int(rate * len(benign)) + 1 :]
-    return float(np.max(passing, initial=-math.log(rate)))
+    return float(np.max(passing, initial=math.log(_OVERCONFIDENCE / rate)))
 
 
 def threshold_for_unknown(known: NDArray[np.floating], strangers: NDArray[np.floating]) -> float:

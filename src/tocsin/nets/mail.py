@@ -67,7 +67,7 @@ class MailNet(nn.Module):
         self.register_buffer("usual_spread", torch.ones(width))
 
         windows = torch.tensor(shape.widths) // _WINDOW
-        channels = torch.block_diag(*(torch.ones(count) for count in windows.tolist()))
+        channels = torch.eye(len(windows)).repeat_interleave(windows, 1)
         starts = torch.arange(0, shape.widths[0], shape.stretch)[:, None]
         columns = torch.arange(channels.shape[1]) * _WINDOW
         stretches = (starts <= columns) & (columns < starts + shape.stretch)

@@ -26,7 +26,7 @@ class Style(IntEnum):
     SHAPE = 2  # one token for the pattern of its letters, digits and punctuation
     MARK = 3  # one token, whatever the text
     WHOLE = 4  # one token for the exact text
-    ALPHABETS = 5  # a token for each block of Unicode beyond ASCII
+    ALPHABETS = 5  # a token for each first byte of UTF-8 beyond ASCII
     OWN = 6  # none: its words are the recipient's, and lose their identity everywhere
 
 
@@ -46,11 +46,11 @@ class Field(NamedTuple):
     phrase: str
 
 
-def _header(name: str, style: Style, most: int = 8) -> Field:
+def _header(name: str, style: Style) -> Field:
     spelled = name.title().replace("-Id", "-ID").replace("Mime", "MIME")
     phrase = {Style.MARK: "has the header {0}", Style.SHAPE: "the form of its {0}: {{}}"}
     wording = phrase.get(style, "words in its {0}: {{}}").format(spelled)
-    return Field(f"{name} {style.name.lower()}", Channel.HEADERS, style, most, wording)
+    return Field(f"{name} {style.name.lower()}", Channel.HEADERS, style, 8, wording)
 
 
 def _trick(name: str, phrase: str) -> Field:
@@ -94,8 +94,10 @@ ALPHABET = Field("alphabet", Channel.FORM, Style.ALPHABETS, 4, "its alphabet: {}
 SENDER = Field("sender", Channel.HEADERS, Style.WORDS, 6, "words in the sender's address: {}")
 SENDER_FORM = Field("sender form", Channel.HEADERS, Style.SHAPE, 1, "the form of the address {}")
 SENDER_NAME = Field("name", Channel.HEADERS, Style.PROSE, 5, "words in the sender's name: {}")
-HOP = Field("hop", Channel.HEADERS, Style.WORDS, 8, "words in the relays it came from: {}")
-HOP_FORM = Field("hop form", Channel.HEADERS, Style.SHAPE, 1, "the form of a relay's note: {}")
+HOP = Field(
+    "hop", Channel.HEADERS, Style.WORDS, 8, "words in the name of the host it came from: {}"
+)
+HOP_FORM = Field("hop form", Channel.HEADERS, Style.SHAPE, 1, "the form of its origin: {}")
 MARKUP = Field("markup", Channel.FORM, Style.WORDS, 56, "words in its HTML tags: {}")
 PART = Field("part", Channel.FORM, Style.WHOLE, 1, "has a part of type {}")
 SITE = Field("site", Channel.LINKS, Style.WHOLE, 1, "links to {}")
@@ -129,22 +131,10 @@ TRICKS = (
 )
 # Honest mail hardly ever has these, so they count even if training shows none.
 DECEPTIONS = (NAME_IS_ADDRESS, SENDER_IMITATES, LINK_IMITATES, LINK_USERINFO, LINK_SCRIPT)
+# The tricks come first, so that a trick's place here is its column among the net's tricks.
 FIELDS = (
     *TRICKS,
-    *(
-        OWN,
-        SUBJECT,
-        TEXT,
-        SENDER,
-        SENDER_FORM,
-        SENDER_NAME,
-        TEXT_SAMPLE,
-        ALPHABET,
-        HOP,
-        HOP_FORM,
-        MARKUP,
-        PART,
-    ),
-    *(SITE, TARGET, LINK_HOME),
+    *(OWN, SUBJECT, SENDER, SENDER_FORM, SENDER_NAME, HOP, HOP_FORM),
+    *(TEXT, TEXT_SAMPLE, ALPHABET, MARKUP, PART, SITE, LINK_HOME, TARGET),
     *(field for fields in HEADER_FIELDS.values() for field in fields),
 )

@@ -71,8 +71,8 @@ def letter_table() -> NDArray[np.int32]:
             sorts[start:end] = sort
     sorts[list(b"!$%*?")] = SIGN
     table = np.arange(TABLE_SIZE, dtype=np.int32) | sorts << SORT_SHIFT
-    for ranges, flag in ((_CASED, 0), (_DECORATIVE, DECORATED)):
-        for code in (code for start, end in ranges for code in range(start, end)):
+    for blocks, flag in ((_CASED, 0), (_DECORATIVE, DECORATED)):
+        for code in (code for start, end in blocks for code in range(start, end)):
             character = chr(code)
             folded = plain(character)[:1]
             if not folded.isalnum():

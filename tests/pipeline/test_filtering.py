@@ -56,7 +56,7 @@ def test_the_verdict_is_that_of_a_scan(models, tmp_path, label):
     (tmp_path / "one.eml").write_bytes(raw)
     scanned = tocsin.score(tmp_path / "one.eml", models[0])
     verdict = judge_message(b"From - Thu Jan  1 00:00:00 1970\nX-Tocsin: ham\n" + raw, models[:1])
-    assert (verdict.label, verdict.is_alert) == (label, label == "spam")
+    assert (verdict.label, verdict.is_alert) == (label, scanned["alert"][0])
     assert verdict.score == pytest.approx(scanned["score"][0], abs=1e-5)
     assert any(word in "".join(verdict.reasons) for word in WORDS["spam"]) == (label == "spam")
 

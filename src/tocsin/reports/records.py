@@ -103,7 +103,7 @@ def case_lines(stored: StoredCase, records: Sequence[RawRecord]) -> Iterator[Lin
     if wireshark := display_filter(stored.case, records):
         # Outside the table, where no wrapping keeps it from being copied.
         yield from (_line("Wireshark", ""), Line("", wireshark))
-    yield _line("Records", f"{len(records):,} kept of {stored.whole.records:,}")
+    yield _line("Records", f"{len(records):,} kept of {max(stored.whole.records, len(records)):,}")
     source = None
     for record in records:
         if source != record.source:

@@ -110,10 +110,11 @@ def _gather_scoped(batch: Batch, findings: Sequence[Finding], gathered: Gathered
         .filter(pl.int_range(pl.len()).over("finding") < RECORDS_PER_FINDING)
     )
     records = raw_records(Batch(batch.layout, table[chosen["index"]]))
+    lists = [gathered.scoped.setdefault(_scope_key(finding), []) for finding in findings]
+    earlier = {record.order for known in lists for record in known}
     for index, record in zip(chosen["finding"], records, strict=True):
-        known = gathered.scoped.setdefault(_scope_key(findings[index]), [])
-        if len(known) < RECORDS_PER_FINDING and record not in known:
-            known.append(record)
+        if len(lists[index]) < RECORDS_PER_FINDING and record.order not in earlier:
+            lists[index].append(record)
 
 
 def with_lines(records: Sequence[RawRecord]) -> list[RawRecord]:

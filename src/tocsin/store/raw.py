@@ -1,9 +1,8 @@
 """A record as the store keeps it: its fields as read, and never a body or a file's content."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -71,38 +70,48 @@ def keepable(batch: Batch) -> Batch:
 
 def raw_records(batch: Batch) -> Iterator[RawRecord]:
     layout, table = batch.layout, keepable(batch).table
-    apart = ["source", "record", AS_WRITTEN]
+    apart = ["source", "record"]
     apart += ["time"] * (table.schema.get("time") == TIME)
     apart += ["line"] * (layout.kind == events.KIND)
-    derived = KINDS[layout.kind].context_features if KINDS[layout.kind].names_hosts(table) else ()
-    # By way of text, so that 0.1 does not become 0.10000000149.
-    narrow = cs.by_dtype(pl.Float32)
-    table = table.with_columns(narrow.cast(pl.String).cast(pl.Float64))
-    for row in table.iter_rows(named=True):
-        place = {name: row.pop(name, None) for name in apart}
-        values = {name: _value(value) for name, value in row.items()}
+    kind = KINDS[layout.kind]
+    derived = kind.context_features if kind.names_hosts(table) else ()
+    places = table.select(name for name in apart if name in table)
+    values = _as_plain_data(table.drop(places.columns))
+    own = [name for name in values.columns if name not in derived and name != AS_WRITTEN]
+    context = [name for name in values.columns if name in derived]
+    has_text = AS_WRITTEN in values
+    order = values.select(*map(values.get_column, [*own, *context, *[AS_WRITTEN] * has_text]))
+    rows = order.iter_rows() if order.width else [()] * len(table)
+    for place, row in zip(places.iter_rows(named=True), rows, strict=True):
         yield RawRecord(
             layout,
             place["source"],
             place["record"],
             place.get("line"),
             place.get("time"),
-            fields={name: value for name, value in values.items() if name not in derived},
-            context={name: value for name, value in values.items() if name in derived},
-            text=_value(place[AS_WRITTEN]),
+            fields=dict(zip(own, row, strict=False)),
+            context=dict(zip(context, row[len(own) :], strict=False)),
+            text=row[-1] if has_text else None,
         )
 
 
-def _value(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, int):
-        return value
-    return str(value)[:LONGEST_TEXT]
+def _as_plain_data(table: pl.DataFrame) -> pl.DataFrame:
+    """Only what JSON has: finite numbers, truth values and text, which is cut short."""
+    return (
+        # By way of text, so that 0.1 does not become 0.10000000149.
+        table.with_columns(cs.by_dtype(pl.Float32).cast(pl.String).cast(pl.Float64))
+        .with_columns(cs.duration().dt.to_string("iso"))
+        .with_columns(
+            pl.when(cs.float().is_finite()).then(cs.float()),
+            (~(cs.float() | cs.integer() | cs.boolean()))
+            .cast(pl.String)
+            .str.slice(0, LONGEST_TEXT),
+        )
+    )
 
 
 def write_record(record: RawRecord) -> str:
-    layout = asdict(record.layout) | {"passengers": sorted(record.layout.passengers)}
+    layout = vars(record.layout) | {"passengers": sorted(record.layout.passengers)}
     named = {name: getattr(record, name) for name in RawRecord.__dataclass_fields__}
     return as_json(named | {"layout": layout, "time": ticks(record.time)})
 

@@ -1,4 +1,4 @@
-"""`tocsin watch`: kills and rotations, the delay of a case, and its rate and memory beside a scan's.
+"""`tocsin watch`: kills and rotations, a case's delay, and rate and memory beside a scan's.
 
     python benchmarks/watching.py kills WORK [--log FILE --model DIR] [--rounds 50]
     python benchmarks/watching.py delay WORK

@@ -115,12 +115,12 @@ class _Plain(io.RawIOBase):
         self._files = ExitStack()
         self._unread = memoryview(b"")
         try:
-            target = sys.stdin.fileno() if path == STANDARD_INPUT else path
-            file = given or open(target, "rb", closefd=path != STANDARD_INPUT)  # noqa: SIM115
+            is_named = path != STANDARD_INPUT
+            file = given or open(path if is_named else sys.stdin.fileno(), "rb", closefd=is_named)  # noqa: SIM115
         except OSError as error:
             raise InputError(f"it cannot be opened: {error.strerror}") from error
         self._files.enter_context(file)
-        self.is_file = path != STANDARD_INPUT and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        self.is_file = is_named and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         self._packed = _Counted(file)
         start = file.peek()
         unpack = next((o for magic, o in _OPENERS.items() if start.startswith(magic)), None)

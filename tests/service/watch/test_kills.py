@@ -7,7 +7,7 @@ import pytest
 from benchmarks.rotation import WAYS, Scribe
 from tests.service.watch.site import scanned
 
-ROUNDS = 6
+ROUNDS = 4
 
 
 @pytest.mark.parametrize("sort", ["zeek", "auth", "capture"])

@@ -86,7 +86,7 @@ class Memory:
         """Goes on from these, and says what it has had to let go of."""
         basis, *places, scanner, recent = snapshots
         old: Basis = restore(None, basis)
-        self.positions, self.silences, self.stream, inputs, inputs.asleep = (  # type: ignore[has-type]
+        self.positions, self.silences, self.stream, inputs, inputs.asleep = (
             restore(part, snapshot) for part, snapshot in zip(self._places(), places, strict=True)
         )
         if old.program != self.basis.program:

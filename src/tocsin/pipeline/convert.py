@@ -23,8 +23,8 @@ from tocsin.records.errors import InputError
 def uniform_tables(intake: Intake, progress: Progress = silent) -> Iterator[pl.DataFrame]:
     """At least one table, all with the same columns: those of every input together."""
     is_uniform = intake.has_only_captures()
-    batches = map(_with_layout, counted(ahead(intake.records()), "Reading", progress))
-    tables = (batch.table for batch in batches) if is_uniform else _padded(batches, progress)
+    batches = map(with_layout, counted(ahead(intake.records()), "Reading", progress))
+    tables = (batch.table for batch in batches) if is_uniform else padded(batches, progress)
     first = next(tables, None)
     if first is None:
         intake.refuse_unread()
@@ -56,7 +56,7 @@ def _as_text(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(cs.binary().bin.encode("hex"), *nested)
 
 
-def _padded(batches: Iterable[Batch], progress: Progress) -> Iterator[pl.DataFrame]:
+def padded(batches: Iterable[Batch], progress: Progress) -> Iterator[pl.DataFrame]:
     """The columns are not known until the last batch, so all wait on disk."""
     with Spool() as spool:
         shapes, kinds = [], set()
@@ -110,7 +110,7 @@ def _absent(shape: pl.DataFrame, table: pl.DataFrame) -> str:
     return json.dumps(names) if names else ""
 
 
-def _with_layout(batch: Batch) -> Batch:
+def with_layout(batch: Batch) -> Batch:
     """Rules and models go by the layout of events, so it must be known when they are read back."""
     if batch.layout.kind != events.KIND:
         return _with_conventions(batch)

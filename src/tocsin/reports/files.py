@@ -43,7 +43,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _csv_writer(file: BinaryIO) -> TableWriter:
+def csv_writer(file: BinaryIO) -> TableWriter:
     """Appends tables with the same columns under one header."""
     is_first = True
 
@@ -63,7 +63,7 @@ def csv_file(path: str | os.PathLike[str] | None) -> Iterator[TableWriter | None
         yield None
     else:
         with replacing(path) as file:
-            yield _csv_writer(file)
+            yield csv_writer(file)
 
 
 def write_tables(tables: Iterator[pl.DataFrame], path: str | os.PathLike[str]) -> None:
@@ -74,7 +74,7 @@ def write_tables(tables: Iterator[pl.DataFrame], path: str | os.PathLike[str]) -
     with replacing(path) as file:
         first = next(tables)
         if suffix == ".csv":
-            write = _csv_writer(file)
+            write = csv_writer(file)
             for table in chain([first], tables):
                 write(table)
         else:

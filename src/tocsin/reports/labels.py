@@ -10,13 +10,13 @@ import polars as pl
 
 from tocsin.alerts.suppression import findings_of
 from tocsin.features.kinds import KINDS
-from tocsin.pipeline.convert import _padded, _with_layout
+from tocsin.pipeline.convert import padded, with_layout
 from tocsin.pipeline.progress import silent
 from tocsin.records import events, files, flows, mail
 from tocsin.records.batch import PROVENANCE, TIME, Batch
 from tocsin.records.columns import CLASH_PREFIX, column_key
 from tocsin.records.errors import InputError
-from tocsin.reports.files import _csv_writer
+from tocsin.reports.files import csv_writer
 from tocsin.store import RawRecord, Store, StoredCase
 from tocsin.store.merging import step
 
@@ -43,7 +43,7 @@ def labels_table(store: Store, kind: str | None = None) -> pl.DataFrame:
     rows = by_kind.get(kind or next(iter(by_kind), ""))
     if not rows:
         raise InputError(f"the store has no {kind or 'records'} with a verdict; mark some cases")
-    return pl.concat(_padded(map(_with_layout, _batches(rows)), silent))
+    return pl.concat(padded(map(with_layout, _batches(rows)), silent))
 
 
 def labels_csv(store: Store, kind: str | None = None) -> bytes:
@@ -55,7 +55,7 @@ def as_bytes(table: pl.DataFrame, *, is_parquet: bool = False) -> bytes:
     if is_parquet:
         table.write_parquet(written)
     else:
-        _csv_writer(written)(table)
+        csv_writer(written)(table)
     return written.getvalue()
 
 

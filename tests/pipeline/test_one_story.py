@@ -122,3 +122,11 @@ def test_cutting_a_log_into_files_changes_no_case(site, given, result, tmp_path)
     others = [path for path in site.iterdir() if path.name != "auth.log"]
     again = tocsin.scan([*cut, *others], **given)
     assert [(c.id, c.title) for c in again.cases] == [(c.id, c.title) for c in result.cases]
+
+
+def test_a_ranking_learns_from_every_kind_and_one_incident_leaves_the_order(site, given):
+    inputs = [path for path in site.iterdir() if path.suffix != ".json"]
+    with pytest.warns(tocsin.InputWarning, match="keeps the fixed order"):
+        ranker = tocsin.train_ranking(inputs, windows=[(at(10), at(11), "x", INTRUDED)], **given)
+    assert ranker.design.sources == ("files", "flows", "mail", "syslog")
+    assert (ranker.quality.attacks, ranker.quality.fixed) == (1, 1)

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+import safetensors.torch
 import torch
 from sklearn.metrics import average_precision_score
 from typer.testing import CliRunner
@@ -20,6 +21,7 @@ from tocsin.alerts.cases import Case, rank
 from tocsin.alerts.witness import Activity, Witness
 from tocsin.cli import app
 from tocsin.learning import ranking
+from tocsin.model.scorer import Scorer
 from tocsin.nets.ranking import RankingNet
 from tocsin.pipeline import snapshots
 from tocsin.pipeline.ranking import labelled_by_windows, train_from_verdicts
@@ -27,6 +29,7 @@ from tocsin.records.batch import Batch, Layout
 from tocsin.records.evidence import Severity
 from tocsin.records.horizon import Horizon
 from tocsin.records.windows import Window
+from tocsin.reports.ranking import account
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 SIGNS = {"agent": ("backup", "dropper"), "sensor": ("update", "tunnel")}
@@ -130,8 +133,6 @@ def backlog(count, seed=0):
 
 @pytest.mark.parametrize(("count", "said"), [(8, "too little to tell"), (60, "fixed one")])
 def test_few_or_meaningless_verdicts_leave_the_fixed_order(count, said):
-    from tocsin.reports.ranking import account
-
     verdicts = zip(backlog(count), np.random.default_rng(1).random(count) < 0.4, strict=True)
     result = train_from_verdicts(verdicts, 0)
     *_, last = account(result)
@@ -170,6 +171,21 @@ def test_a_missing_source_is_masked_and_a_silent_one_is_not():
         torch.nn.init.normal_(weights)
     noisy = arrays | {"evidence": arrays["evidence"] + 9 * (1 - arrays["known"])}
     assert net(**noisy) == net(**arrays)
+
+
+def test_the_stored_graph_is_the_net_however_rows_are_cut(work):
+    ranker = tocsin.Ranker.load(work / "ranker")
+    vocabulary = slices.Vocabulary(ranker.design.sources, ranker.design.behaviours)
+    net = RankingNet(len(vocabulary.sources), len(slices.BLOCKS), vocabulary.owners)
+    net.load_state_dict(safetensors.torch.load(ranker.weights))
+    told = [finding(log=log, behaviour=name) for log, name in vocabulary.behaviours] + [finding()]
+    sliced = slices.slices_of([Case("events", (each,)) for each in told], None)
+    arrays = slices.encode([own for (own,) in sliced], vocabulary)
+    (own,) = net(**{name: torch.from_numpy(array) for name, array in arrays.items()})
+    for rows in (1, 1024):
+        (stored,) = Scorer(ranker.graph, rows).fetch(arrays, ["score"])
+        np.testing.assert_allclose(stored, own.detach(), atol=1e-5)
+    assert len(set(stored)) == 5
 
 
 def test_activity_survives_cuts_and_snapshots_and_is_retired():

@@ -11,8 +11,6 @@ from tocsin.cli import console, options, storing
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
-_RANKING = "Learning a ranking"
-
 
 def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
@@ -62,24 +60,20 @@ def train(
     rank: Annotated[
         bool,
         typer.Option(
-            "--rank",
-            help="Learn to order cases, from --windows or a --store's verdicts.",
-            rich_help_panel=_RANKING,
+            "--rank", help="Learn to order cases, from --windows or a --store's verdicts."
         ),
     ] = False,
     model: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="As you give it to `scan`.", rich_help_panel=_RANKING),
+        typer.Option(metavar="DIR", help="As you give it to `scan`."),
     ] = None,
     rules: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="As you give them to `scan`.", rich_help_panel=_RANKING),
+        typer.Option(metavar="PATH", help="As you give them to `scan`."),
     ] = None,
     store: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="Learn from its verdicts, with no INPUT.", rich_help_panel=_RANKING
-        ),
+        typer.Option(metavar="FILE", help="Learn from its verdicts, with no INPUT."),
     ] = None,
     home_net: storing.HomeNet = None,
     seed: options.Seed = 0,
@@ -88,7 +82,7 @@ def train(
     timezone: options.Timezone = "UTC",
     day_first: options.DayFirst = None,
 ) -> None:
-    """Learn a model, from incident windows, from labels, or from neither."""
+    """Learn a model, from incident windows, from labels, or from neither; or learn a ranking."""
     if rank:
         unused: dict[str, object] = {
             "--label": label,

@@ -48,7 +48,8 @@ def test_equal_scores_raise_no_alert(threshold, count):
     [
         ([-8, -6, -2], [4, 6, 8], 2),  # the tail would end at 20
         ([-6.2, -6.1, -6], [4, 6, 8], 0),  # and here just above the benign scores
-        ([-8, 0, 7], [4, 6, 8], 7),
+        ([-8, 0, 7], [4, 6, 8], 5),  # one odd benign record
+        ([-8, 7, 9], [4, 6, 8], 7),
         ([-3], [4], 0),
         ([], [4], 0),
     ],

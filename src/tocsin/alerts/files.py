@@ -62,7 +62,8 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
 
 def _effects(model: Model, whole: float, threat: int, changed: Arrays) -> NDArray[np.float32]:
     """How far each change to a file lowers its standing from the `whole` file's."""
-    return whole - _standing(model, *model.fetch(changed, ("score", "logits")), threat)
+    scores, logits = model.fetch(changed, ("score", "logits"))
+    return whole - _standing(model, scores, logits, threat)
 
 
 def _standing(

@@ -90,7 +90,7 @@ def summarise(plots: NDArray[np.uint8]) -> Floats:
 def outline(plots: NDArray[np.uint8]) -> Floats:
     """[plots, 160]: the rows' traits by band and by rank, on a scale that suits any files."""
     even = _evened(_row_traits(np.ascontiguousarray(plots))[0])
-    return (np.hstack([even, np.sort(even)]) @ _BANDS).reshape(len(plots), -1)
+    return np.asarray(np.hstack([even, np.sort(even)]) @ _BANDS).reshape(len(plots), -1)
 
 
 def _views(plots: NDArray[np.uint8]) -> list[NDArray[Any]]:

@@ -38,6 +38,7 @@ from tocsin.model.scorer import NEAREST_OUTPUTS
 from tocsin.nets.files.exemplars import DIGEST_BYTES, Exemplars, Views
 from tocsin.nets.files.net import FileNet, Opinions, WithNearest
 from tocsin.nets.scorer import Scores, to_onnx
+from tocsin.records.files import PLOT
 
 _BATCH_ROWS = 32
 _FILES_FOR_FULL_STEPS = 500
@@ -76,13 +77,13 @@ def fit_files(
 
     Args:
         benign: For each class, whether it is benign. Empty without labels.
-        augment: In place of the method's own, which for a published net is nothing.
+        augment: In place of the changes that suit bytes, which every net for plots sees.
     """
     rows = as_tensors(inputs)
     with repeatable(folds.seed):
         fitting = _Fitting(encoder, rows, folds, benign, method)
         if augment is None:
-            augment = augmentations.FOR_BYTES if fitting.net.is_fused else ()
+            augment = augmentations.FOR_BYTES if encoder.picture == PLOT else ()
         fitting.learn(augment, progress)
         held_out = fitting.weigh()
         net = fitting.net
@@ -193,7 +194,7 @@ class _Fitting:
         net, anomalies = self.net, [torch.zeros(0)]
         if net.is_fused and len(net.shape.benign) > 2:
             turns = self.classes % _STRANGER_TURNS
-            for turn in turns.unique():
+            for turn in range(min(_STRANGER_TURNS, len(net.shape.benign))):
                 others = self._order[turns[self._order] != turn]
                 rows = (is_first & (turns == turn)).nonzero()[:, 0]
                 anomalies.append(self._consulted(net.views, others, rows)[1])

@@ -1,4 +1,4 @@
-"""However a file is cut, and wherever its state is saved, it gives the records of a whole reading."""
+"""However a file is cut, and wherever its state is saved, it gives the same records."""
 
 import io
 import json

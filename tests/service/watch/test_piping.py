@@ -23,7 +23,7 @@ def test_a_brisk_pipe_gives_the_scan_of_its_file(is_long, office, baseline, monk
     reader, writer = os.pipe()
 
     def write():
-        with open(writer, "wb") as pipe:
+        with os.fdopen(writer, "wb") as pipe:
             pipe.write(office[1].read_bytes())
 
     Thread(target=write).start()

@@ -18,7 +18,6 @@ from tocsin.readers.sources import find_sources
 from tocsin.records import events
 from tocsin.records.reading import ReadOptions
 from tocsin.rules.logs.sigma.correlations import Correlator
-from tocsin.rules.signatures.watch import SignatureWatch
 from tocsin.service.watch.positions import Positions
 from tocsin.service.watch.silence import Silences
 from tocsin.service.watch.stream import Stream
@@ -93,8 +92,9 @@ class Memory:
             return [
                 "Tocsin has been upgraded: reading goes on, but context and rules start afresh."
             ]
+        # Other hits keep what they need of their rules, but these are known by their places.
         has_new_rules = old.rules != self.basis.rules
-        restore(self.scanner, scanner, leave=(SignatureWatch, Correlator) if has_new_rules else ())
+        restore(self.scanner, scanner, leave=(Correlator,) if has_new_rules else ())
         restore(self.recent, recent)
         if old == self.basis:
             self.basis = old

@@ -39,6 +39,7 @@ SIGNS = {"agent": ("backup", "dropper"), "sensor": ("update", "tunnel")}
 def short_training():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ranking, "_SCHEDULE", replace(ranking._SCHEDULE, steps=40))
+        patch.setattr(ranking, "_DEALS", 2)
         yield
 
 

@@ -26,10 +26,12 @@ from tocsin.nets.scorer import to_onnx
 LEAST_EACH = 5
 # The net is used if it beats the fixed ranking in this share of resamplings.
 LEAST_WINS = 0.9
-_FOLDS, _RESAMPLINGS = 5, 200
+# With few attacks, much hangs on which days share a fold, so the days are dealt several times.
+_DEALS, _FOLDS, _RESAMPLINGS = 4, 5, 200
+_ALL = ("", True)
 _SCHEDULE = loop.Schedule(steps=250, batch_rows=64, peak_rate=0.03, decay=2.0)
 _SOURCE_DROPPED, _BLOCK_DROPPED, _BEHAVIOUR_DROPPED = 0.25, 0.2, 0.2
-_LEAST_SCALE = 0.1
+_LEAST_SCALE, _ROUNDING = 0.1, 1e-9
 # High and critical cases stay on top, so the net gets no credit for burying them.
 _ON_TOP = 1e4
 _ARRAYS = ("evidence", "known", "behaviours")
@@ -58,22 +60,24 @@ def fit_ranking(examples: Sequence[Example], seed: int, progress: loop.Progress)
     quality = Quality(
         cases=len(labels), attacks=int(labels.sum()), fixed=average_precision(labels, fixed)
     )
-    scores, folds = fixed, _folds(examples, seed)
+    scores = fixed[None]
     with loop.repeatable(seed):
-        if folds is not None:
-            trials = _held_out(examples, folds, progress)
-            learned = trials["", True]
-            measured = {key: average_precision(labels, trial) for key, trial in trials.items()}
+        if _are_enough(examples):
+            random, dealt = np.random.default_rng(seed), []
+            for done in range(_DEALS):
+                progress(done, _DEALS)
+                dealt.append(_held_out(examples, _folds(examples, random)))
+            trials = {key: np.stack([each[key] for each in dealt]) for key in dealt[0]}
+            measured = {key: _mean_precision(labels, trial) for key, trial in trials.items()}
             told = {
-                "learned": measured.pop(("", True)),
-                "wins": _wins(examples, learned, fixed, seed),
+                "learned": measured.pop(_ALL),
+                "wins": _wins(examples, trials[_ALL], fixed, random),
                 "alone": {source: value for (source, kept), value in measured.items() if kept},
                 "without": {s: value for (s, kept), value in measured.items() if not kept},
             }
             quality = quality.model_copy(update=told)
-        uses_net = (quality.wins or 0) >= LEAST_WINS
-        if uses_net:
-            scores = learned - _ON_TOP * (fixed >= 0)
+        if uses_net := (quality.wins or 0) >= LEAST_WINS:
+            scores = trials[_ALL] - _ON_TOP * (fixed >= 0)
         vocabulary, net = _fit(examples, is_trained=uses_net)
     scale, offset = _calibration(labels, scores)
     design = Design(
@@ -97,30 +101,35 @@ def average_precision(labels: NDArray[np.bool_], scores: Floats) -> float:
     return float((attacks * attacks.cumsum() / cases.cumsum()).sum() / max(labels.sum(), 1))
 
 
-def _folds(examples: Sequence[Example], seed: int) -> NDArray[np.int64] | None:
-    """Each case's fold, with the attacks' groups dealt out first. None if there are too few."""
+def _mean_precision(labels: NDArray[np.bool_], scores: Floats) -> float:
+    return float(np.mean([average_precision(labels, row) for row in scores]))
+
+
+def _are_enough(examples: Sequence[Example]) -> bool:
+    classes = ([e.group for e in examples if e.is_attack == wanted] for wanted in (True, False))
+    return all(len(groups) >= LEAST_EACH and len(set(groups)) > 1 for groups in classes)
+
+
+def _folds(examples: Sequence[Example], random: np.random.Generator) -> NDArray[np.int64]:
+    """Each case's fold, with the attacks' groups dealt out first."""
     attacked = {example.group for example in examples if example.is_attack}
-    harmless = {example.group for example in examples if not example.is_attack}
-    attacks = sum(example.is_attack for example in examples)
-    if min(attacks, len(examples) - attacks) < LEAST_EACH or min(len(attacked), len(harmless)) < 2:
-        return None
-    random = np.random.default_rng(seed)
-    order = [g for own in (attacked, harmless - attacked) for g in random.permutation(sorted(own))]
+    quiet = {example.group for example in examples} - attacked
+    order = [group for own in (attacked, quiet) for group in random.permutation(sorted(own))]
     fold = {group: place % _FOLDS for place, group in enumerate(order)}
     return np.array([fold[example.group] for example in examples])
 
 
 def _held_out(
-    examples: Sequence[Example], folds: NDArray[np.int64], progress: loop.Progress
+    examples: Sequence[Example], folds: NDArray[np.int64]
 ) -> dict[tuple[str, bool], Floats]:
     """Each case's score from a net that never saw its group.
 
-    The key is a source and whether it was kept alone or left out; "" stands for all.
+    The key is a source and whether it was kept alone or left out.
     """
     sources = sorted({source for example in examples for source in example.case.sources})
-    keys = [("", True), *((s, kept) for s in sources for kept in (True, False) if sources[1:])]
+    keys = [_ALL, *((s, kept) for s in sources for kept in (True, False) if sources[1:])]
     trials = {key: np.zeros(len(examples)) for key in keys}
-    for done, fold in enumerate(np.unique(folds), start=1):
+    for fold in np.unique(folds):
         vocabulary, net = _fit([examples[n] for n in np.flatnonzero(folds != fold).tolist()])
         places = np.flatnonzero(folds == fold).tolist()
         for (source, is_kept), scores in trials.items():
@@ -132,7 +141,6 @@ def _held_out(
             found += _ON_TOP * (inputs["fixed"] >= 0)
             # What the remaining sources made no case of is never seen.
             scores[places] = np.where([bool(e.slices) for e in own], found.numpy(), -_ON_TOP)
-        progress(done, len(np.unique(folds)))
     return trials
 
 
@@ -210,26 +218,29 @@ def drop_sources(inputs: Inputs) -> Inputs:
     return inputs | {"known": known * mask, "behaviours": behaviours * named}
 
 
-def _wins(examples: Sequence[Example], learned: Floats, fixed: Floats, seed: int) -> float:
+def _wins(
+    examples: Sequence[Example], learned: Floats, fixed: Floats, random: np.random.Generator
+) -> float:
     """Whole groups are resampled, since the cases of one attack stand or fall together."""
     labels = np.array([example.is_attack for example in examples])
     _, groups = np.unique([example.group for example in examples], return_inverse=True)
-    random, count, wins = np.random.default_rng(seed), groups.max() + 1, []
+    count, wins = groups.max() + 1, []
     for _ in range(_RESAMPLINGS):
         copies = np.bincount(random.integers(count, size=count), minlength=count)
         drawn = np.repeat(np.arange(len(labels)), copies[groups])
         if labels[drawn].any():
-            ours, theirs = (average_precision(labels[drawn], s[drawn]) for s in (learned, fixed))
-            wins.append(ours > theirs)
+            ours = _mean_precision(labels[drawn], learned[:, drawn])
+            wins.append(ours > average_precision(labels[drawn], fixed[drawn]) + _ROUNDING)
     return float(np.mean(wins))
 
 
 def _calibration(labels: NDArray[np.bool_], scores: Floats) -> tuple[float, float]:
-    """Platt's scaling, whose softened labels keep a few cases from giving certainty."""
+    """Platt's scaling of [deals, cases]. Its softened labels keep a few from giving certainty."""
     attacks, others = labels.sum(), (~labels).sum()
     soft = np.where(labels, (attacks + 1) / (attacks + 2), 1 / (others + 2))
-    both, truth = np.tile(scores, 2)[:, None], np.repeat([1, 0], len(labels))
-    fit = LogisticRegression(C=10).fit(both, truth, np.concatenate([soft, 1 - soft]))
+    soft = np.tile(soft, len(scores))
+    both, truth = np.tile(scores.ravel(), 2)[:, None], np.repeat([1, 0], scores.size)
+    fit = LogisticRegression(C=10 / len(scores)).fit(both, truth, np.concatenate([soft, 1 - soft]))
     if (scale := float(fit.coef_[0, 0])) >= _LEAST_SCALE:
         return scale, float(fit.intercept_[0])
     # The order must hold even where the labels give it no support.

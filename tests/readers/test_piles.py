@@ -100,3 +100,11 @@ def test_mail_converts_to_csv_with_its_links_as_json(mixed):
     tocsin.convert(mixed / "letter", mixed / "out.csv")
     row = pl.read_csv(mixed / "out.csv").row(0, named=True)
     assert row["links"] == '[{"target":"http://example.com/a","shown":null}]'
+
+
+def test_a_program_among_plots_is_not_passed_over(tmp_path):
+    for name in "ab":
+        Image.new("L", (9, 9)).save(tmp_path / f"{name}.png")
+    (tmp_path / "c.exe").write_bytes(b"MZ" * 99)
+    found = piles(tmp_path, kind="byteplots", file_fields=FOR_MODEL)
+    assert found == {"plots": "a.png b.png", "files": "c.exe"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,6 @@ _MOST_HELD_OUT = 50_000
 _MOST_FOR_POORER_LAYOUTS = 10_000
 _MOST_ATTACKS = 1000
 _STRETCHES_HELD = 20
-_LEAST_GROUPS = 10
 _MOST_PEER_GROUPS = 32
 _LEAST_PEER_GROUP = 30
 
@@ -53,29 +52,6 @@ def hold_out(eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
     stretch = np.arange(rows) * min(rows, one_in * _STRETCHES_HELD) // max(rows, 1)
     held = np.zeros_like(eligible)
     held[eligible] = stretch % one_in == one_in // 2
-    return held
-
-
-@runtime_checkable
-class HasDuplicates(Protocol):
-    """A kind whose records come in near-copies, which must stay on one side of a split."""
-
-    def near_duplicates(self, table: pl.DataFrame) -> NDArray[np.int64]:
-        """[rows], a number that near-duplicates share."""
-
-
-def hold_out_groups(eligible: NDArray[np.bool_], groups: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """As `hold_out`, of whole groups. One that has a tenth of the rows is always learned from."""
-    _, firsts, places, sizes = np.unique(
-        groups[eligible], return_index=True, return_inverse=True, return_counts=True
-    )
-    is_small = sizes <= max(len(places) // 10, 1)
-    if is_small.sum() < _LEAST_GROUPS:
-        return hold_out(eligible)
-    stands_for_group = np.zeros(len(places), bool)
-    stands_for_group[firsts[is_small]] = True
-    held = np.zeros_like(eligible)
-    held[eligible] = hold_out(stands_for_group)[firsts][places]
     return held
 
 

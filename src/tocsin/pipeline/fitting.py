@@ -56,10 +56,7 @@ def fit_model(
         left_out["repeats of one dominant behaviour counted once"] = unnamed - len(table)
 
     indices, benign = _class_indices(table, classes)
-    if isinstance(kind, calibration.HasDuplicates):
-        held = calibration.hold_out_groups(benign, kind.near_duplicates(table))
-    else:
-        held = calibration.hold_out(benign)
+    held = calibration.hold_out(benign)
     learned = table.filter(~held)
     encoder = fit_encoder(learned, sample)
 

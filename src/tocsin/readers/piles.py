@@ -36,17 +36,20 @@ class Piles:
 def sort_into_piles(sources: Sequence[Source], options: ReadOptions) -> Piles:
     wants_files = options.file_fields is not None
     kind = _kind(_unjudged(sources), options)
-    if kind == files.BYTEPLOTS:
+    if kind == files.BYTEPLOTS and not wants_files:
         return Piles(plots=_unjudged(sources))
     # A dot before its name must not hide a file from a model or a signature.
     hidden = {s for s in sources if wants_files and s.report.passed_over == HIDDEN}
     for source in hidden:
         source.report.passed_over = None
-    if kind == files.KIND:
-        everything = _unjudged(sources)
-        opened = [source for source in everything if wants_files and is_mail(source.peek())]
-        return Piles(files=everything, opened=opened)
     piles, maildirs = Piles(), Maildirs()
+    if kind in (files.KIND, files.BYTEPLOTS):
+        for source in _unjudged(sources):
+            start = source.peek() if wants_files else b""
+            is_drawn = kind == files.BYTEPLOTS and is_picture(start)
+            (piles.plots if is_drawn else piles.files).append(source)
+            piles.opened += [source] * is_mail(start)
+        return piles
     for source in _unjudged(sources):
         try:
             pile = piles.files if source in hidden else _pile(source, piles, maildirs, options)
@@ -73,10 +76,10 @@ def _kind(sources: Sequence[Source], options: ReadOptions) -> str | None:
 
     def are_mostly(test: Callable[[bytes], bool]) -> bool:
         some = sources[:: len(sources) // _LOOKED_AT + 1]
-        return 2 * sum(test(source.peek()) for source in some) > len(some)
+        return 2 * sum(test(source.peek()) for source in some) >= len(some) > 0
 
     if options.file_fields is not None:
-        # For a model of plots, real files are drawn.
+        # Among real files, a picture is just a file.
         needs_drawing = options.kind == files.BYTEPLOTS and not are_mostly(is_picture)
         return files.KIND if needs_drawing else options.kind
     if options.kind is None and are_mostly(is_executable):

@@ -20,7 +20,7 @@ def written(snapshot):
 
 
 def test_plain_data_comes_back_as_it_was():
-    table = np.zeros(5000, [("key", "u8"), ("odd", "u1", 13)])
+    table = np.zeros(5000, np.dtype([("key", "u8"), ("odd", "u1", 13)], align=True))
     table[4321] = 7, range(13)
     plain = {
         (1, None): [Pointer("a\udcff", 2), Severity.HIGH, float("inf"), b"\0", {2**64 - 1}],
@@ -29,7 +29,8 @@ def test_plain_data_comes_back_as_it_was():
     saved = read_snapshot(io.BytesIO(written(capture([plain, table, pl.Series("s", ["x"])]))))
     again, array, series = restore(None, saved)
     assert ascii(again) == ascii(plain)
-    assert (array.tobytes(), series.name, series.to_list()) == (table.tobytes(), "s", ["x"])
+    assert (array.dtype, array.dtype.isalignedstruct) == (table.dtype, True)
+    assert ((array == table).all(), series.name, series.to_list()) == (True, "s", ["x"])
     assert restore(defaultdict(list), capture(defaultdict(list, a=[1])))["b"] == []
 
 

@@ -112,7 +112,7 @@ def _tree(value: Any, blobs: list[Blob]) -> Tree:
     place = len(blobs)
     if isinstance(value, np.ndarray):
         blobs += sparse.pack(value)
-        return ["array", place, value.shape]
+        return ["array", place, value.shape, value.dtype.isalignedstruct]
     if isinstance(value, pl.Series | pl.DataFrame):
         blobs.append(pl.DataFrame(value).clone())
         return [kind.__name__.lower(), place]
@@ -191,8 +191,13 @@ class _Restoring:
     def _from_span(self, microseconds: int, _: Any) -> timedelta:
         return microseconds * _MICROSECOND
 
-    def _from_array(self, place: int, shape: list[int], now: Any) -> Any:
-        return sparse.unpack(self._blobs[place : place + sparse.PARTS], tuple(shape), now)
+    def _from_array(self, place: int, shape: list[int], is_aligned: bool, now: Any) -> Any:
+        like, *parts = self._blobs[place : place + sparse.PARTS]
+        if is_aligned:  # NumPy's files lose the flag, and to numba it is another type without
+            formats, offsets = zip(*like.dtype.fields.values(), strict=True)
+            layout = {"names": like.dtype.names, "formats": formats, "offsets": offsets}
+            like = np.empty(0, np.dtype({**layout, "itemsize": like.itemsize}, align=True))  # type: ignore[call-overload]
+        return sparse.unpack([like, *parts], tuple(shape), now)
 
     def _from_dataframe(self, place: int, _: Any) -> Any:
         return self._blobs[place].clone()

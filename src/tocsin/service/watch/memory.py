@@ -18,15 +18,12 @@ from tocsin.readers.sources import find_sources
 from tocsin.records import events
 from tocsin.records.reading import ReadOptions
 from tocsin.rules.logs.sigma.correlations import Correlator
+from tocsin.service.watch.keeping import Keeper
 from tocsin.service.watch.positions import Positions
 from tocsin.service.watch.silence import Silences
 from tocsin.service.watch.stream import Stream
-from tocsin.store.doubts import Doubter
-from tocsin.store.gathering import Recent
 
 SNAPSHOTS = 8
-# Cases are stored at least once in so many records, while those are still at hand.
-_RECENT_RECORDS = 400_000
 
 
 @dataclass
@@ -50,13 +47,12 @@ class Memory:
     ) -> None:
         # A model that is trained anew into the same folder is another model.
         named = {f"{Path(name).name} {_model_digest(m)}": m for name, m in models.items()}
-        self.recent, self.doubter = Recent(_RECENT_RECORDS), Doubter()
-        observers = self.recent, self.doubter
-        self.scanner = Scanner(named, options, observers=observers)
+        self.keeper = Keeper()
+        self.scanner = Scanner(named, options, observers=[self.keeper])
         self.reading = self.scanner.reading(reading)
         if self.reading.kind in (None, events.KIND):
             self.scanner.watchers.expect_events()
-        self.stream = Stream(self.scanner, self.reading, observers)
+        self.stream = Stream(self.scanner, self.reading, self.keeper)
         self.positions, self.silences = Positions(), silences
         # Keys are polars' hashes, which may differ from one release to the next.
         program = f"{version('tocsin')} {pl.Series(['key']).hash(seed=1).item()}"
@@ -78,7 +74,7 @@ class Memory:
             yield step
 
     def snapshots(self) -> list[Snapshot]:
-        parts = self.basis, *self._places(), self.scanner, self.recent
+        parts = self.basis, *self._places(), self.scanner, self.keeper.recent
         return [capture(part) for part in parts]
 
     def resume(self, snapshots: Sequence[Snapshot]) -> list[str]:
@@ -95,7 +91,7 @@ class Memory:
         # Other hits keep what they need of their rules, but these are known by their places.
         has_new_rules = old.rules != self.basis.rules
         restore(self.scanner, scanner, leave=(Correlator,) if has_new_rules else ())
-        restore(self.recent, recent)
+        restore(self.keeper.recent, recent)
         if old == self.basis:
             self.basis = old
             return []

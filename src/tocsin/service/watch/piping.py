@@ -34,19 +34,21 @@ _READING_SHARE = 4
 class _Gate:
     """Keeps the rehearsed end of a stream from those who see each record once."""
 
+    NOT_STATE = ("_sink", "_observers")
+
     def __init__(self, sink: ScoreSink | None, observers: Sequence[Observer]) -> None:
-        self._sink, self._observers, self.is_open = sink, observers, True
+        self._sink, self._observers, self.is_rehearsal = sink, observers, False
 
     def write(self, rows: pl.DataFrame) -> None:
-        if self._sink and self.is_open:
+        if self._sink and not self.is_rehearsal:
             self._sink(rows)
 
     def read(self, batch: Batch) -> None:
-        for observer in self._observers if self.is_open else ():
+        for observer in () if self.is_rehearsal else self._observers:
             observer.read(batch)
 
     def scored(self, batch: Batch, name: str, model: Model, scored: Scored) -> None:
-        for observer in self._observers if self.is_open else ():
+        for observer in () if self.is_rehearsal else self._observers:
             observer.scored(batch, name, model, scored)
 
 
@@ -81,7 +83,7 @@ class PipeScan:
         gate = _Gate(sink, observers)
         scanner = Scanner(models, options, sink=sink and gate.write, observers=[gate])
         reading = intake.options = scanner.reading(intake.options)
-        stream = Stream(scanner, reading, ())
+        stream = Stream(scanner, reading, gate)
         if reading.kind != "flows":
             scanner.watchers.expect_events()
         stream.take([Begun(0, intake.only_pipe.name, False, opening.sort, opening.start or 0, b"")])
@@ -91,9 +93,9 @@ class PipeScan:
             is_present = abs(time.time() - stream.inputs[0].reached / 1e6) < _PRESENT_S
             self._is_live |= is_present and time.monotonic() - began > _SLOW_TICKS * _TICK_S
             if self._is_live and asked_at != self._pipe.taken and not self._pipe.has_ended:
-                start, asked_at, gate.is_open = time.monotonic(), self._pipe.taken, False
+                start, asked_at = time.monotonic(), self._pipe.taken
                 stream.ask((), self._tell)
-                asking_s, gate.is_open = time.monotonic() - start, True
+                asking_s = time.monotonic() - start
             elif not self._is_live:
                 progress("Scanning", stream.records, None)
         stream.finish([0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import polars as pl
 
@@ -28,17 +28,22 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _Extent = tuple[int, int, datetime | None]
 
 
+class Rehearsing(Protocol):
+    """The scanner's observer. It is told of a rehearsal, and its state is put back afterwards."""
+
+    is_rehearsal: bool
+
+
 class Stream:
     """Attributes:
     records: How many it has been fed, in this process.
     retired: Evidence from before this time is gone, unless an open case rests on it.
     """
 
-    NOT_STATE = ("scanner", "inputs", "records", "_observers")
+    NOT_STATE = ("scanner", "inputs", "records", "_observer")
 
-    def __init__(self, scanner: Scanner, options: ReadOptions, observers: Sequence[object]) -> None:
-        """`observers` are those of the scanner that must not keep what `asking` shows them."""
-        self.scanner, self.inputs, self._observers = scanner, GrowingInputs(options), observers
+    def __init__(self, scanner: Scanner, options: ReadOptions, observer: Rehearsing) -> None:
+        self.scanner, self.inputs, self._observer = scanner, GrowingInputs(options), observer
         self.records = 0
         self.retired = _EPOCH
         self._latest = 0
@@ -63,9 +68,10 @@ class Stream:
         """
         if not self.inputs.holds_records(over):
             return use(self.scanner.result())
-        parts = [self.scanner, self.inputs, *self._observers]
+        parts = [self.scanner, self.inputs, self._observer]
         saved = [capture(part) for part in parts]
         try:
+            self._observer.is_rehearsal = True
             self.finish(over)
             return use(self.scanner.result())
         finally:

@@ -100,7 +100,7 @@ class Watcher(ExitStack):
             self._memory = memory = self._resumed(memory, new_memory)
             for origin, rules in allowed.items():
                 self._patiently(self._store.suppressions.follow, origin, rules)
-            given = self._store, memory.basis.stream, memory.recent, memory.doubter
+            given = self._store, memory.basis.stream, memory.keeper.recent, memory.keeper.doubter
             self._teller = self._patiently(Teller, *given)
             self.push(opened.pop_all())
         self._account = Account(memory, say)
@@ -180,7 +180,7 @@ class Watcher(ExitStack):
         memory = self._memory
         seconds, until = max(_LEAST_READING_S, _READING_SHARE * self._asking_s), 0.0
         # Beyond these, the records of a case would be gone before the case is stored.
-        most = memory.stream.records + memory.recent.most_records
+        most = memory.stream.records + memory.keeper.recent.most_records
 
         def wholes() -> Iterator[Step]:
             found, tell = self._surveyor.found.wholes, self._account.add_whole

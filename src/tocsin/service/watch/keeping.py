@@ -1,0 +1,34 @@
+"""The records that a watch keeps for the store."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tocsin.model.model import Model, Scored
+from tocsin.records.batch import Batch
+from tocsin.store.doubts import Doubter
+from tocsin.store.gathering import Recent
+
+# Cases are stored at least once in so many records, while those are still at hand.
+_RECENT_RECORDS = 400_000
+
+
+class Keeper:
+    """An observer. A rehearsal cuts flows short, and the store must not get every such stage."""
+
+    NOT_STATE = ("doubter",)
+
+    def __init__(self) -> None:
+        self.recent, self.doubter = Recent(_RECENT_RECORDS), Doubter()
+        self.is_rehearsal = False
+
+    def read(self, batch: Batch) -> None:
+        if self.is_rehearsal and batch.layout.name == "capture":
+            is_over = (pl.col("outcome") != "answered") | (pl.col("ending") != "open")
+            batch = replace(batch, table=batch.table.filter(is_over.fill_null(True)))
+        self.recent.read(batch)
+
+    def scored(self, batch: Batch, name: str, model: Model, scored: Scored) -> None:
+        if not self.is_rehearsal:
+            self.recent.scored(batch, name, model, scored)
+            self.doubter.scored(batch, name, model, scored)

@@ -171,7 +171,7 @@ class Scanner:
             cases=shown,
             over_budget=over_budget,
             sources=tuple(sources),
-            unscored=scoring.unscored | unscored,
+            unscored=self.watchers.failures() | scoring.unscored | unscored,
             scored=sum(ledger.records for ledger in ledgers),
             alerts=sum(ledger.alerts for ledger in ledgers),
             stray_alerts=sum(ledger.alerts for ledger in ledgers) - in_findings,

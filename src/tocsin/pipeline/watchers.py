@@ -113,6 +113,13 @@ class Watchers:
         """The findings, by kind of record."""
         return self._signatures.beside({kind: own.finish() for kind, own in self._rules.items()})
 
+    def failures(self) -> dict[str, str]:
+        """The first 1,000 sources that the rules could not judge in full, with why.
+
+        It is the record itself, so a long stream can clear what it has told.
+        """
+        return self._signatures.failures()
+
     def remarks(self) -> Counter[str]:
         return sum((own.remarks() for own in self._rules.values()), self._signatures.remarks())
 

@@ -6,8 +6,10 @@ import pytest
 
 from tests.rules.logs.stream import START, told
 from tests.rules.signatures.watching import file_batch, saved, watched
+from tocsin.pipeline.scanner import Scanner, ScanOptions
 from tocsin.records import files
 from tocsin.records.evidence import ByteRange, Severity
+from tocsin.records.reading import ReadOptions
 from tocsin.rules.signatures import exhibits, grading
 from tocsin.rules.signatures.yara import scanning
 
@@ -115,7 +117,24 @@ def test_a_large_file_is_scanned_on_disk_from_any_thread(tmp_path):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(list, watchers.watching(batches)).result()
     assert names(watchers) == [("big", "yara_mark")]
-    assert list(watchers.notes())[1].endswith("1 file, too large to hold or unreadable: gone.")
+    why = "YARA gave no verdict on it (too large to hold or unreadable)"
+    assert watchers.failures() == {"gone": why}
+
+
+def test_a_scan_has_an_error_for_an_attachment_without_a_verdict(tmp_path):
+    scanner = Scanner({}, ScanOptions(rules=saved(tmp_path, r=MARK)))
+    scanner.reading(ReadOptions())
+    scanner.feed(file_batch({"inbox": b""}, files.ATTACHED, content=None, name="a.bin"))
+    assert scanner.result().errors == {
+        "inbox": "YARA gave no verdict on the attachment a.bin (too large to hold or unreadable)"
+    }
+
+
+def test_plots_are_left_to_their_files(tmp_path):
+    plot = file_batch({"p.png": b"x"}, files.DRAWN, content=None)
+    listed = hashlib.sha256(b"x").hexdigest()
+    watchers = watched(saved(tmp_path, r=MARK, h_txt=listed), plot)
+    assert (watchers.failures(), watchers.finish()) == ({}, {"flows": []})
 
 
 def test_a_file_that_takes_too_long_is_named_and_the_next_is_scanned(tmp_path, monkeypatch):
@@ -123,7 +142,10 @@ def test_a_file_that_takes_too_long_is_named_and_the_next_is_scanned(tmp_path, m
     slow = "filesize == 1 or for all i in (0..99999999999) : (uint8(0) == 120)"
     watchers = watched(saved(tmp_path, r=matching("a", slow)), file_batch({"s": b"xx", "f": b"x"}))
     assert names(watchers) == [("f", "yara_a")]
-    assert list(watchers.notes())[1] == "YARA gave no verdict on 1 file, at its time limit: s."
+    assert (
+        list(watchers.notes())[1] == "YARA gave no verdict on 1 file (the time limit was reached)."
+    )
+    assert list(watchers.failures()) == ["s"]
 
 
 def test_a_rule_that_matches_everything_does_not_crowd_out_another(tmp_path, monkeypatch):

@@ -26,6 +26,10 @@ class Hit(NamedTuple):
     ranges: Sequence[ByteRange] = ()
 
 
+def attachment_called(name: str | None) -> str:
+    return f"the attachment {name}" if name else "an attachment"
+
+
 class Exhibits:
     def __init__(self) -> None:
         self.findings: dict[str, list[Finding]] = {files.KIND: [], mail.KIND: []}
@@ -39,7 +43,6 @@ class Exhibits:
         self._kept[hit.behaviour] += 1
         is_attached = batch.layout.name == files.ATTACHED.name
         name, recipient = row.get("name"), row.get("recipient")
-        attachment = f"the attachment {name}" if name else "an attachment"
         exhibit = Exhibit(
             sha256=row["sha256"],
             size=row["size"],
@@ -51,7 +54,7 @@ class Exhibits:
         finding = Finding(
             behaviour=hit.behaviour,
             actor=(row.get("sender") or "an unnamed sender") if is_attached else row["source"],
-            action=f"sent {attachment}, which {hit.deed}" if is_attached else hit.deed,
+            action=f"sent {attachment_called(name)}, which {hit.deed}" if is_attached else hit.deed,
             targets=(recipient,) if recipient else (),
             start=row.get("time"),
             end=row.get("time"),

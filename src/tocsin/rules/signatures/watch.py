@@ -6,7 +6,7 @@ from functools import cache
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from tocsin.records import sightings
+from tocsin.records import files, sightings
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Finding, Severity
 from tocsin.rules.home import HomeNet
@@ -39,6 +39,8 @@ class SignatureWatch:
         self.sightings = frozenset({sightings.ALERTS, *([sightings.NAMES] if self._lists else [])})
 
     def observe(self, batch: Batch) -> None:
+        if batch.layout.name == files.DRAWN.name:  # its file is searched whole, in another batch
+            return
         self._alerts.observe(batch)
         for part in self._given:
             part.observe(batch)
@@ -59,6 +61,9 @@ class SignatureWatch:
                 if own:
                     found.setdefault(kind, []).extend(own)
         return found
+
+    def failures(self) -> dict[str, str]:
+        return self._yara.failures if self._yara else {}
 
     def remarks(self) -> Counter[str]:
         return sum((part.remarks() for part in self._given), self._alerts.remarks())

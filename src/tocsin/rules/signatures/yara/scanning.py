@@ -12,14 +12,14 @@ from tocsin.records import files, wording
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import ByteRange, Finding, Severity
 from tocsin.rules.signatures import grading
-from tocsin.rules.signatures.exhibits import Exhibits, Hit
+from tocsin.rules.signatures.exhibits import Exhibits, Hit, attachment_called
 from tocsin.rules.signatures.yara.compiling import EXTERNALS, Compiled
 from tocsin.rules.signatures.yara.statements import Statement
 
 # A file has this long, and a second more for every so many bytes.
 TIME_LIMIT_S, _BYTES_A_SECOND = 10, 10_000_000
-_RANGES_KEPT, _PATTERNS_TOLD, _FILES_NAMED = 32, 6, 10
-_DESCRIPTION_CHARACTERS = 300
+_RANGES_KEPT, _PATTERNS_TOLD = 32, 6
+_DESCRIPTION_CHARACTERS, _FAILURES_KEPT = 300, 1_000
 _GRADES = ("severity", "level", "threat_level", "score")
 # Their values are others' names and links, in which an id would be there by chance.
 _NOT_OF_TECHNIQUES = ("author", "hash", "id", "uuid", "fingerprint")
@@ -34,7 +34,7 @@ class YaraRules:
         self._exhibits = Exhibits()
         self._scanned = 0
         self._unscanned: Counter[str] = Counter()
-        self._unscanned_names: dict[str, list[str]] = {}
+        self.failures: dict[str, str] = {}
 
     def observe(self, batch: Batch) -> None:
         if batch.layout.kind != files.KIND:
@@ -63,8 +63,7 @@ class YaraRules:
         else:
             yield f"Compiled {given}, but there was no file or attachment to run them on."
         for why, count in self._unscanned.items():
-            names = ", ".join(self._unscanned_names[why]) + ", ..." * (count > _FILES_NAMED)
-            yield f"YARA gave no verdict on {wording.count(count, 'file')}, {why}: {names}."
+            yield f"YARA gave no verdict on {wording.count(count, 'file')} ({why})."
 
     def _scan(
         self, scanner: yara_x.Scanner, row: Mapping[str, Any], path: str
@@ -81,13 +80,13 @@ class YaraRules:
             if on_disk is not None:
                 return self._counted(scanner.scan_file(os.fsdecode(on_disk)))
         except yara_x.TimeoutError:
-            why = "at its time limit"
+            why = "the time limit was reached"
         except yara_x.ScanError:
             pass
         self._unscanned[why] += 1
-        if self._unscanned[why] <= _FILES_NAMED:
-            where = path if path == row["source"] else f"{path or 'a part'} in {row['source']}"
-            self._unscanned_names.setdefault(why, []).append(where)
+        if len(self.failures) < _FAILURES_KEPT:
+            what = "it" if path == row["source"] else attachment_called(path)
+            self.failures.setdefault(row["source"], f"YARA gave no verdict on {what} ({why})")
         return ()
 
     def _counted(self, found: yara_x.ScanResults) -> Sequence[yara_x.Rule]:

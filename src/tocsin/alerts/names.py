@@ -95,6 +95,9 @@ class Ties:
         if len(self._parts) > 100 or sum(map(len, self._parts)) > 2 * _MOST_TIES:
             self._all()
 
+    def take_in(self, other: "Ties") -> None:
+        self._parts += other._parts
+
     def holders(self, addresses: Collection[str]) -> Holders:
         if not self._parts:
             return Holders()

@@ -29,7 +29,7 @@ def ahead(items: Iterable[_Item]) -> Iterator[_Item]:
     maker.start()
     try:
         wanted.put(True)
-        while item := _wait(made):
+        while item := wait(made):
             if isinstance(item, BaseException):
                 raise item
             wanted.put(True)
@@ -39,7 +39,7 @@ def ahead(items: Iterable[_Item]) -> Iterator[_Item]:
         maker.join(_GRACE_S)
 
 
-def _wait(queue: SimpleQueue[_Item]) -> _Item:
+def wait(queue: SimpleQueue[_Item]) -> _Item:
     # polars has interrupted waits restarted, so one without a timeout would ignore Ctrl-C.
     while True:
         with suppress(Empty):

@@ -11,7 +11,7 @@ from tocsin.features.kinds import KINDS
 from tocsin.pipeline.contexts import Contexts
 from tocsin.pipeline.folders import class_folders
 from tocsin.readers.capture import is_capture
-from tocsin.readers.dispatch import read_frame, read_sources
+from tocsin.readers.dispatch import HERE, read_frame, read_sources
 from tocsin.readers.sources import HIDDEN, STANDARD_INPUT, Source, find_sources
 from tocsin.records import files
 from tocsin.records.batch import Batch
@@ -28,8 +28,9 @@ class Intake:
         self.options = options
         given: Sequence[Any] = inputs if isinstance(inputs, list | tuple) else [inputs]
         paths = [item for item in given if isinstance(item, str | os.PathLike)]
-        tables = [item for item in given if not isinstance(item, str | os.PathLike)]
-        self._sources = find_sources(paths)
+        tables = [item for item in given if not isinstance(item, str | os.PathLike | Source)]
+        self._sources = find_sources(paths) + [item for item in given if isinstance(item, Source)]
+        self.readers = HERE
         self._frames = [(t, SourceReport(f"table {n}")) for n, t in enumerate(tables, start=1)]
         self.reports = (*(s.report for s in self._sources), *(r for _, r in self._frames))
         self._named = ", ".join(map(str, paths)) or "that"
@@ -43,6 +44,10 @@ class Intake:
         return named + [(None, report) for _, report in self._frames]
 
     @property
+    def sources(self) -> Sequence[Source]:
+        return self._sources
+
+    @property
     def only_pipe(self) -> Source | None:
         """Standard input, if there is no other."""
         is_alone = len(self.reports) == len(self._sources) == 1
@@ -52,7 +57,7 @@ class Intake:
         """The records as read."""
         if self.options.file_fields is None:
             self._refuse_nothing()
-        yield from filter(_has_rows, read_sources(self._sources, self.options))
+        yield from filter(_has_rows, read_sources(self._sources, self.options, self.readers))
         for frame, report in self._frames:
             yield from filter(_has_rows, read_frame(frame, report, self.options))
 

@@ -1,7 +1,7 @@
 """Scanning, from inputs to ranked cases."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 
@@ -61,15 +61,16 @@ def scan(
     sink: ScoreSink | None = None,
     progress: Progress = silent,
     observers: Sequence[Observer] = (),
+    lookahead: Callable[[Iterable[Batch]], Iterator[Batch]] = ahead,
 ) -> ScanResult:
     """Scan with the named models or, if there are none, against what is usual in the input."""
     scanner = Scanner(models, options, sink=sink if models else None, observers=observers)
     intake.options = scanner.reading(intake.options)
     if not models:
         return _learn_then_score(intake, scanner, options.seed, sink, progress, scanner.observers)
-    for batch in counted(ahead(scanner.prepared(intake.records())), "Scanning", progress):
+    for batch in counted(lookahead(scanner.prepared(intake.records())), "Scanning", progress):
         scanner.score(batch)
-    _name_askers(intake.reports, models)
+    name_askers(intake.reports, models)
     return scanner.result(intake.reports)
 
 
@@ -82,7 +83,7 @@ def _identities_only(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield batch
 
 
-def _name_askers(reports: Sequence[SourceReport], models: Mapping[str, Model]) -> None:
+def name_askers(reports: Sequence[SourceReport], models: Mapping[str, Model]) -> None:
     """A reader knows which kind was asked for, but not that a model asked."""
     for report, (name, model) in product(reports, models.items()):
         if report.error and report.error.endswith(f"{model.kind.name} were asked for"):

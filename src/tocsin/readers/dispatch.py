@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from statistics import median_low
 
@@ -33,36 +34,66 @@ FIRST_RECORDS = 9
 ONE_WAY = {layout.name for layout in LAYOUTS if layout.is_one_way}
 
 
-def read_sources(sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
+PileReader = Callable[[Sequence[Source], ReadOptions], Iterator[Batch]]
+
+
+class Readers:
+    """The parts of reading that files, or a sensor's captures, do not share. Here, in turn."""
+
+    def captures(self, sources: Sequence[Source], options: ReadOptions) -> Iterator[Batch]:
+        return capture.read_captures(sources, payload=options.payload)
+
+    def first_times(self, sources: Sequence[Source], options: ReadOptions) -> list[datetime | None]:
+        return [_first_time(source, options) for source in sources]
+
+    def openers(
+        self, sources: Sequence[Source], options: ReadOptions
+    ) -> Iterator[Callable[[], Reader]]:
+        return (partial(reader_of, source, options) for source in sources)
+
+    def pile(
+        self, read: PileReader, sources: Sequence[Source], options: ReadOptions
+    ) -> Iterator[Batch]:
+        return read(sources, options)
+
+
+HERE = Readers()
+
+
+def read_sources(
+    sources: Sequence[Source], options: ReadOptions, readers: Readers = HERE
+) -> Iterator[Batch]:
     """Flows and events first, then mail, then files."""
     check_timezone(options.timezone)
     piles = sort_into_piles(sources, options)
-    yield from _read_records(piles.records, options, {mail.KIND} if piles.mail else set())
+    yield from _read_records(piles.records, options, {mail.KIND} if piles.mail else set(), readers)
     for read, pile in (
         (read_mail, piles.mail),
         (read_plots, piles.plots),
         (read_files, piles.files),
     ):
         if pile:
-            yield from read(pile, options)
+            yield from readers.pile(read, pile, options)
     for source in (*piles.plots, *piles.files):
         # What was named and not read is a failure, where in a folder it is only counted.
         if not source.in_folder and source.report.passed_over not in (None, EMPTY):
             source.report.error, source.report.passed_over = source.report.passed_over, None
     if piles.opened:
-        yield from _read_again(read_mail, piles.opened, options)
+        yield from _read_again(partial(readers.pile, read_mail), piles.opened, options)
     if piles.searched:
         fields = files.FOR_SIGNATURES.intersection(options.file_fields or ())
-        yield from _read_again(read_files, piles.searched, replace(options, file_fields=fields))
+        yield from _read_again(
+            partial(readers.pile, read_files), piles.searched, replace(options, file_fields=fields)
+        )
 
 
 def _read_again(
-    read: Callable[[Sequence[Source], ReadOptions], Iterator[Batch]],
-    sources: Sequence[Source],
-    options: ReadOptions,
+    read: PileReader, sources: Sequence[Source], options: ReadOptions
 ) -> Iterator[Batch]:
     """A second reading, which adds its losses to each source's report, but no records."""
     twins = [Source(source.path) for source in sources]
+    for source, twin in zip(sources, twins, strict=True):
+        twin.report.name = source.name
     for batch in read(twins, options):
         is_attached = batch.layout == files.ATTACHED
         yield Batch(replace(batch.layout, is_for_rules=not is_attached), batch.table)
@@ -71,7 +102,9 @@ def _read_again(
         source.report.damage = source.report.damage or twin.report.damage or twin.report.error
 
 
-def _read_records(sources: list[Source], options: ReadOptions, kinds: set[str]) -> Iterator[Batch]:
+def _read_records(
+    sources: list[Source], options: ReadOptions, kinds: set[str], readers: Readers
+) -> Iterator[Batch]:
     """Captures first, as one capture; then flow logs, each in turn; then all events, by time."""
     captures: list[Source] = []
     tables: list[Source] = []
@@ -79,9 +112,12 @@ def _read_records(sources: list[Source], options: ReadOptions, kinds: set[str]) 
         with reporting(source.report):
             (captures if capture.is_capture(source.head()) else tables).append(source)
     if captures:
-        yield from capture.read_captures(captures, payload=options.payload)
+        yield from readers.captures(captures, options)
     batches = _read_each(
-        _in_order(tables, options), options, kinds | ({"flows"} if captures else set())
+        _in_order(tables, options, readers),
+        options,
+        kinds | ({"flows"} if captures else set()),
+        readers,
     )
     yield from _finish(batches, {source.name: source.report for source in tables}, options)
 
@@ -97,11 +133,12 @@ def read_frame(frame: object, report: SourceReport, options: ReadOptions) -> Ite
     yield from _finish(batches(), {report.name: report}, options)
 
 
-def _in_order(sources: list[Source], options: ReadOptions) -> list[Source]:
+def _in_order(sources: list[Source], options: ReadOptions, readers: Readers) -> list[Source]:
     """Those that have no time keep their places."""
     if len(sources) < 2:
         return sources
-    times = {source: time for source in sources if (time := _first_time(source, options))}
+    firsts = zip(sources, readers.first_times(sources, options), strict=True)
+    times = {source: time for source, time in firsts if time}
     by_time = iter(sorted(times, key=times.__getitem__))
     return [next(by_time) if source in times else source for source in sources]
 
@@ -119,7 +156,9 @@ def _first_time(source: Source, options: ReadOptions) -> datetime | None:
     return None
 
 
-def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> Iterator[Batch]:
+def _read_each(
+    sources: list[Source], options: ReadOptions, kinds: set[str], readers: Readers
+) -> Iterator[Batch]:
     """Whether unknown text is a log, and an unreadable file a loss, depends on the other files."""
 
     def read(source: Source, reader: Reader) -> Iterator[Batch]:
@@ -130,10 +169,10 @@ def _read_each(sources: list[Source], options: ReadOptions, kinds: set[str]) -> 
     timed: list[tuple[Source, Reader]] = []
     untimed: list[tuple[Source, Reader]] = []
     clutter: list[SourceReport] = []
-    for source in sources:
+    for source, recognise in zip(sources, readers.openers(sources, options), strict=True):
         with reporting(source.report, in_folder=source.in_folder):
             try:
-                reader = reader_of(source, options)
+                reader = recognise()
             except ClutterError:
                 if not source.report.damage:
                     clutter.append(source.report)
@@ -184,14 +223,18 @@ def _read(reader: Reader, report: SourceReport, options: ReadOptions) -> Iterato
     report.layout = reader.name
 
 
+def why_unread(fault: BaseException) -> str:
+    if isinstance(fault, InputError):
+        return str(fault)
+    return f"it is damaged ({str(fault).partition(chr(10))[0]:.200})"
+
+
 @contextmanager
 def reporting(report: SourceReport, *, in_folder: bool = False) -> Iterator[None]:
     try:
         yield
     except FAULTS as fault:
-        why = str(fault)
-        if not isinstance(fault, InputError):
-            why = f"it is damaged ({why.partition(chr(10))[0]:.200})"
+        why = why_unread(fault)
         if report.records:
             report.damage = why
         elif in_folder and isinstance(fault, NotWantedError):

@@ -68,11 +68,9 @@ def unlikeness(one: str, other: str) -> tuple[bool, bool]:
 class FileQueue:
     """Files by the time of their first packet."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
-        files = (
-            CaptureFile(start_time(source) or 0, number, source)
-            for number, source in enumerate(sources)
-        )
+    def __init__(self, sources: Sequence[Source], starts: Sequence[int] | None = None) -> None:
+        starts = starts or [start_time(source) or 0 for source in sources]
+        files = map(CaptureFile, starts, range(len(sources)), sources)
         self._files = sorted(files, key=lambda file: (file.start, _name_order(file.source)))
 
     def take_earliest(self) -> CaptureFile | None:

@@ -21,8 +21,8 @@ class CaptureReader:
         self._meter = FlowMeter(payload=payload)
         self._meter.reports = dict(enumerate(source.report for source in sources))
 
-    def batches(self) -> Iterator[Batch]:
-        queue = FileQueue(self._sources)
+    def batches(self, queue: FileQueue | None = None) -> Iterator[Batch]:
+        queue = queue or FileQueue(self._sources)
         file = queue.take_earliest()
         while file:
             end = yield from self._read(file)

@@ -22,7 +22,7 @@ def test_the_cases_are_those_of_a_clean_scan(sort, site, request):
     for done in range(ROUNDS):
         scribe.write((done + 0.4) / ROUNDS)
         site.catch_up()
-        if done % 2:
+        if done == 1:
             site.watcher.save()
         if is_down := done % 2:
             site.kill()

@@ -72,6 +72,29 @@ def test_what_was_truncated_away_before_a_kill_is_replayed_from_the_journal(site
     assert (scans(site), len(site.announced)) == ([("10.0.0.1", 200)], 1)
 
 
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_a_truncated_table_goes_on_under_its_header(site, separator):
+    log, header = site.logs / "conn.log", HEADER
+    if separator == ",":
+        header = HEADER.split("#fields\t")[1].replace("\t", ",")
+    lines = probes(1).replace("\t", separator).splitlines(keepends=True)
+    site.start()
+    for text in (header + "".join(lines[:50]), "".join(lines[50:120]), "".join(lines[120:])):
+        log.write_text(text)
+        site.catch_up()
+    assert (scans(site), site.said) == ([("10.0.0.1", 200)], [])
+
+
+def test_a_log_wakes_after_a_long_sleep(site):
+    log = site.logs / "conn.log"
+    log.write_text(HEADER + probes(1))
+    os.utime(log, (1, 1))
+    site.start()
+    append(log, probes(2, 100))
+    site.start()
+    assert scans(site) == [("10.0.0.1", 200), ("10.0.0.2", 200)]
+
+
 def test_copies_are_not_read_again_and_a_deleted_file_is_read_to_its_end(site):
     log, text = site.logs / "conn.log", HEADER + probes(1)
     log.write_text(text)

@@ -138,7 +138,7 @@ class GrowingInputs:
         if step.sort is Sort.CAPTURE:
             self.asleep[step.file] = Input(step.sort, step.start, CapturePlace(report, step.start))
         elif step.sort is not Sort.HISTORY:
-            place = LogPlace(report, step.in_folder, date.min)
+            place = LogPlace(report, step.in_folder, date.min, step.header, unfinished=step.header)
             self.asleep[step.file] = Input(step.sort, step.start, place)
 
     def _grow(self, step: Grown) -> Iterator[Batch]:
@@ -150,7 +150,8 @@ class GrowingInputs:
             return
         if step.follows is not None:
             yield from self._hand_over(step.follows, step.file, place)
-        place.head = place.head or step.head
+        if step.head:
+            place.head = place.header + step.head
         place.written = max(place.written, step.day)
         yield from self._read(step.file, place, place.whole_lines(step.data), is_open=True)
         is_waited_for = step.is_behind and own.sort is Sort.EVENTS

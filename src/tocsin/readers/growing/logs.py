@@ -27,6 +27,7 @@ class LogPlace:
     """Where the reading of one log stands.
 
     Attributes:
+        header: What is read before its own first line.
         head: Its first whole lines; `head_bytes` of them, or none while it sleeps.
         is_judged: The head takes no more lines.
         unfinished: A last line that has no end yet.
@@ -36,6 +37,7 @@ class LogPlace:
     report: SourceReport
     in_folder: bool
     written: date
+    header: bytes = b""
     head: bytes = b""
     head_bytes: int = 0
     is_judged: bool = False

@@ -1,5 +1,6 @@
 """What an input is, from its first bytes: one to follow, one to read whole, or too soon to say."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date
 from statistics import median_low
@@ -14,11 +15,17 @@ from tocsin.readers.recognition import reader_of
 from tocsin.readers.tables import json_documents
 from tocsin.readers.tables.opening import is_text
 from tocsin.readers.tables.typed import PARQUET_MAGIC
+from tocsin.readers.tables.zeek_text import FIELDS_LINE
 from tocsin.records import events
 from tocsin.records.batch import TIME
 from tocsin.records.reading import ReadOptions
 
 LOOKED_AT_BYTES = 1 << 17
+
+_COMMENTS = re.compile(rb"(?:#.*\n)+")
+# No name starts with a digit, and rows of flows or events always have a cell that does.
+_NAME = rb'(?! *"?[0-9{])[^\t,;|]*'
+_NAMES = re.compile(rb"%s(?:[\t,;|]%s){2,}" % (_NAME, _NAME))
 
 
 @dataclass
@@ -43,6 +50,25 @@ def is_read_whole(head: bytes) -> bool:
     """Such formats make no sense until their writer has finished."""
     is_document = json_documents.record_depth(head[:4096].decode("utf-8-sig", "replace"))
     return head.startswith((PARQUET_MAGIC, evtx.MAGIC)) or is_document is not None
+
+
+def header_of(head: bytes) -> bytes:
+    """The lines that name a table's columns, if it starts with such."""
+    if comments := _COMMENTS.match(head):
+        return comments[0] if FIELDS_LINE.search(comments[0]) else b""
+    first, end, _ = head.partition(b"\n")
+    return first + end if _NAMES.fullmatch(first) else b""
+
+
+def lacks(header: bytes, head: bytes) -> bool:
+    """Whether a file starts with a row for that header. After truncation, none is written anew."""
+    row = head.partition(b"\n")[0]
+    if not header or row.startswith((b"#", b"{")) or header_of(head):
+        return False
+    fields = FIELDS_LINE.search(header)
+    names = fields[2] if fields else header
+    separator = max(b"\t,;|", key=names.count)
+    return row.count(separator) >= names.count(separator) > 0
 
 
 def look_at(

@@ -29,7 +29,10 @@ LAST_TURN = Turn(2**63 - 1, 2**63 - 1)
 
 @dataclass(frozen=True)
 class Begun:
-    """`mark` is how its content begins, and `start` when its records do."""
+    """`mark` is how its content begins, and `start` when its records do.
+
+    A table that was truncated goes on under the `header` of the file before.
+    """
 
     file: int
     name: str
@@ -38,6 +41,7 @@ class Begun:
     start: int
     mark: bytes
     layout: str = ""
+    header: bytes = b""
 
 
 @dataclass(frozen=True)

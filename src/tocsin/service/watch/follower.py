@@ -112,7 +112,7 @@ class Follower:
             opened = self._open[file] = Opened(entry.source.path)
         stamp, head, place = opened.stamp, b"", self._inputs[file].place
         if isinstance(place, LogPlace) and not place.head and place.head_bytes:
-            head = opened.read(0, place.head_bytes)
+            head = opened.read(0, place.head_bytes - len(place.header))
         size = max(BLOCK_BYTES // (1 + self._inputs.turns.files), JUDGED_BYTES)
         likeness, data = opened.more(followed, size)
         if likeness is Likeness.OTHER or opened.node != entry.stamp.node:

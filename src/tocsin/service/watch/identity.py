@@ -31,6 +31,7 @@ class Followed:
     Attributes:
         name: The path at which it was first seen.
         mark: Its first bytes; `tail` has the last that were read, before `offset`.
+        header: That of the file before, if it has none of its own.
         samples: The bytes before each offset that is a power of two.
         written: When it was last written, in epoch seconds; `seen` is when it was last there.
     """
@@ -39,6 +40,7 @@ class Followed:
     series: str
     sort: Sort
     mark: bytes
+    header: bytes = b""
     offset: int = 0
     tail: bytes = b""
     samples: dict[int, bytes] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from tocsin.readers.growing.opening import header_of
 from tocsin.readers.growing.steps import Begun, Forgotten, Grown, Sort, Step, Taken, Whole
 from tocsin.service.watch.identity import Followed
 from tocsin.service.watch.listing import Stamp, series_of
@@ -31,7 +32,7 @@ class Positions:
     def apply(self, step: Step) -> None:
         if isinstance(step, Begun):
             series = series_of(step.name)
-            self.files[step.file] = Followed(step.name, series, step.sort, step.mark)
+            self.files[step.file] = Followed(step.name, series, step.sort, step.mark, step.header)
             self.count = step.file + 1
             if step.sort is not Sort.HISTORY:
                 self.latest[series] = step.file
@@ -46,6 +47,12 @@ class Positions:
             for whole in step.files:
                 _keep(self.wholes, whole.sha256, None, _WHOLES_KEPT)
                 _keep(self.by_name, whole.name, whole, _GROWING_WHOLES_KEPT)
+
+    def last_header(self, name: str) -> bytes:
+        """The one under which the latest file of a series was read."""
+        if (latest := self.latest.get(series_of(name))) is None:
+            return b""
+        return self.files[latest].header or header_of(self.files[latest].mark)
 
     def has_successor(self, file: int) -> bool:
         return self.latest.get(self.files[file].series, file) > file

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from tocsin.readers.growing.opening import LOOKED_AT_BYTES, Opening, is_read_whole, look_at
+from tocsin.readers.growing.opening import LOOKED_AT_BYTES, Opening, is_read_whole, lacks, look_at
 from tocsin.readers.growing.steps import Begun, Sort
 from tocsin.readers.logs.text_years import date_written
 from tocsin.readers.piles import sort_into_piles
@@ -32,6 +32,7 @@ class _New(NamedTuple):
     opening: Opening
     mark: bytes
     is_compressed: bool
+    header: bytes = b""
 
 
 @dataclass
@@ -161,15 +162,18 @@ class Surveyor:
                 self._wholes.add(stamp)
                 self.found.wholes.append(entry)
             return None
-        opening = Opening(why_not=why_not)
+        opening, header = Opening(why_not=why_not), self._positions.last_header(source.name)
+        header = header if lacks(header, head) else b""
         if not why_not:
             given = {"in_folder": source.in_folder, "is_over": quiet_s >= UNFINISHED_S}
-            opening = look_at(source.name, head, self._options, written=written_on(entry), **given)
+            opening = look_at(
+                source.name, header + head, self._options, written=written_on(entry), **given
+            )
         if opening.is_guess and source.in_folder and opening.start is None:
             opening = Opening(why_not="text in no known format; name it to have it read")
         is_few = head.count(b"\n") < _FEW_LINES and len(head) < LOOKED_AT_BYTES
         if opening.sort and not (opening.is_guess and is_few and quiet_s < AT_REST_S):
-            return _New(entry, opening, head[:MARK_BYTES], opened.is_compressed)
+            return _New(entry, opening, head[:MARK_BYTES], opened.is_compressed, header)
         if opening.why_not and (not is_few or quiet_s >= _COMPLAIN_S):
             self._say(f"Passed over {source.name}: {opening.why_not}.")
         if opening.why_not and not is_few:
@@ -199,10 +203,8 @@ class Surveyor:
                 return
         start = entry.stamp.modified_ns // 1000 if opening.start is None else opening.start
         is_history = opening.sort is Sort.HISTORY
-        name = entry.source.name
-        yield Begun(
-            file, name, entry.source.in_folder, opening.sort, start, new.mark, opening.layout
-        )
+        about = entry.source.name, entry.source.in_folder, opening.sort
+        yield Begun(file, *about, start, new.mark, opening.layout, new.header)
         self.found.add(file, entry, has_more=not is_history)
 
 

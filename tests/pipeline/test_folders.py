@@ -12,6 +12,8 @@ from tocsin.readers.sources import find_sources
         (["one", "two"], {"one/A/a": "A", "two/A/b": "A", "two/B/c": "B"}),
         (["benign", "bad"], {"benign/usr/bin/a": "benign", "bad/A/b": "A", "bad/B/c": "B"}),
         (["ours", "theirs"], {"ours/a": "ours", "ours/old/b": "ours", "theirs/c": "theirs"}),
+        (["set"], {"set/valid/a": "valid", "set/invalid/b": "invalid", "set/.git/c": ""}),
+        (["set"], {"set/ham.mbox": "ham", "set/spam.mbox": "spam"}),
         (["ham/a", "spam/b"], {"ham/a": "ham", "spam/b": "spam"}),
         (["set"], {"set/ham/cur/a": "ham", "set/ham/new/b": "ham", "set/spam/c": "spam"}),
         (
@@ -29,5 +31,5 @@ def test_each_file_gets_the_class_that_its_folders_mean(tmp_path, monkeypatch, n
     monkeypatch.chdir(tmp_path)
     for name in classes:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text("x")
+        (tmp_path / name).write_text("From x")
     assert class_folders(find_sources(named)) == classes

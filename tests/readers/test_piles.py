@@ -13,7 +13,11 @@ from tocsin.records.reading import ReadOptions
 
 MESSAGE = "From: a@example.com\nTo: b@example.com\nSubject: Hello\n\nSee http://example.com/a\n"
 LOG = "2024-03-04T09:00:00+00:00 gate sshd[7]: Accepted password for u from 10.0.0.1 port 5 ssh2\n"
-FOR_MODEL, FOR_YARA = frozenset({PLOT}), frozenset({CONTENT})
+SEARCHING = {"file_fields": frozenset({CONTENT}), "searches_files": True}
+
+
+def modelled(*kinds):
+    return {"file_fields": frozenset({PLOT}), "modelled": frozenset(kinds)}
 
 
 @pytest.fixture
@@ -40,20 +44,48 @@ def test_mail_is_known_by_its_content(mixed):
 
 
 def test_a_model_of_files_among_others_gets_what_is_no_log_or_mail(mixed):
-    found = piles(mixed, file_fields=FOR_MODEL)
+    found = piles(mixed, **modelled("files", "events"))
+    assert found == {"files": ".hidden blob run.sh", "records": "auth.log", "mail": "letter"}
+
+
+def test_a_model_of_files_alone_gets_all_but_mail(mixed):
+    found = piles(mixed, **modelled("files"))
+    assert found == {"files": ".hidden auth.log blob run.sh", "mail": "letter"}
+
+
+def test_known_logs_are_read_beside_yara_rules(mixed):
+    found = piles(mixed, **SEARCHING, reads_records=False)
     assert (found["files"], found["records"]) == (".hidden blob run.sh", "auth.log")
 
 
-def test_signatures_see_every_input(mixed):
-    found = piles(mixed, file_fields=FOR_YARA)
-    assert (found["files"], found["searched"]) == (".hidden blob", "auth.log run.sh")
+@pytest.mark.parametrize("kinds", [(), ("mail",), ("flows",), ("files", "mail"), ("byteplots",)])
+@pytest.mark.parametrize("reads_records", [False, True])
+def test_no_model_or_other_rule_keeps_an_input_from_signatures(mixed, kinds, reads_records):
+    for name in ("program.eml", "box/new/1", "box/cur/2", "box/tmp/3", "box/index"):
+        (mixed / name).parent.mkdir(exist_ok=True, parents=True)
+        (mixed / name).write_bytes(b"\x7fELF" + bytes(99))
+    (mixed / "cut.gz").write_bytes(b"\x1f\x8b\x08")
+    kind = kinds[0] if kinds in (("mail",), ("flows",)) else None
+    options = modelled(*kinds) | SEARCHING
+    found = piles(mixed, **options, kind=kind, reads_records=reads_records)
+    seen = f"{found['files']} {found.get('searched', '')}".split()
+    assert len(seen) == len(set(seen)) == 11
+    assert "letter" in (found.get("mail"), found.get("opened"))
+    assert "program.eml" in found["files"]
 
 
-def test_a_scan_of_files_takes_hidden_ones_and_opens_mail(mixed):
-    assert piles(mixed, kind="files", file_fields=FOR_MODEL) == {
+def test_kind_files_takes_hidden_ones_and_opens_mail(mixed):
+    assert piles(mixed, kind="files", **modelled("files")) == {
         "files": ".hidden auth.log blob letter run.sh",
         "opened": "letter",
     }
+
+
+def test_scripts_beside_a_program_are_files(tmp_path):
+    for name in "abc":
+        (tmp_path / name).write_text("#!/bin/sh\necho one two\n")
+    (tmp_path / "d").write_bytes(b"\x7fELF" + bytes(99))
+    assert piles(tmp_path) == {"files": "a b c d"}
 
 
 def test_training_leaves_hidden_files_out(mixed):
@@ -70,11 +102,12 @@ def test_a_maildir_gives_only_its_delivered_messages(tmp_path):
 def test_pictures_are_plots_unless_the_model_is_of_real_files(tmp_path):
     Image.new("L", (9, 9)).save(tmp_path / "a.png")
     assert piles(tmp_path) == {"plots": "a.png"}
-    assert piles(tmp_path, kind="files", file_fields=FOR_MODEL) == {"files": "a.png"}
+    assert piles(tmp_path, **modelled("files")) == {"files": "a.png"}
+    assert piles(tmp_path, **modelled("files", "byteplots")) == {"plots": "a.png"}
 
 
 def test_real_files_are_drawn_for_a_model_of_plots(mixed):
-    assert "blob" in piles(mixed, kind="byteplots", file_fields=FOR_MODEL)["files"]
+    assert "blob" in piles(mixed, **modelled("byteplots"))["files"]
 
 
 def test_links_in_circles_and_pipes_are_counted_and_never_opened(tmp_path):
@@ -106,5 +139,5 @@ def test_a_program_among_plots_is_not_passed_over(tmp_path):
     for name in "ab":
         Image.new("L", (9, 9)).save(tmp_path / f"{name}.png")
     (tmp_path / "c.exe").write_bytes(b"MZ" * 99)
-    found = piles(tmp_path, kind="byteplots", file_fields=FOR_MODEL)
+    found = piles(tmp_path, **modelled("byteplots"))
     assert found == {"plots": "a.png b.png", "files": "c.exe"}

@@ -19,7 +19,7 @@ from tocsin.records.errors import InputError
 from tocsin.records.labels import MOST_CLASSES, label_text, refined
 from tocsin.records.reading import NO_PAYLOADS, PAYLOAD, payload_column
 
-LABEL_BY_FOLDER, LABEL_BY_FILE = "folder", "file"
+LABEL_BY_FOLDER = "folder"
 # No input column can clash with these: readers strip the spaces around names.
 LABEL, _LOT, _SCOPE = " label", " lot", " scope:"
 
@@ -167,11 +167,9 @@ class Sample:
             return Path(source).absolute().parent.name
         if self._label == LABEL_BY_FOLDER:
             return self._folders()[source]
-        if self._label == LABEL_BY_FILE:
-            return Path(source).name.partition(".")[0]
         raise InputError(
-            f"a {self.kind.noun} has no column {self._label!r}: give --label {LABEL_BY_FOLDER} "
-            f"for a folder per class, or --label {LABEL_BY_FILE} for a mailbox per class"
+            f"a {self.kind.noun} has no column {self._label!r}: put each class in a folder of its "
+            f"own, and give --label {LABEL_BY_FOLDER}"
         )
 
     def _features(self, batch: Batch, label_column: str | None) -> list[pl.Series]:

@@ -42,10 +42,10 @@ def reading_for(models: Mapping[str, Model], options: ReadOptions) -> ReadOption
     if of_files := [model for model in models.values() if model.kind.name == files.KIND]:
         read = chain.from_iterable(model.encoder.names for model in of_files)
         options = replace(options, file_fields=files.LEARNED_FROM.intersection(read))
-    kinds = {_kind_read(model) for model in models.values()}
-    if kinds == {files.KIND, files.BYTEPLOTS}:
-        kinds = {files.KIND}
-    return replace(options, kind=options.kind or kinds.pop()) if len(kinds) == 1 else options
+    kinds = frozenset(map(_kind_read, models.values()))
+    # A model of files leaves the kind open, since mail is to be opened for its attachments.
+    sole = next(iter(kinds)) if len(kinds) == 1 and not of_files else None
+    return replace(options, kind=options.kind or sole, modelled=kinds)
 
 
 def _kind_read(model: Model) -> str:

@@ -118,13 +118,14 @@ class Scanner:
         )
 
     def reading(self, options: ReadOptions) -> ReadOptions:
-        """Signatures add what they search. By themselves, they take every input for a file."""
+        """Signatures add what they search."""
         watchers = self.watchers
-        options = replace(options, sightings=watchers.sightings)
+        options = replace(
+            options, sightings=watchers.sightings, reads_records=watchers.reads_records
+        )
         if watchers.file_fields is not None:
-            kind = options.kind or (None if self._names or watchers.reads_records else files.KIND)
             fields = watchers.file_fields.union(options.file_fields or ())
-            options = replace(options, kind=kind, file_fields=fields)
+            options = replace(options, file_fields=fields, searches_files=True)
         self._judges_files = options.file_fields is not None
         return options
 
@@ -204,7 +205,8 @@ class Scanner:
         notes: dict[str, None] = {}
         for source, kind in self.scoring.without_model.items():
             if self._judges_files or (self.options.rules and kind != files.KIND):
-                notes[f"No model of {kind} was given, so none was used."] = None
+                if self._names:
+                    notes[f"No model of {kind} was given, so none was used."] = None
             else:
                 errors[source] = (
                     f"it takes a model of {kind}, or --rules, to scan it. "

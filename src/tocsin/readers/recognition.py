@@ -31,6 +31,8 @@ from tocsin.records.reading import ReadOptions, SourceReport
 
 FAULTS = (InputError, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
+PLAIN_TABLE = "plain table"
+
 _EVENT_TABLES = (LanlAuth(), cert.CertInsider())
 _FLOW_FIELDS_OF_A_HEADER = 3
 _CONVERTED_HEADER = re.compile(rb'"?source"?[,;\t]"?record"?[,;\t]')
@@ -115,7 +117,7 @@ def table_reader(
     elif table.form is Form.SPACED:
         raise NotATableError
     first_times = partial(plain.first_times, table, options)
-    return Reader("plain table", partial(plain.read_plain, *given), first_times)
+    return Reader(PLAIN_TABLE, partial(plain.read_plain, *given), first_times)
 
 
 def _json_log(content: Content, head: str, report: SourceReport) -> Reader | None:

@@ -31,6 +31,10 @@ class ReadOptions:
         entity: The column that says whose events they are.
         file_fields: What models and signatures want of files, and so of attachments. None if
             nothing asked: files then get all that can be learned from, and attachments no record.
+        modelled: The kinds that the models are of.
+        searches_files: Signatures are to see every input whole.
+        reads_records: False if all the rules are for files. Without a model, only captures and
+            logs in a known format are then read as such.
         sightings: What signatures want of a sensor's other events. A batch of those holds no
             records, and ends at the rules.
     """
@@ -41,6 +45,9 @@ class ReadOptions:
     payload: bool = False
     entity: str | None = None
     file_fields: frozenset[str] | None = None
+    modelled: frozenset[str] = frozenset()
+    searches_files: bool = False
+    reads_records: bool = True
     sightings: frozenset[str] = frozenset()
 
 

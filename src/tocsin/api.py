@@ -32,6 +32,7 @@ from tocsin.records.errors import InputError, InputWarning
 from tocsin.records.reading import ReadOptions, SourceReport
 from tocsin.reports import files, summary
 from tocsin.reports.ranking import doubts
+from tocsin.service.cluster import scan_function
 from tocsin.store import Store, ranking
 from tocsin.store.keeping import Keeping
 from tocsin.store.timelines import Pivot, Timeline, read_timeline, stored_timeline
@@ -160,6 +161,8 @@ def scan(
     scores: PathLike | None = None,
     report: PathLike | None = None,
     days: bool = False,
+    cluster: str | None = None,
+    by_sensor: bool = False,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
 ) -> ScanResult:
@@ -167,7 +170,8 @@ def scan(
 
     `allow` takes suppressions and allow-list files. `store` keeps the cases, and adds its own
     suppressions. `report` is an HTML file to write. With `days`, the result also ranks each
-    entity's days.
+    entity's days. `cluster` is the address of a Dask scheduler, whose workers then do the work.
+    With `by_sensor`, each named folder is scanned by itself, and the cases are joined.
     """
     models, ranker = open_with_ranker(_models(model))
     intake = Intake(inputs, scanning.reading_for(models, reading))
@@ -187,7 +191,8 @@ def scan(
         observers = [*keeping.observers, *([] if report is None else [overview])]
         with nullcontext() if report is None else files.replacing(report) as page:
             with files.csv_file(scores) as sink:
-                result = scanning.scan(intake, models, options, sink=sink, observers=observers)
+                scan = scan_function(cluster, by_sensor=by_sensor)
+                result = scan(intake, models, options, sink=sink, observers=observers)
             if page:
                 from tocsin.reports.html.report import as_html
 

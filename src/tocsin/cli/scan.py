@@ -61,6 +61,16 @@ def scan(
             metavar="PATH", help="Sigma or YARA rules, or lists of indicators. May be repeated."
         ),
     ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Have the workers of this Dask scheduler do the work."
+        ),
+    ] = None,
+    by_sensor: Annotated[
+        bool,
+        typer.Option("--by-sensor", help="Scan each named folder by itself, then join the cases."),
+    ] = False,
     seed: options.Seed = 0,
     kind: options.Kind = None,
     entity: options.Entity = None,
@@ -77,6 +87,7 @@ def scan(
     from tocsin.pipeline.overview import Overview, fingerprints
     from tocsin.pipeline.ranking import open_with_ranker
     from tocsin.reports import files, formats, summary, text
+    from tocsin.service.cluster import scan_function
 
     networks = storing.networks(home_net)
     settings = scanning.ScanOptions(networks, budget, seed, rules or (), days is not None)
@@ -89,6 +100,9 @@ def scan(
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("--days, --out and --scores need a file each")
     live = piping.Scanning(intake, format, has_out=out is not None)
+    run = live.scan
+    if cluster is not None or by_sensor:
+        run = scan_function(cluster, by_sensor=by_sensor)
     overview = Overview() if format is Format.HTML else None
     with _keeping(intake, store, allow or (), outputs) as keeping:
         settings = replace(settings, allow=keeping.allow if keeping else (), ranker=ranker)
@@ -96,7 +110,7 @@ def scan(
         with files.replacing(out) if out else console.standard_output() as destination:
             with files.csv_file(scores) as sink, files.csv_file(days) as write_days:
                 with console.progress_bar() as progress:
-                    result = live.scan(
+                    result = run(
                         intake, models, settings, sink=sink, progress=progress, observers=observers
                     )
                 if write_days and result.days is not None:

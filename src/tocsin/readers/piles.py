@@ -19,7 +19,7 @@ _LOOKED_AT = 64
 _OF_FILES = frozenset({files.KIND, files.BYTEPLOTS})
 # Recognising a log takes milliseconds, which a folder of scripts cannot spare for each.
 _LOG_START = re.compile(rb'#separator|ElfFile|\{[^\n]*"event_type"')
-_LOG_NAME = re.compile(r"log[^/]*$|\.evtx$", re.IGNORECASE)
+_LOG_NAME = re.compile(r"(?<![a-z])(?:sys|mail)?logs?(?![a-z])", re.IGNORECASE)
 
 
 @dataclass

@@ -5,6 +5,7 @@ import json
 import struct
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -20,7 +21,7 @@ _READ_BYTES = 1 << 26
 def pieces_of(snapshot: Snapshot) -> Iterator[bytes]:
     """To be written one after another. Several snapshots may follow each other in one file."""
     tree = json.dumps(snapshot.tree).encode()
-    for form, content in (*map(_encoded, snapshot.blobs), (_TREE, tree)):
+    for form, content in chain(map(_encoded, snapshot.blobs), [(_TREE, tree)]):
         yield _HEADER.pack(form, len(content), zlib.crc32(content))
         yield content
 

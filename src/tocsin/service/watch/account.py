@@ -46,7 +46,8 @@ class Account:
             for name in list(names)[:-_MOST_SAID]:
                 del names[name]
         sources = (*map(replace, reports.values()), *self._wholes.values())
-        return replace(result, sources=sources)
+        # The alerts of retired cases would pass for strays.
+        return replace(result, sources=sources, stray_alerts=0)
 
     def summary(self, result: ScanResult) -> list[str]:
         return list(summary.scanning(result))

@@ -158,6 +158,9 @@ def test_a_file_scores_as_it_does_on_disk(client_of, baseline, tmp_path, monkeyp
     assert scores(answer) == as_scanned(tmp_path / "new", content, model)
     (row,) = answer.json()["scores"]
     assert (row["size"], type(row["reasons"])) == (len(content), list)
+    attached = message("\x01 bytes", Content_Disposition="attachment; filename=a.bin")
+    rows = client.post(f"{RAW}?model=files", content=attached).json()["scores"]
+    assert [row["name"] for row in rows] == [None, "a.bin"]
     assert "send the file itself" in client.post(f"{ROWS}?model=files", json={"a": 1}).text
     assert "there is files, office" in client.post(RAW, content=content).text
 

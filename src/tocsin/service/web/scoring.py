@@ -4,7 +4,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -118,7 +118,9 @@ class Scorers:
 
     def _score(self, given: Path | Rows, order: Order) -> Scores:
         model = self.models[order.model]
-        intake = Intake(given, reading_for({order.model: model}, order.reading))
+        reading = reading_for({order.model: model}, order.reading)
+        (kind,) = reading.modelled  # for a model of files, a message is a file as well
+        intake = Intake(given, replace(reading, kind=kind))
         # All is read first, so that a request that cannot be read leaves its stream as it was.
         batches = _read(intake, model)
         records = sum(batch.table.height for batch in batches)

@@ -84,7 +84,7 @@ class Case:
         most = 3 if weightiest[-1].severity >= Severity.HIGH else 2
         told = sorted(weightiest[:most], key=_onset)
         joint, step = (", and ", "finding") if self.stands_alone else (", then ", "step")
-        actions = joint.join(finding.action for finding in told)
+        actions = joint.join(_in_turn(told))
         if untold := len(self.timeline) - len(told):
             actions += f" (+{wording.count(untold, f'more {step}')})"
         return f"{self.worst.actor} {actions}" if self.worst.actor else actions
@@ -108,7 +108,8 @@ class Case:
     def records(self) -> int:
         if self.parts:
             return sum(part.records for part in self.parts)
-        if self.stands_alone:  # a model and a rule often speak of the same ones
+        # A model and a rule, or two rules, often speak of the same ones.
+        if self.stands_alone or all(len(f.pointers) == f.records for f in self.timeline):
             known = {pointer for finding in self.timeline for pointer in finding.pointers}
             return max(len(known), *(finding.records for finding in self.timeline))
         return sum(finding.records for finding in self.timeline)
@@ -177,6 +178,16 @@ def incident(parts: Iterable[Case]) -> Case:
     ordered = sorted(parts, key=lambda part: (_untimed_last(part.timeline[0]), part.id))
     findings = (finding for part in ordered for finding in part.timeline)
     return Case(INCIDENT, tuple(sorted(findings, key=_untimed_last)), tuple(ordered))
+
+
+def _in_turn(findings: Iterable[Finding]) -> Iterator[str]:
+    """Their actions, but an attachment is not named again for each thing that is said of it."""
+    last = None
+    for finding in findings:
+        opening, which, rest = finding.action.rpartition(", which ")
+        about = (opening, finding.exhibit.sha256) if which and finding.exhibit else None
+        yield rest if about and about == last else finding.action
+        last = about
 
 
 def _deed(finding: Finding) -> str:

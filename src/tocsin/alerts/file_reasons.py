@@ -1,5 +1,6 @@
 """The measures of a file's bytes, headers and imports that set it apart, in words."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -20,6 +21,14 @@ _STEPS = {Unit.FLAG: 0.3, Unit.SHARE: 0.1, Unit.BITS: 0.06, Unit.NUMBER: 0.3}
 _STEP = 0.65
 # One of these long series means little by itself.
 _SERIES = ("byte_", "part_entropy_")
+_OPPOSITES = (
+    (r"^it has no ", "it has a "),
+    (r"^it has ", "it lacks "),
+    (r"^it is ", "it is not "),
+    (r"^it can ", "it cannot "),
+    (r"^it (\w+)s ", r"it does not \1 "),
+    (r" may not ", " may "),
+)
 
 
 class Contrasts:
@@ -46,7 +55,12 @@ class Contrasts:
         if effects is None:
             return tuple(told.values())[:_MOST_REASONS]
         like = f"like those of known {self._classes[threat]} files" if self._classes else "unusual"
-        told |= {group: f"its {group} are {like}" for group in self._of_names}
+        named = (
+            group for group in self._of_names if (file[SUMMARY][0, self._views[group]] > 0).any()
+        )
+        told |= {group: f"its {group} are {like}" for group in named}
+        if not told:
+            return ()
         masked = {name: array.repeat(len(told), 0) for name, array in file.items()}
         for summary, group in zip(masked[SUMMARY], told, strict=True):
             summary[self._views[group]] = np.nan
@@ -78,7 +92,15 @@ class Contrasts:
             return f"{measure.wording}: {own}, against {typical} in {self._others}"
         if value:
             return f"{measure.wording}, which is rare among {self._others}"
-        return f'"{measure.wording}" is true of most {self._others}, but not of this one'
+        return f"unlike most {self._others}, {_denied(measure.wording)}"
+
+
+def _denied(statement: str) -> str:
+    """The opposite of a flag's wording, such as "it names a loader"."""
+    for pattern, opposite in _OPPOSITES:
+        if re.search(pattern, statement):
+            return re.sub(pattern, opposite, statement)
+    return f"it is not true that {statement}"
 
 
 def _shown(unit: Unit, value: float) -> str:

@@ -67,8 +67,8 @@ STATISTICS: tuple[Measure, ...] = (
     *_group(
         ENTROPY,
         Unit.SHARE,
-        packed_share="share that looks compressed or encrypted",
-        padding_share="share that is padding",
+        packed_share="share of the file that looks compressed or encrypted",
+        padding_share="share of the file that is padding",
     ),
     *_series(
         "entropy along the file",
@@ -94,8 +94,8 @@ STATISTICS: tuple[Measure, ...] = (
     *_group(
         STRINGS,
         Unit.SHARE,
-        string_share="share that is strings",
-        wide_string_share="share that is UTF-16 strings",
+        string_share="share of the file in strings",
+        wide_string_share="share of the file in UTF-16 strings",
     ),
     *_group(STRINGS, Unit.COUNT, **{name: text for name, (text, _) in MARKERS.items()}),
 )

@@ -1,6 +1,12 @@
 """Quantities in the words that an analyst would use."""
 
+import re
 from collections.abc import Sequence
+
+_CLICKABLE = re.compile(
+    r"(?<=\S)[.\u3002\uff0e\uff61](?=\w)|:(?=[/\\])|(?<=mailto):", re.IGNORECASE
+)
+_HOLDS_A_LINK = re.compile(r"[/\\@]|www\.|mailto:", re.IGNORECASE)
 
 
 def number(value: float) -> str:
@@ -33,6 +39,20 @@ def span(seconds: float) -> str:
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def defang(text: str) -> str:
+    """So that no terminal or mail client makes a link of it."""
+    return _CLICKABLE.sub(r"[\g<0>]", text)
+
+
+def file_name(name: str) -> str:
+    """A name that a sender chose. An ordinary one keeps its dots."""
+    return defang(name) if _HOLDS_A_LINK.search(name) else name
+
+
+def attachment(name: str | None) -> str:
+    return f"the attachment {file_name(name)}" if name else "an attachment"
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

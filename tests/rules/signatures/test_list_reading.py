@@ -23,7 +23,21 @@ LINES = {
     "192.000.002.010": ["192.0.2.10"],
     "192[.]0[.]2[.]3:8080": ["192.0.2.3"],
     "192.0.2.4, 192.0.2.5;192.0.2.6": ["192.0.2.4", "192.0.2.5", "192.0.2.6"],
-    "192.0.2.7 feed.example.com": ["192.0.2.7"],
+    "192.0.2.7 reported by abuse.example from 198.51.100.7": ["192.0.2.7"],
+    "192.0.2.7 and 192.0.2.8 are not local": ["192.0.2.7", "192.0.2.8"],
+    "a.test seen by scanner.example": ["a.test"],
+    "a.test 192.0.2.1": ["a.test", "192.0.2.1"],
+    "a.test 0.0.0.0": ["a.test"],
+    "a.test setup.exe": ["a.test"],
+    "real.zip": ["real.zip"],
+    f"evil.exe {SHA256}": [SHA256],
+    f"pay me.pdf, {MD5}, {SHA256}": [MD5, SHA256],
+    f"invoice.zip,{SHA256}": [SHA256],
+    f"a.test {SHA256}": ["a.test", SHA256],
+    f"{SHA256}  command.com": [SHA256],
+    "Algorithm       Hash       Path  ": [],
+    "---------       ----       ----": [],
+    f"SHA256          {SHA256.upper()}       C:\\a.exe": [SHA256],
     "198.51.100.0/24 ; SBL1": ["198.51.100.0/24"],
     "198.51.100.0 255.255.255.128": ["198.51.100.0/25"],
     "203.0.113.5 - 203.0.113.9": ["203.0.113.5-203.0.113.9"],
@@ -75,6 +89,23 @@ def test_bad_and_swamping_lines_are_told_by_number(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("line", "kept", "told"),
+    [
+        ("evil.exe", [], "'evil.exe' is a file's name"),
+        ("evil.exe dropper", [], "'evil.exe' is a file's name"),
+        ("https://a.test/#/lure", [], "would match the whole site"),
+        ("192.0.2.7 feed.example", ["192.0.2.7"], "'feed.example' follows an indicator"),
+        ("a.test https://feed.example/1", ["a.test"], "may be only its source"),
+        ("192.0.2.1 192.0.2.256 192.0.2.3", ["192.0.2.1", "192.0.2.3"], "'192.0.2.256' is no"),
+    ],
+)
+def test_what_is_in_doubt_is_told(tmp_path, line, kept, told):
+    entries, (fault,) = read(tmp_path, line)
+    assert entries["value"].to_list() == kept
+    assert told in str(fault)
+
+
+@pytest.mark.parametrize(
     ("text", "rows", "bad_lines"),
     [
         (
@@ -115,8 +146,16 @@ def test_bad_and_swamping_lines_are_told_by_number(tmp_path):
             [],
         ),
         ("# date, ip\n192.0.2.1\n", [(2, "192.0.2.1", None, None)], []),
+        (f"evil.exe,{SHA256}\n", [(1, SHA256, "evil.exe", "evil.exe")], []),
+        (
+            f"Tag;Datei;Summe\n1.5.2026;a.zip;{MD5}\n2.5.2026;b.com;{SHA256}\n",
+            [(2, MD5, "a.zip", "a.zip"), (3, SHA256, "b.com", "b.com")],
+            [],
+        ),
+        ("note,ip\nold,192.0.2.1\n192.0.2.2\n", [(2, "192.0.2.1", "old", None)], [3]),
+        ("src_ip,dst_ip\n10.0.0.5,192.0.2.1\n", [(2, "192.0.2.1", None, None)], [2]),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_exports(tmp_path, text, rows, bad_lines):
     entries, faults = read(tmp_path, text)

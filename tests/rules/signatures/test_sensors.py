@@ -75,6 +75,12 @@ def test_alerts_alone_are_one_case_whichever_way_their_packets_went(logged):
     assert (result.errors, result.scored, result.sources[0].skipped) == ({}, 0, {})
 
 
+def test_an_alert_on_a_listed_address_is_one_record(logged, tmp_path):
+    saved(tmp_path, feed="203.0.113.9\n")
+    (case,) = tocsin.scan(logged(alert()), rules=tmp_path / "feed").cases
+    assert (len(case.timeline), case.records) == (2, 1)
+
+
 def test_alerts_join_the_case_of_their_flows_and_are_no_records(logged):
     probes = [flow(n / 10, OUT | {"dest_ip": "10.0.0.9", "dest_port": n}) for n in range(1, 200)]
     path = logged(alert(30), *probes, eve("dns"))

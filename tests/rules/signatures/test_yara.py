@@ -1,11 +1,13 @@
 import hashlib
 import os
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.rules.logs.stream import START, told
 from tests.rules.signatures.watching import file_batch, saved, watched
+from tocsin.alerts.cases import group_cases
 from tocsin.pipeline.scanner import Scanner, ScanOptions
 from tocsin.records import files
 from tocsin.records.evidence import ByteRange, Severity
@@ -55,7 +57,6 @@ def test_a_hit_has_its_rule_grade_techniques_and_offsets(tmp_path):
         ("rule { condition: true }\n", 2),
         ('import "magic"\n', 2),
         ('include "absent.yar"\n', 2),
-        ("/* never closed\n", 2),
         ("stray\n", 2),
         (matching("first"), 2),
     ],
@@ -66,6 +67,46 @@ def test_a_broken_rule_takes_no_other_with_it(tmp_path, broken, line):
     assert names(watchers) == [("f", "yara_first"), ("f", "yara_last")]
     _, fault = watchers.notes()
     assert fault.startswith(f"Skipped as broken: {tmp_path / 'r.yar'}:{line}: ")
+
+
+def test_nothing_runs_inside_a_comment_that_is_never_closed(tmp_path):
+    rules = saved(tmp_path, r_yar=matching("first") + "/* off\n" + matching("last"))
+    watchers = watched(rules, file_batch({"f": b"x"}))
+    assert names(watchers) == [("f", "yara_first")]
+    assert "r.yar:2: this comment is never closed" in list(watchers.notes())[1]
+
+
+def test_few_matches_are_held_and_the_count_says_that_it_is_cut(tmp_path):
+    rules = saved(tmp_path, r='rule a { strings: $a = "ab" condition: $a }')
+    watchers, batch = watched(rules), file_batch({"f": b"ab" * 200_000})
+    tracemalloc.start()
+    list(watchers.watching([batch]))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2 << 20
+    assert watchers.finish()["files"][0].reasons[1] == "found $a at 0x0 (1,000 times or more)"
+
+
+def test_a_condition_sees_every_match(tmp_path):
+    true = ["#a == 3000", "$a at 5998", "$a in (5000..5001)", "@a[2000] == 3998", "!a[2000] == 2"]
+    true += ["any of them at 4000", "all of them in (4000..4001)", "for any of them : (# > 2000)"]
+    true += ["for all of them : ($ at 4000)", "#a in (0..3999) == 2000"]
+    true += ["for any of them : (@[2000] == 3998)", "for any of them : ($ in (4000..4001))"]
+    for condition in [*true, "#a < 2000", "$a and not $a at 4000"]:
+        # The first rule shares the pattern, and needs only one match of it.
+        text = 'private rule p { strings: $a = "ab" condition: $a }'
+        text += f'\nrule a {{ strings: $a = "ab" condition: {condition} }}'
+        watchers = watched(saved(tmp_path, r=text), file_batch({"f": b"ab" * 3000}))
+        assert ("files" in watchers.finish()) == (condition in true), condition
+
+
+def test_an_attachment_is_named_once_and_a_link_in_its_name_is_defanged(tmp_path):
+    attached = file_batch({"inbox": b"x"}, files.ATTACHED, name="http://a.test/x")
+    found = watched(saved(tmp_path, r=matching("a") + matching("b")), attached).finish()["mail"]
+    assert [case.title for case in group_cases("mail", found)] == [
+        "an unnamed sender sent the attachment http[:]//a[.]test/x, "
+        "which matched the YARA rule a, and matched the YARA rule b"
+    ]
 
 
 def test_each_file_is_a_namespace_and_what_is_included_is_told_once(tmp_path):
@@ -140,8 +181,9 @@ def test_plots_are_left_to_their_files(tmp_path):
 def test_a_file_that_takes_too_long_is_named_and_the_next_is_scanned(tmp_path, monkeypatch):
     monkeypatch.setattr(scanning, "TIME_LIMIT_S", 1)
     slow = "filesize == 1 or for all i in (0..99999999999) : (uint8(0) == 120)"
-    watchers = watched(saved(tmp_path, r=matching("a", slow)), file_batch({"s": b"xx", "f": b"x"}))
-    assert names(watchers) == [("f", "yara_a")]
+    rules = saved(tmp_path, r=matching("a", slow), t=matching("quick", "filesize == 2"))
+    watchers = watched(rules, file_batch({"s": b"xx", "f": b"x"}))
+    assert names(watchers) == [("s", "yara_quick"), ("f", "yara_a")]
     assert (
         list(watchers.notes())[1] == "YARA gave no verdict on 1 file (the time limit was reached)."
     )

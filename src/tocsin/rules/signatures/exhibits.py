@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tocsin.records import files, mail
+from tocsin.records import files, mail, wording
 from tocsin.records.batch import Batch
-from tocsin.records.evidence import ByteRange, Exhibit, Finding, Pointer, Severity
+from tocsin.records.evidence import NO_SENDER, ByteRange, Exhibit, Finding, Pointer, Severity
 from tocsin.records.horizon import Horizon
 
 # Past the first limit, only the first few hits of each rule are kept, up to the second.
@@ -24,10 +24,6 @@ class Hit(NamedTuple):
     reasons: tuple[str, ...]
     techniques: tuple[str, ...]
     ranges: Sequence[ByteRange] = ()
-
-
-def attachment_called(name: str | None) -> str:
-    return f"the attachment {name}" if name else "an attachment"
 
 
 class Exhibits:
@@ -53,8 +49,10 @@ class Exhibits:
         )
         finding = Finding(
             behaviour=hit.behaviour,
-            actor=(row.get("sender") or "an unnamed sender") if is_attached else row["source"],
-            action=f"sent {attachment_called(name)}, which {hit.deed}" if is_attached else hit.deed,
+            actor=(row.get("sender") or NO_SENDER) if is_attached else row["source"],
+            action=f"sent {wording.attachment(name)}, which {hit.deed}"
+            if is_attached
+            else hit.deed,
             targets=(recipient,) if recipient else (),
             start=row.get("time"),
             end=row.get("time"),

@@ -7,6 +7,7 @@ import polars as pl
 
 from tocsin.records import events, flows, sightings
 from tocsin.records.batch import TIME, Batch, column_or_null
+from tocsin.records.evidence import NO_SENDER
 from tocsin.rules.logs.columns import column, position, repeats
 from tocsin.rules.signatures.lists import values
 from tocsin.rules.signatures.lists.deeds import BY_ENTRY, MEANINGS, Deed
@@ -114,7 +115,7 @@ def of_mail(index: Index, table: pl.DataFrame) -> pl.DataFrame:
         (in_text(index, relays), Deed.WAS_RELAYED),
     ]
     about = {
-        "actor": pl.col("sender").fill_null("an unnamed sender"),
+        "actor": pl.col("sender").fill_null(NO_SENDER),
         "peer": pl.col("recipient"),
         "port": pl.lit(None),
         "start": pl.col("time"),

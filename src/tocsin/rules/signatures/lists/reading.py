@@ -69,7 +69,7 @@ def _parse(lines: list[str]) -> pl.DataFrame:
         is_header = pl.col("written").str.contains(r"^[A-Za-z][A-Za-z_]*(?:1|5|256|v[46])?$")
         is_header &= pl.col("sort").is_null() & (pl.int_range(pl.len()) == 0)
         parts[0] = parts[0].filter(~is_header.fill_null(False))
-    empty = pl.DataFrame(schema={**ENTRY, "written": pl.String()})
+    empty = pl.DataFrame(schema={**ENTRY, "written": pl.String(), "why": pl.String()})
     note = pl.col("note").str.replace_all(r"\s+", " ").str.head(_NOTE_CHARACTERS)
     return pl.concat([empty, *parts], how="diagonal").with_columns(note)
 
@@ -85,6 +85,11 @@ def _objections(rows: pl.DataFrame) -> pl.Expr:
         .then(pl.lit("holds a whole private or multicast range, so would match everyday traffic"))
         .when(pl.col("value").is_in(_OF_NOTHING))
         .then(pl.lit("is the hash of every empty file"))
+        .when(values.is_file_name(pl.lit(False)))
+        .then(pl.lit("is a file's name, not a domain: list the file's hash"))
+        .when(pl.col("sort") != values.URL, pl.col("written").str.contains("/.*#."))
+        .then(pl.lit("has no path before its #, so would match the whole site"))
+        .otherwise("why")
     )
 
 
@@ -99,7 +104,10 @@ def _holds_a_whole_range(network: str) -> bool:
 def _faults(path: Path, rows: pl.DataFrame) -> list[Fault]:
     written = pl.col("written").fill_null("").str.head(_QUOTED_CHARACTERS)
     first = rows.head(_FAULTS_KEPT).select("line", written, "why").rows()
-    faults = [Fault(path, line, f"{text!r} {why}") for line, text, why in first]
+    faults = [
+        Fault(path, line, f"{text!r} {why}" if text else "it has no indicator")
+        for line, text, why in first
+    ]
     if faults:
         faults[-1] = faults[-1]._replace(times=len(rows) - len(faults) + 1)
     return faults

@@ -35,6 +35,8 @@ _ROLES = {
 }
 # These types look like a domain or a hash, and are neither.
 _OTHER_TYPES = r"(?i)^(?:intel::)?(?:file_?(?:name|path)|link|user_?name|software|text|comment)$"
+_PRIVATE = r"^(?:(?:10|172\.(?:1[6-9]|2[0-9]|3[01])|192\.168)\.[0-9.]+$|f[cd]\w\w:)"
+_THE_VICTIM = "is the private end of a connection, so is likely the site's own host"
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Sheet:
     start: int
     indicators: list[int]
     roles: dict[str, list[int]] = field(default_factory=dict)
+    has_both_ends: bool = False
 
 
 def find_sheet(lines: Sequence[str]) -> Sheet | None:
@@ -57,7 +60,7 @@ def find_sheet(lines: Sequence[str]) -> Sheet | None:
             is_plausible = shares[delimiter] > 0.5 or not _is_comment(line)
             if is_plausible and (sheet := _under_header(line, delimiter, place + 1)):
                 return sheet
-        if not _is_comment(line) and _sorts(re.split(r"[\s,;|\"]+", line)).count() > 0:
+        if not _is_comment(line) and _known(re.split(r"[\s,;|\"]+", line))["sort"].count():
             break
     usual = (one for one in _DELIMITERS if shares[one] > 0.8)
     return next(filter(None, (_by_content(head, delimiter) for delimiter in usual)), None)
@@ -75,27 +78,41 @@ def _under_header(line: str, delimiter: str, start: int) -> Sheet | None:
     indicators = columns(_INDICATOR) or columns(_OF_ONE_SORT)
     if {"first", "last"} <= roles.keys():
         indicators = roles["first"]
-    return Sheet(delimiter, start, indicators, roles) if indicators and keys[1:] else None
+    has_both_ends = bool(columns("(?:src|source)ip.*") and columns("(?:dst|dest|destination)ip.*"))
+    sheet = Sheet(delimiter, start, indicators, roles, has_both_ends)
+    return sheet if indicators and keys[1:] else None
 
 
 def _by_content(lines: Sequence[str], delimiter: str) -> Sheet | None:
-    """The first column of indicators, where no header names it."""
+    """The first column of indicators and every one of hashes, where no header names them."""
     rows = [(line, row) for line, row in _rows(lines, delimiter, 0) if row]
     width = min(max((len(row) for _, row in rows), default=0), _ROWS_JUDGED)
-    for place in range(width):
-        sorts = _sorts([row[place] if place < len(row) else "" for _, row in rows])
-        if sorts.count() and 2 * sorts.count() >= len(rows) - 1:
-            first = sorts.is_not_null().arg_max() or 0
-            if place == first == 0 and not (sorts == values.URL).any():
-                return None
-            notes = list(range(place + 1, width))
-            return Sheet(delimiter, rows[first][0] - 1, [place], {"note": notes, "tags": notes})
-    return None
+    columns = [_known([row[n] if n < len(row) else "" for _, row in rows]) for n in range(width)]
+
+    def mostly(test: pl.Expr) -> list[int]:
+        counts = (len(column.filter(test)) for column in columns)
+        return [n for n, count in enumerate(counts) if count and 2 * count >= len(rows) - 1]
+
+    hashes = mostly(pl.col("sort").is_in(values.HASHES))
+    is_file = values.is_file_name(pl.lit(bool(hashes)))
+    names = mostly(is_file)
+    place = next(iter(mostly(pl.col("sort").is_not_null() & ~is_file)), None)
+    if hashes and place in names:
+        place = hashes[0]
+    if place is None:
+        return None
+    sorts = columns[place]["sort"]
+    first = sorts.is_not_null().arg_max() or 0
+    if place == first == 0 and not (sorts == values.URL).any():
+        return None
+    notes = [n for n in range(width) if (n > place or n in names) and n not in (place, *hashes)]
+    indicators = sorted({place, *hashes})
+    return Sheet(delimiter, rows[first][0] - 1, indicators, {"note": notes, "tags": notes})
 
 
-def _sorts(cells: Sequence[str]) -> pl.Series:
+def _known(cells: Sequence[str]) -> pl.DataFrame:
     texts = pl.Series("text", cells, pl.String).to_frame()
-    return values.recognise(texts.select(_tidied(pl.col("text"))).to_series())["sort"]
+    return values.recognise(texts.select(_tidied(pl.col("text"))).to_series())
 
 
 def _tidied(cell: pl.Expr) -> pl.Expr:
@@ -149,10 +166,12 @@ def _entries(rows: Sequence[tuple[int, list[str]]], sheet: Sheet) -> pl.DataFram
         is_blank=pl.Series([not "".join(row).strip() for _, row in rows]),
     ).with_columns(joined(role).alias(role) for role in _ROLES if role not in ("first", "last"))
     is_unwanted = pl.col("is_wanted").str.to_lowercase().is_in(["0", "false"]).fill_null(False)
-    table = table.filter(~pl.col("is_blank"), ~is_unwanted).explode("written")
+    table = table.filter(~pl.col("is_blank"), ~is_unwanted).explode("written", empty_as_null=True)
     table = table.hstack(values.recognise(table["written"]))
     is_other = pl.col("type").str.contains(_OTHER_TYPES).fill_null(False)
     table = table.with_columns(pl.when(~is_other).then("sort"))
+    is_own = pl.col("value").str.contains(_PRIVATE) & sheet.has_both_ends
+    table = table.with_columns(why=pl.when(is_own).then(pl.lit(_THE_VICTIM)))
     # One good cell makes a good row.
     is_told = pl.col("sort").is_not_null() | (
         pl.col("sort").count().over("line").eq(0) & pl.col("line").is_first_distinct()

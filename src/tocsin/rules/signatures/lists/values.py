@@ -36,12 +36,28 @@ _DEFANGED = {
     **{"[:]": ":", "[://]": "://", "[/]": "/", "\u200b": "", "\ufeff": ""},
 }
 
+# Endings of files' names. The second are top-level domains too.
+_OF_FILES = (
+    "exe|dll|sys|scr|cpl|ocx|msi|lnk|bat|cmd|ps1|vb[se]|jse?|wsf|hta|jar|apk|elf|bin|dat|tmp|txt"
+    "|pdf|rtf|doc[xm]?|xls[xmb]?|xll|ppt[xm]?|rar|7z|gz|tar|iso|img|dmg|dylib|php|aspx?|jsp|html?"
+    "|png|jpe?g|gif|eml"
+)
+_OF_FILES_OR_DOMAINS = "zip|sh|py|pl|so|cab|one|mov|run"
+
 _Known = tuple[str | None, str]
 
 
 def refanged(text: pl.Expr) -> pl.Expr:
     """`hxxp` needs nothing, since a URL's scheme is dropped."""
     return text.str.replace_many(_DEFANGED, ascii_case_insensitive=True)
+
+
+def is_file_name(is_beside_a_hash: pl.Expr) -> pl.Expr:
+    """Whether what `recognise` took for a domain was meant as the name of a file."""
+    value = pl.col("value").str
+    is_likely = is_beside_a_hash & value.contains(rf"\.(?:{_OF_FILES_OR_DOMAINS})$")
+    is_file = value.contains(rf"\.(?:{_OF_FILES})$") | is_likely
+    return ((pl.col("sort") == DOMAIN) & is_file).fill_null(False)
 
 
 def recognise(texts: pl.Series) -> pl.DataFrame:

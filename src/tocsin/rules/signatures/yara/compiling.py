@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from tocsin.rules.signatures.yara.statements import Sources, Statement
 
 # The external variables of public rule sets, which the scanner sets for each file.
 EXTERNALS = ("filename", "filepath", "extension")
+_MOST_PARTS = 32
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,22 @@ class Compiled:
     written: int
     usable: set[Path]
     faults: list[Fault]
+    namespaces: Sequence[Sequence[Statement]]
+
+    @cached_property
+    def parts(self) -> list[yara_x.Rules]:
+        """The same rules in sets of whole namespaces, so that a slow one holds up only its own."""
+        compilers = [_compiler() for _ in self.namespaces[:_MOST_PARTS]]
+        for number, statements in enumerate(self.namespaces):
+            compiler = compilers[number % _MOST_PARTS]
+            compiler.new_namespace(str(number))
+            for statement in statements:
+                compiler.add_source(statement.text)
+        return [compiler.build() for compiler in compilers]
 
 
 def compile_rules(paths: Sequence[Path]) -> Compiled:
-    # Public rules were written for the first YARA, whose regular expressions are laxer.
-    compiler = yara_x.Compiler(relaxed_re_syntax=True, includes_enabled=False)
-    compiler.ignore_invalid_rules(True)
-    compiler.max_warnings(0)
-    for name in EXTERNALS:
-        compiler.define_global(name, "")
+    compiler = _compiler()
     sources = Sources()
     namespaces = list(sources.namespaces(paths))
     added: list[Statement] = []
@@ -60,7 +69,18 @@ def compile_rules(paths: Sequence[Path]) -> Compiled:
         written=len({statement for statement in added if statement.rule is not None}),
         usable={path for files, _ in namespaces if files & running for path in files},
         faults=sorted({*sources.faults, *faults.values()}, key=lambda f: (f.path, f.line or 0)),
+        namespaces=[statements for _, statements in namespaces],
     )
+
+
+def _compiler() -> yara_x.Compiler:
+    # Public rules were written for the first YARA, whose regular expressions are laxer.
+    compiler = yara_x.Compiler(relaxed_re_syntax=True, includes_enabled=False)
+    compiler.ignore_invalid_rules(True)
+    compiler.max_warnings(0)
+    for name in EXTERNALS:
+        compiler.define_global(name, "")
+    return compiler
 
 
 def _fault(statement: Statement, error: Mapping[str, Any]) -> Fault:

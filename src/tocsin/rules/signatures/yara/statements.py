@@ -18,7 +18,8 @@ _INCLUDE_DEPTH = 32
 
 # Comments, strings and regular expressions are matched only to be stepped over.
 _TOKEN = re.compile(
-    r'//.*|/\*[\s\S]*?\*/|"""[\s\S]*?"""|"(?:[^"\\\n]|\\.)*"|/(?:[^/\\\n]|\\.)+/'
+    r"//.*|/\*[\s\S]*?\*/|(?P<unclosed>/\*[\s\S]*)"
+    r'|"""[\s\S]*?"""|"(?:[^"\\\n]|\\.)*"|/(?:[^/\\\n]|\\.)+/'
     r'|(?<![\w$#@!.])(?:include\s+"(?P<include>[^"\n]*)"|(?P<import>import\s+")[^"\n]*"'
     r"|(?P<rule>(?:(?:private|global)\s+)*rule)\b(?:\s+(?P<name>\w+))?)"
 )
@@ -74,7 +75,7 @@ class Sources:
         key = path.resolve()
         if key not in self._files:
             try:
-                self._files[key] = list(_cut(path, read_text(path, FILE_BYTES)))
+                self._files[key] = list(_cut(path, read_text(path, FILE_BYTES), self.faults))
             except InputError as error:
                 self._files[key] = []
                 self.faults.append(Fault(path, None, str(error)))
@@ -84,11 +85,15 @@ class Sources:
         self.faults.append(Fault(statement.path, statement.line, why))
 
 
-def _cut(path: Path, text: str) -> Iterator[Statement]:
+def _cut(path: Path, text: str, faults: list[Fault]) -> Iterator[Statement]:
     heads: list[tuple[int, str | None, str | None]] = [(0, None, None)]
     for token in _TOKEN.finditer(text):
         if token["include"] is not None:
             heads += (token.start(), None, token["include"]), (token.end(), None, None)
+        elif token["unclosed"]:
+            text = text[: token.start()]
+            why = "this comment is never closed, so nothing after it runs"
+            faults.append(Fault(path, text.count("\n") + 1, why))
         elif token.lastgroup:
             heads.append((token.start(), token["rule"] and (token["name"] or ""), None))
     line = 1

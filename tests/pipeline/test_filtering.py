@@ -15,6 +15,7 @@ from tocsin.pipeline.filtering import judge_message
 from tocsin.readers.mail import limits
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
+from tocsin.rules.signatures.yara import scanning
 
 WORDS = {
     "ham": ["agenda", "minutes", "review", "budget", "draft", "lunch", "release", "patch"],
@@ -84,6 +85,23 @@ def test_so_is_a_message_that_cannot_be_read_whole(models, monkeypatch):
     monkeypatch.setattr(limits, "PARTS", 2)
     verdict = judge_message(letter("ham", 100, b"unseen"), models[:1])
     assert (verdict.label, verdict.is_alert, verdict.unread) == ("ham", True, limits.Unread.PARTS)
+
+
+def test_so_is_an_attachment_on_which_yara_gave_no_verdict(models, tmp_path, monkeypatch):
+    monkeypatch.setattr(scanning, "TIME_LIMIT_S", 1)
+    slow = "rule slow { condition: for all i in (0..99999999999) : (uint8(0) == 120) }"
+    (tmp_path / "slow.yar").write_text(slow)
+    verdict = judge_message(letter("ham", 100, b"x"), models[:1], [tmp_path])
+    assert (verdict.label, verdict.is_alert) == ("ham", True)
+    assert "no verdict on the attachment bill.bin" in verdict.unread
+
+
+def test_one_model_or_rule_needs_no_list(models, tmp_path):
+    (rules := tmp_path / "domains.txt").write_text("example.net\n")
+    expected = tocsin.filter_message(raw := letter("ham", 100), models[:1], [rules])
+    assert expected.startswith(b"X-Tocsin: ham;")
+    for model in (models[0], str(models[0]), tocsin.load(models[0])):
+        assert tocsin.filter_message(raw, model, str(rules)) == expected
 
 
 def test_it_takes_exactly_one_model_of_mail(models):

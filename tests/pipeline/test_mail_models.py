@@ -8,13 +8,14 @@ import torch
 
 import tocsin
 from tests.features.mail.messages import WORDS, message, prose, table, write_classes
-from tocsin.alerts.mail import defang, explain_messages
+from tocsin.alerts.mail import explain_messages
 from tocsin.learning.fit import as_tensors, rebuild
 from tocsin.learning.loop import repeatable
 from tocsin.learning.mail import PadText
 from tocsin.model.thresholds import threshold_on_odds
 from tocsin.nets.scorer import Scores
 from tocsin.records.errors import InputError
+from tocsin.records.wording import defang
 
 LATER = [(label, prose(label, seed)) for label in WORDS for seed in range(100, 105)]
 

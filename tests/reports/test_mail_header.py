@@ -41,10 +41,14 @@ def test_the_field_goes_on_top_in_the_messages_own_line_ends(message, expected):
     ("message", "kept"),
     [
         (b"x-TOCSIN \t: ham;\n\talert=no\nA: 1\n b\nX-Tocsin:\n\n", b"A: 1\n b\n\n"),
-        (b"A: 1\nno field\nX-Tocsin: ham", b"A: 1\nno field\n"),
-        (b"A: 1\nX-Tocsin\n : ham\n\n", b"A: 1\n\n"),
+        (b"A: 1\nno field\nX-Tocsin: ham", b"A: 1\nno field\n>X-Tocsin: ham"),
+        (b"A: 1\nX-Tocsin\n : ham\n\n", b"A: 1\n>X-Tocsin\n : ham\n\n"),
         (b"A: 1\rX-Tocsin: ham\n\nbody", b"A: 1\n\nbody"),
-        (b"A: 1\n\r\nX-Tocsin: ham\n\nbody", b"A: 1\n\r\n\nbody"),
+        (b"A: 1\n\r\nX-Tocsin: ham\n\nbody", b"A: 1\n\r\n>X-Tocsin: ham\n\nbody"),
+        (
+            b"A: 1\n\r\nX-Tocsin: a\n b\nc\rX-Tocsin: d",
+            b"A: 1\n\r\n>X-Tocsin: a\n b\nc\r>X-Tocsin: d",
+        ),
         (b"X-Tocsin-Note: 1\nA: X-Tocsin: 2\n X-Tocsin: 3\n\nX-Tocsin: quoted\n", None),
         (b"A: 1\nB: 2\r\n\r\nX-Tocsin: quoted\r\n", None),
     ],
@@ -103,6 +107,12 @@ def test_no_text_can_add_a_field_or_a_setting(text):
     assert [parsed["X-Tocsin"].count(mark) for mark in ';="'] == [4, 4, 4]
     assert all(line.isascii() and line.isprintable() and line.strip() for line in lines)
     assert max(map(len, lines)) < 998
+
+
+def test_a_link_in_an_attachments_name_is_defanged():
+    attachment = FlaggedAttachment("http://a.test", "0", "trojan", 1.0)
+    field = verdict_field(Verdict("ham", 0.0, True, attachments=(attachment,)))
+    assert field[1] == ' attachment="trojan 1.00 0 http[:]//a[.]test"'
 
 
 def test_a_fault_of_our_own_is_told_in_the_header(monkeypatch):

@@ -1,6 +1,5 @@
 """Why a message scored as it did: the words and traits whose removal lowers its score most."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,9 +23,6 @@ _MOST_WORDS, _MOST_OTHER_WORDS = 10, 4
 _MOST_TRICKS, _MOST_TRAITS = 3, 3
 _LEAST_EFFECT = 0.1
 _WORD_CHARACTERS, _TRICK_CHARACTERS = 60, 200
-_CLICKABLE = re.compile(
-    r"(?<=\S)[.\u3002\uff0e\uff61](?=\w)|:(?=[/\\])|(?<=mailto):", re.IGNORECASE
-)
 
 
 @dataclass
@@ -64,16 +60,11 @@ def explain_messages(model: Model, rows: pl.DataFrame) -> list[tuple[str, ...]]:
             passage, start, end = spans[row, column].tolist()
             source = FIELDS[field_of[passage]]
             source = fields.TEXT if source == fields.TEXT_SAMPLE else source
-            word = wording.shortened(text[start:end].decode(), _WORD_CHARACTERS)
+            word = wording.shortened(" ".join(text[start:end].decode().split()), _WORD_CHARACTERS)
             clue = clues.setdefault((source, word.casefold()), _Clue(source, word, []))
             clue.columns.append(column)
         reasons.append(_reasons(model, message, list(clues.values()), tricks[row]))
     return reasons
-
-
-def defang(text: str) -> str:
-    """So that no terminal or mail client makes a link of it."""
-    return _CLICKABLE.sub(r"[\g<0>]", text)
 
 
 def _worth_trying(embeddings: NDArray[np.float32]) -> list[int]:
@@ -99,7 +90,9 @@ def _reasons(
         *[pair for pair in ranked if not pair[1].columns][:_MOST_TRICKS],
         *[pair for pair in weighty if pair[1].field != fields.TEXT][:_MOST_TRAITS],
     ]
-    return tuple(f"{c.field.phrase.format(defang(c.text))} ({effect:+.1f})" for effect, c in told)
+    return tuple(
+        f"{c.field.phrase.format(wording.defang(c.text))} ({effect:+.1f})" for effect, c in told
+    )
 
 
 def _together(clues: Sequence[_Clue]) -> _Clue:

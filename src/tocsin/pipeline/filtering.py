@@ -5,18 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tocsin.readers.mail import limits
 from tocsin.readers.mail.recognition import single_message
 from tocsin.records.errors import InputError
+from tocsin.records.given import listed
 
 if TYPE_CHECKING:
     from tocsin.model.model import Model
     from tocsin.records.batch import Batch
 
-Models = Sequence["Model | str | os.PathLike[str]"]
-Paths = Sequence[str | os.PathLike[str]]
+_Path = str | os.PathLike[str]
+Models: TypeAlias = "Model | _Path | Sequence[Model | _Path]"
+Paths: TypeAlias = _Path | Sequence[_Path]
 
 
 class FlaggedAttachment(NamedTuple):
@@ -35,7 +37,7 @@ class Verdict:
         is_alert: That model, a file model or a rule objects, or some of it could not be read.
         reasons: The telling words, if the label is a threat.
         rules: What each rule that matched says of it.
-        unread: The limits that kept some of it from being read.
+        unread: What kept some of it from being read, or from YARA.
         notes: For whoever runs the filter, such as which rules are broken.
     """
 
@@ -66,22 +68,24 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
     from tocsin.records import files, mail
     from tocsin.records.reading import ReadOptions, SourceReport
 
-    opened = open_models(models)
+    opened = open_models(listed(models))
     of_mail = [model for model in opened.values() if model.kind.name == mail.KIND]
     of_files = [model for model in opened.values() if model.kind.name == files.KIND]
     if len(of_mail) != 1 or len(of_mail) + len(of_files) < len(opened):
         raise InputError("it takes one model of mail, and any others must be of files")
-    scanner = Scanner(opened, ScanOptions(rules=rules))
+    scanner = Scanner(opened, ScanOptions(rules=listed(rules)))
     options, watchers = scanner.reading(reading_for(opened, ReadOptions())), scanner.watchers
     batches = list(batches_of([Found(SourceReport("stdin"), 0, parse_message(raw))], options))
     message, *attached = batches
     list(watchers.watching(batches))
     hits = tuple(hit.action for found in watchers.finish().values() for hit in found)
     flagged = tuple(f for model in of_files for batch in attached for f in _flagged(model, batch))
-    verdict, unread = _judged(of_mail[0], message), message.table[mail.UNREAD][0]
+    verdict = _judged(of_mail[0], message)
+    gaps = [message.table[mail.UNREAD][0], *watchers.failures().values()]
+    unread = "; ".join(filter(None, gaps)) or None
     return replace(
         verdict,
-        is_alert=verdict.is_alert or bool(hits or flagged),
+        is_alert=verdict.is_alert or bool(hits or flagged or unread),
         attachments=flagged,
         rules=hits,
         unread=unread,

@@ -62,6 +62,7 @@ def train(
     intake: Intake, options: TrainOptions, progress: Progress = silent, *, reviewed: bool = False
 ) -> TrainResult:
     """Learn a model. If `reviewed`, windows are then reviewed with it, on every record."""
+    intake.options = replace(intake.options, for_training=True)
     if intake.options.payload:
         _check_for_payloads(options)
     if options.windows is None:

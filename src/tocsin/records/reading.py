@@ -37,6 +37,7 @@ class ReadOptions:
             logs in a known format are then read as such.
         sightings: What signatures want of a sensor's other events. A batch of those holds no
             records, and ends at the rules.
+        for_training: Whether other filters' verdicts are taken out of mail.
     """
 
     kind: str | None = None
@@ -46,6 +47,7 @@ class ReadOptions:
     entity: str | None = None
     file_fields: frozenset[str] | None = None
     modelled: frozenset[str] = frozenset()
+    for_training: bool = False
     searches_files: bool = False
     reads_records: bool = True
     sightings: frozenset[str] = frozenset()

@@ -10,8 +10,9 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from tocsin.pipeline.filtering import Models, Paths, Verdict, judge_message
-from tocsin.readers.mail.recognition import ENVELOPE
+from tocsin.readers.mail.recognition import ENVELOPE, FIELD_START
 from tocsin.records.errors import TocsinError
+from tocsin.records.wording import file_name
 
 PIECE_BYTES = 1 << 20
 
@@ -21,7 +22,7 @@ _LINE_CHARACTERS, _VALUE_CHARACTERS, _MOST_OF_A_KIND = 78, 240, 5
 _HARMLESS = " !#$&'()*+,/:<>?@[]^|"
 _FORGED = re.compile(rb"x-tocsin\s*+(?::|\Z)", re.IGNORECASE)
 # Some parsers take a lone carriage return for the end of a line.
-_FORGED_WITHIN = re.compile(rb"(?<=[^\r])\rx-tocsin[ \t]*+:[^\r\n]*+", re.IGNORECASE)
+_FORGED_WITHIN = re.compile(rb"(?<=[^\r])\r(x-tocsin[ \t]*+:[^\r\n]*+)", re.IGNORECASE)
 _BOM, _FOLDS = b"\xef\xbb\xbf", (b" ", b"\t")
 
 
@@ -30,7 +31,7 @@ def verdict_field(verdict: Verdict) -> list[str]:
     label = _escaped(verdict.label, safe="")
     alert = "yes" if verdict.is_alert else "no"
     attachments = [
-        f"{found.label} {found.score:.2f} {found.sha256} {found.name or ''}".rstrip()
+        f"{found.label} {found.score:.2f} {found.sha256} {file_name(found.name or '')}".rstrip()
         for found in verdict.attachments
     ]
     details = {
@@ -117,8 +118,12 @@ def stamped(start: bytes, field: Sequence[str], rest: BinaryIO | None = None) ->
 
 
 def _header(pieces: Iterable[bytes], own: bytes, line_end: bytes) -> Iterator[bytes]:
-    """Takes lines, or pieces of very long ones, up to and with the blank one."""
-    previous, is_forged = line_end, False
+    """Takes lines, or pieces of very long ones, up to and with the blank one.
+
+    After a line that is no field, some programs read on and others start the body. What looks
+    forged there is quoted with ">", so that it is no field of ours and no text is lost.
+    """
+    previous, is_forged, may_be_body = line_end, False, False
     for piece in pieces:
         # Ours waits for a line that would not be taken for its continuation.
         if previous.endswith(b"\n") and not piece.startswith(_FOLDS):
@@ -128,8 +133,12 @@ def _header(pieces: Iterable[bytes], own: bytes, line_end: bytes) -> Iterator[by
             if piece == b"\n" or (piece == b"\r\n" and previous.endswith(b"\r\n")):
                 yield piece
                 return
+            may_be_body |= not FIELD_START.match(piece)
+            if is_forged and may_be_body:
+                yield b">"
+                is_forged = False
         if not is_forged:
-            yield _FORGED_WITHIN.sub(b"", piece)
+            yield _FORGED_WITHIN.sub(rb"\r>\1" if may_be_body else b"", piece)
         previous = previous[-1:] + piece[-2:]
     if own:
         yield own if previous.endswith(b"\n") else line_end + own

@@ -98,24 +98,23 @@ def test_the_mailbox_and_the_way_to_it_change_nothing():
     )
 
 
-@pytest.mark.parametrize(
-    "subject",
-    [
-        "[SPAM] Re: news",
-        "***SPAM*** Re: news",
-        "*****SPAM(7.5)***** Re: news",
-        "{Spam?} Re: news",
-        "SPAM: Re: news",
-        "(Possible Spam) Re: news",
-        "Re: [Quarantined by Sieve9] news",
-    ],
-)
-def test_tags_in_a_subject_change_nothing(subject):
-    assert are_alike(message(Subject=subject), message(Subject="Re: news"))
+@pytest.mark.parametrize("gap", ["\n\t", "\n  ", "", "\t"])
+def test_nor_does_a_receiving_host_on_a_folded_line(gap):
+    origin = "Received: from pc.example.com (pc){}by {}\n"
+    assert are_alike(
+        message(first=origin.format(gap, "mx.site.test")),
+        message(first=origin.format(gap, "trap.pot")),
+    )
 
 
-def test_a_report_within_the_text_changes_nothing():
-    assert are_alike(message("SPAM: ---- Start results\nSPAM: 9 hits\nhello"), message("hello"))
+@pytest.mark.parametrize("tag", ["[SPAM]", "***SPAM(7.5)***", "{Spam?}", "SPAM:", "(Likely junk)"])
+def test_a_verdict_in_a_subject_changes_nothing(tag):
+    assert are_alike(message(Subject=f"{tag} Re: news"), message(Subject="Re: news"))
+
+
+def test_what_looks_like_a_filters_mark_hides_no_word():
+    assert set(words("cheap pills")) < set(words("SPAM: cheap pills"))
+    assert not are_alike(message(Subject="[cheap pills]"), message(Subject="[team lunch]"))
 
 
 TEXTS = st.none() | st.text() | st.text("ai1 .@$!:/\n\u200b代\U0001d400\U000e0001")

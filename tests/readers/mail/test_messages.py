@@ -51,7 +51,8 @@ def test_well_formed_mail_is_read_as_the_standard_library_reads_it(written, poli
     raw = written.as_bytes(policy=policy)
     oracle, ours = email.message_from_bytes(raw, policy=policy), parse_message(raw)
     assert ours.subject == oracle["subject"]
-    assert [(part.type, part.name, part.content()) for part in ours.parts] == [
+    leaves = [part for part in ours.parts if "rfc822" not in part.type]
+    assert [(part.type, part.name, part.content()) for part in leaves] == [
         (leaf.get_content_type(), leaf.get_filename(), leaf.get_payload(decode=True))
         for leaf in oracle.walk()
         if not leaf.is_multipart()
@@ -211,7 +212,7 @@ def test_parameters_are_unquoted_and_joined():
         ),
         (multipart(multipart(b"\none"), b"\ntwo"), "one\ntwo"),
         (multipart(b"A: only a header", b"\ntwo", boundary=b"a:b"), "two"),
-        (multipart(b"\nSubject: inner\n" + HIDDEN, subtype=b"digest"), "the payload"),
+        (multipart(b"\nSubject: inner\n" + HIDDEN, subtype=b"digest"), "inner\nthe payload"),
     ],
 )
 def test_broken_structure_still_gives_the_text(raw, text):
@@ -306,14 +307,3 @@ def test_time_is_linear(unit):
         )
     )
     assert time.process_time() - started < 1
-
-
-def test_a_spamassassin_report_gives_way_to_its_message_unless_it_came_by_mail():
-    original = b"Content-Type: message/rfc822; x-spam-type=original\n\nSubject: offer\n\nbuy"
-    report = b"Received: from localhost by mx.example.test\n\twith SpamAssassin (version 4)\n"
-    report += b"X-Spam-Flag: YES\nSubject: [SPAM] offer\n" + multipart(b"\nIt scored 9.", original)
-    assert (parse_message(report).headers, parse_message(report).text) == (
-        "subject: offer\n",
-        "buy",
-    )
-    assert parse_message(b"Received: from example.net\n" + report).text == "It scored 9.\nbuy"

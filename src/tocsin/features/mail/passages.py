@@ -16,28 +16,24 @@ _MARKUP_CHARACTERS = 4096
 _HEADER_CHARACTERS = 400
 _PARTS = 16
 
-# Any filter may tag a subject, with any word. So every tag goes, a mailing list's too.
-_TAG = (
-    r"(?i)\[[^\]]{0,60}\]+:?|\{[^}]{0,60}\}+:?|[*+#=<]{2,}[^*+#=<>]{1,40}[*+#=>]{2,}:?"
-    r"|^\s*[(<*]?(?:(?:possible|probable|suspected|likely) )?(?:spam|junk|phish(?:ing)?|virus)"
-    r"[^a-z:)>*]{0,12}(?:[:)>*]+|- )"
+_RECEIVER = r"(?i)(?:[ )](?:by|with|for) |;).*"
+# A tag that says nothing but a verdict. Any other could hide words, and goes in training alone.
+_VERDICT = (
+    r"(?i)(?:[\[{(<*]+|^)(?:(?:possible|probable|suspected|likely) )?"
+    r"(?:spam|junk|phish(?:ing)?|virus)[ ?]*(?:\(?[0-9.]{1,5}\)?)?[\]})>*:]+"
 )
-_INLINE_REPORT = r"(?m)^SPAM:.*\n?"
 _ADDRESS = r"[^\s<>,;\"]*@[^\s<>,;\"]*"
 
 
 def passages(messages: pl.DataFrame) -> pl.DataFrame:
     """`row`, `field` (a place in `FIELDS`) and `text`, message by message."""
-    table = (
-        messages.select(column_or_null(messages, *column) for column in mail.SCHEMA.items())
-        .with_row_index("row")
-        .with_columns(pl.col("text").str.replace_all(_INLINE_REPORT, ""))
-    )
+    columns = (column_or_null(messages, *column) for column in mail.SCHEMA.items())
+    table = messages.select(columns).with_row_index("row")
     whole = table.lazy()
     pieces = [
         (whole, fields.OWN, pl.col("recipient").str.replace(r"\.[^.@]*$", "")),
         *links_and_tricks(table),
-        (whole, fields.SUBJECT, pl.col("subject").str.replace_all(_TAG, " ")),
+        (whole, fields.SUBJECT, pl.col("subject").str.replace(_VERDICT, " ")),
         (whole, fields.SENDER, pl.col("sender")),
         (whole, fields.SENDER_FORM, pl.col("sender")),
         (whole, fields.SENDER_NAME, pl.col("sender_name")),
@@ -78,9 +74,9 @@ def _headers(table: pl.DataFrame) -> list[pl.LazyFrame]:
     )
     # Of the relays' notes only the earliest, and of that only who handed the message over. The
     # others tell which mailbox it went to.
-    origin = value.str.strip_prefix("from ").str.replace("(?: by | with | for |;).*", "")
+    origin = value.str.replace_all(r"\s+", " ").str.replace(_RECEIVER, "").str.slice(len("from "))
     origins = (
-        lines.filter(name == "received", value.str.starts_with("from "))
+        lines.filter(name == "received", value.str.contains(r"^(?i)from\s"))
         .filter(row.ne_missing(row.shift(-1)))
         .select("row", origin.str.head(_HEADER_CHARACTERS))
         .lazy()

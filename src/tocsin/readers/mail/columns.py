@@ -89,13 +89,14 @@ def attachment_tables(
 ) -> Iterator[pl.DataFrame]:
     """`table` is that of the messages, with their provenance. Remarks go to `report`."""
     attached = (
-        (row, part)
+        (row, part.name, content)
         for row, message in enumerate(messages)
         for part in message.parts
-        if part.is_attachment
+        if part.is_attachment and (content := part.content())
     )
     while some := list(islice(attached, _BATCH_ATTACHMENTS)):
-        described = describe_attachments([part.content() for _, part in some], fields, report)
-        names = pl.Series("name", [part.name for _, part in some], pl.String)
-        carriers = table.select(_OF_ITS_MESSAGE)[[row for row, _ in some]]
+        rows, named, contents = zip(*some, strict=True)
+        described = describe_attachments(contents, fields, report)
+        names = pl.Series("name", named, pl.String)
+        carriers = table.select(_OF_ITS_MESSAGE)[list(rows)]
         yield carriers.with_columns(*described, names)

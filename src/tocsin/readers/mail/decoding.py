@@ -6,7 +6,7 @@ import re
 from encodings.aliases import aliases
 from itertools import islice
 
-from tocsin.readers.mail.limits import REPAIRS
+from tocsin.readers.mail.limits import FOOTER_BYTES, REPAIRS
 
 # What mail programs take these names to mean, after the WHATWG Encoding Standard.
 _SUPERSETS = {
@@ -37,6 +37,7 @@ _CODECS = {
 _CHARSET = re.compile(rb"""charset=["']?([\w-]{1,40})""", re.IGNORECASE)
 _SEVEN_BIT = ("iso2022", "utf_7", "hz")
 _WIDE = ("utf_16", "utf_32")
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64))
@@ -44,6 +45,15 @@ _BASE64_LINES = re.compile(rb"(?:[A-Za-z0-9+/=]*+[ \t\r]*+(?:\n|\Z))*+")
 _BASE64_RUN = re.compile(rb"[^=]++")
 # binascii would keep the first of these, and drop the rest of the line after the second.
 _ODD_SOFT_BREAK = re.compile(rb"=(?:[ \t]++\r?\n|\r(?!\n))")
+_UUENCODINGS = ("x-uuencode", "uuencode", "x-uue", "uue")
+ENCODINGS = ("base64", "quoted-printable", *_UUENCODINGS)
+_AS_IT_IS = re.compile(r"[78](?:-?bits?)?|binary|none|plain|text|(?:us-)?ascii|utf-?8|iso-8859-\d+")
+# A name, and the lines up to "end".
+UUENCODED = re.compile(
+    rb"^begin [0-7]{3,4} ([^\n]*+)\n((?:(?!end\b|begin )[^\n]*+\n?+)*+)", re.MULTILINE
+)
+_UU_LINE = re.compile(rb"^([!-_])([^\r\n]*+)", re.MULTILINE)
+_UU_TO_BASE64 = bytes(_BASE64[(byte - 32) % 64] for byte in range(256))
 
 _WORD = r"=\?([^?\s]{1,64}+)\?([bBqQ])\?([^?]*+)\?="
 _ENCODED_WORD = re.compile(_WORD)
@@ -57,7 +67,7 @@ def charset_named_in(data: bytes) -> str | None:
 def decode_text(data: bytes, charset: str | None = None) -> str:
     """Declarations are often wrong, and other text is almost never valid UTF-8 by chance."""
     codec = _CODECS.get(charset.replace("-", "").replace("_", "")) if charset else None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and codec != "utf_32":
+    if data.startswith(_UTF16_MARKS) and codec != "utf_32" and not _is_narrow(data[2:]):
         return data.decode("utf_16", "replace")
     if codec and codec.startswith(_WIDE):
         if b"\0" in data:
@@ -74,6 +84,11 @@ def decode_text(data: bytes, charset: str | None = None) -> str:
         return data.decode("utf_8" if _is_mostly_utf8(data) else "cp1252", "replace")
 
 
+def _is_narrow(data: bytes) -> bool:
+    """Words in ASCII, which a false byte-order mark would turn into ideographs."""
+    return data.count(b" ") > 2 * data.count(b"\0") + len(data) // 32
+
+
 def _is_mostly_utf8(data: bytes) -> bool:
     """One bad byte must not garble the rest."""
     valid = data.decode(errors="ignore")
@@ -85,18 +100,52 @@ def decode_transfer(data: bytes, encoding: str | None) -> bytes:
         return _from_base64(data)
     if encoding == "quoted-printable":
         return binascii.a2b_qp(_ODD_SOFT_BREAK.sub(b"=\n", data, REPAIRS))
+    if encoding in _UUENCODINGS:
+        return from_uuencode(found[2]) if (found := UUENCODED.search(data)) else data
     return data
 
 
-def _from_base64(data: bytes) -> bytes:
+def is_decodable(data: bytes, encoding: str) -> bool:
+    """Whether `decode_transfer` knows the encoding, and leaves out no more than a footer."""
+    if encoding == "base64":
+        is_mended = len(data) <= REPAIRS or data.count(b"=") <= REPAIRS
+        return is_mended and len(after_base64(data)) <= FOOTER_BYTES
+    if encoding == "quoted-printable":
+        return len(data) <= REPAIRS or not any(
+            islice(_ODD_SOFT_BREAK.finditer(data), REPAIRS, None)
+        )
+    if encoding in _UUENCODINGS:
+        return data.count(b"\n") <= REPAIRS
+    return bool(_AS_IT_IS.fullmatch(encoding))
+
+
+def from_uuencode(lines: bytes) -> bytes:
+    """Each line starts with its length. Spaces at its end may have been lost on the way."""
+    decoded = bytearray()
+    for line in islice(_UU_LINE.finditer(lines), REPAIRS):
+        size = line[1][0] - 32
+        width = (size + 2) // 3 * 4
+        decoded += binascii.a2b_base64(line[2][:width].ljust(width).translate(_UU_TO_BASE64))[:size]
+    return bytes(decoded)
+
+
+def after_base64(data: bytes) -> bytes:
     """Some senders pad every line. Other text after the padding is a mailing list's footer."""
     padding = data.find(b"=")
-    if padding < 0:
+    lines = _BASE64_LINES.match(data, padding) if padding >= 0 else None
+    return data[lines.end() :] if lines else b""
+
+
+def _from_base64(data: bytes) -> bytes:
+    return from_all_base64(data[: len(data) - len(after_base64(data))])
+
+
+def from_all_base64(data: bytes) -> bytes:
+    """As the mail programs read it that go on after any padding."""
+    if b"=" not in data:
         return _from_base64_run(data)
-    lines = _BASE64_LINES.match(data, padding)
     decoded = bytearray()
-    runs = _BASE64_RUN.finditer(data, 0, lines.end() if lines else padding)
-    for run in islice(runs, REPAIRS):
+    for run in islice(_BASE64_RUN.finditer(data), REPAIRS):
         decoded += _from_base64_run(run[0])
     return bytes(decoded)
 

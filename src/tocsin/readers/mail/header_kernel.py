@@ -26,7 +26,7 @@ _ESCAPE = 0x1B  # Japanese text starts with it
 PICKED_AT = HEADER_BYTES
 STRAYS_AT = PICKED_AT + _PICKED_COUNT * (FIELD_BYTES + int(_LENGTHS.max()) + 2)
 OUTPUT_BYTES = STRAYS_AT + HEADER_BYTES
-SHORTENED, STRUCTURE_CUT = 1, 2
+SHORTENED, STRUCTURE_CUT, STRUCTURE_REPEATED = 1, 2, 4
 
 
 @entry_point
@@ -62,6 +62,8 @@ def unfold(raw: Bytes, at: int, out: Bytes) -> tuple[int, int, int, int, int]:
                 lines = _copy_unfolded(raw, value, end, out, lines, end - value)
             else:
                 flags |= SHORTENED
+        if 0 <= known < _STRUCTURAL_COUNT and seen >> known & 1:
+            flags |= STRUCTURE_REPEATED
         if 0 <= known < _PICKED_COUNT and not seen >> known & 1:
             seen |= 1 << known
             picked = put(out, _copy_name(raw, at, name_end, out, picked), _LF)

@@ -19,11 +19,14 @@ _PARAMETER = re.compile(
     rf'[;\s]([^\s;="*]++)(?:\*([0-9]{{1,4}}))?(\*)?\s*+=\s*+({_QUOTED}|[^;]*+)|{_QUOTED}'
 )
 _ONE_PARAMETER = re.compile(r'[\w/-]++;\s*+(\w++)=("?+)([^\s";\\]++)\2')
+_QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED})|{_COMMENT}")
 _ESCAPE = re.compile(r'\\(["\\])')
 _ADDRESS_TOKEN = re.compile(rf'{_QUOTED}|{_COMMENT}|<[^<>]*+>|[^"(<,;]++|.')
 _BARE_ADDRESS = re.compile(r'(?<![^\s<>,;:"()])[^\s<>,;:"()@]++@[^\s<>,;"()]++')
 _LAST_IN_BRACKETS = re.compile(r"<([^\s<>]++)>$")
 _USUAL_MAILBOX = re.compile(r'(?:"([^"\\]*+)"|([^"<>(),;:@]*+)) *+<([^\s<>:]++)>$')
+_STRUCTURE = re.compile(rb"^content-(type|transfer-encoding): (.*+)", re.MULTILINE)
+_SAME_READING = re.compile(rb'(?i)^(?:[78]bit|binary)$|^text/plain(?:;\s*+charset=[^;]*+)?$|[\s"]')
 
 
 class Header(NamedTuple):
@@ -55,13 +58,22 @@ def read_header(raw: bytes, start: int, overruns: limits.Overruns) -> Header:
     if flags & kernel.STRUCTURE_CUT:
         overruns.add(limits.Unread.FIELD)
     written = out.data
+    lines = bytes(written[:lines_end])
+    if flags & kernel.STRUCTURE_REPEATED and (flags & kernel.SHORTENED or _contradicts(lines)):
+        overruns.add(limits.Unread.AMBIGUOUS)
     picked = _decode_lines(bytes(written[kernel.PICKED_AT : picked_end])).split("\n")
     return Header(
-        bytes(written[:lines_end]),
+        lines,
         dict(zip(picked[::2], picked[1::2], strict=False)),
         bytes(written[kernel.STRAYS_AT : strays_end]),
         body_start,
     )
+
+
+def _contradicts(lines: bytes) -> bool:
+    """Some mail programs go by the first of two fields, and others by the last."""
+    distinct = {(name, _SAME_READING.sub(b"", value)) for name, value in _STRUCTURE.findall(lines)}
+    return len(distinct) > len(dict(distinct))
 
 
 def _decode_lines(block: bytes) -> str:
@@ -90,6 +102,12 @@ def parameters(value: str) -> dict[str, str]:
     for name, numbered in pieces.items():
         plain[name] = _joined([numbered[number] for number in sorted(numbered)])
     return plain
+
+
+def without_comments(value: str) -> str:
+    if "(" not in value:
+        return value
+    return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or " ", value)
 
 
 def _unquoted(text: str) -> str:

@@ -8,6 +8,8 @@ PARTS = 10_000
 ENCODED_DEPTH = 4
 TEXT_READ_BYTES = 4 << 20
 FIELD_BYTES = 8 << 10
+# What may follow the end of base64: a mailing list's footer.
+FOOTER_BYTES = 2 << 10
 # Escaped lines, or faults in an encoding, that are mended in one body.
 REPAIRS = 1 << 20
 
@@ -19,13 +21,15 @@ VALUE_CHARACTERS = 2048
 
 
 class Unread(StrEnum):
-    """Something in the message was not looked at. Ordinary mail never comes near these."""
+    """Something in the message was not looked at. Ordinary mail hardly ever has these."""
 
     SIZE = f"messages over {MESSAGE_BYTES >> 20} MiB"
     PARTS = f"messages of over {PARTS:,} parts"
     DEPTH = f"messages encoded within messages over {ENCODED_DEPTH} deep"
     TEXT = f"messages with over {TEXT_READ_BYTES >> 20} MiB of text"
     FIELD = f"messages with a Content- field over {FIELD_BYTES >> 10} KiB"
+    ENCODING = "messages with a part in an unknown or broken encoding"
+    AMBIGUOUS = "messages with Content- fields that contradict each other"
 
 
 class Shortened(StrEnum):

@@ -13,6 +13,9 @@ _REFRESH_TARGET = re.compile(r"""[\d.\s]*+[;,]\s*+url\s*+=\s*+["']?([^"']*+)""",
 # "&copy=1" in a query is not an entity.
 _ENTITY_IN_ADDRESS = re.compile(r"&(?:#[xX]?+[0-9a-fA-F]++;?|\w++;)")
 _LONG_NUMBER = re.compile(r"&#0*([0-9]{1,8})[0-9]*+")
+_CONDITIONAL = re.compile(
+    r"<!--\[if[^<>]*+>((?:[^<]++|<(?!!\[endif|!--\[if|!-->))*+)", re.IGNORECASE
+)
 
 # A target, and the text that is shown for it.
 Link = tuple[str, str | None]
@@ -25,7 +28,18 @@ class Page(NamedTuple):
 
 
 def read_html(source: str) -> Page:
-    """Text that a style conceals comes last: it then splits no word, and cannot hide any."""
+    """Text that a style conceals comes last: it then splits no word, and cannot hide any.
+
+    So does what is in Outlook's conditional comments, which it shows and other programs do not.
+    """
+    page = _read(source)
+    if "<!--[" not in page.markup:
+        return page
+    hidden = _read(" ".join(_CONDITIONAL.findall(page.markup)))
+    return Page(f"{page.text} {hidden.text}".strip(), page.markup, page.links + hidden.links)
+
+
+def _read(source: str) -> Page:
     data = np.frombuffer(source.encode(), np.uint8)
     rows = np.empty((kernel.ROWS, len(data) + 2), np.uint8)
     lengths = kernel.take_apart(data, rows)

@@ -1,6 +1,5 @@
 """One message, from its bytes to the values of its columns."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from typing import AnyStr, NamedTuple
@@ -12,7 +11,6 @@ from tocsin.readers.mail.mime import HTML, Part, parts_of
 
 # As far as a browser looks for a page's own declaration.
 _META_BYTES = 1024
-_BY_SPAMASSASSIN = re.compile(r"from localhost by \S++\s++with SpamAssassin")
 
 
 class Message(NamedTuple):
@@ -46,8 +44,6 @@ def parse_message(raw: bytes, zone: tzinfo = UTC) -> Message:
         overruns.add(limits.Unread.SIZE)
         raw = raw[: limits.MESSAGE_BYTES]
     header = headers.read_header(raw, 0, overruns)
-    if original := _quarantined(raw, header):
-        raw, header = original, headers.read_header(original, 0, overruns)
     fields = header.fields
     parts = parts_of(raw, header, overruns)
     sender_name, sender = headers.first_mailbox(fields.get("from"))
@@ -64,24 +60,6 @@ def parse_message(raw: bytes, zone: tzinfo = UTC) -> Message:
         parts,
         overruns,
     )
-
-
-def _quarantined(raw: bytes, header: headers.Header) -> bytes | None:
-    """The message within a SpamAssassin report, which is another filter's verdict.
-
-    Anyone can send such a report, but it then has a relay's Received field on top.
-    """
-    received = header.fields.get("received")
-    if (received and not _BY_SPAMASSASSIN.match(received)) or b"x-spam-flag: " not in header.lines:
-        return None
-    boundary = headers.parameters(header.fields.get("content-type", "")).get("boundary")
-    if not boundary:
-        return None
-    for part in raw.split(b"\n--" + boundary.encode(), 3)[1:3]:
-        inner = headers.read_header(part, part.find(b"\n") + 1, set())
-        if "x-spam-type=original" in inner.fields.get("content-type", ""):
-            return part[inner.body_start :]
-    return None
 
 
 def _read_texts(parts: list[Part], overruns: limits.Overruns) -> tuple[str, str, str, list[Link]]:

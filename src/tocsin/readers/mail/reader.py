@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from tocsin.readers.mail import limits
+from tocsin.readers.mail import limits, verdicts
 from tocsin.readers.mail.columns import attachment_tables, message_table
 from tocsin.readers.mail.mailbox import messages_of
 from tocsin.readers.mail.message import Message, parse_message
@@ -36,7 +36,10 @@ def read_mail(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch
     size = 0
     for source in sources:
         for record, raw in enumerate(_messages_in(source)):
-            message = parse_message(raw, zone)
+            original = verdicts.quarantined(raw) if options.for_training else None
+            if original:
+                source.report.remarks["messages taken out of SpamAssassin's reports"] += 1
+            message = parse_message(original or raw, zone)
             waiting.append(Found(source.report, record, message))
             size += len(raw) + _PART_BYTES * len(message.parts)
             if len(waiting) >= _BATCH_MESSAGES or size >= _BATCH_BYTES:
@@ -71,7 +74,7 @@ def batches_of(found: Sequence[Found], options: ReadOptions) -> Iterator[Batch]:
                 each.report.skipped[f"{overrun}, read only in part"] += 1
             else:
                 each.report.remarks[str(overrun)] += 1
-    yield Batch(mail.LAYOUT, table)
+    yield Batch(mail.LAYOUT, verdicts.without_tags(table) if options.for_training else table)
     if options.file_fields is not None:
         for attachments in attachment_tables(messages, table, options.file_fields, found[0].report):
             yield Batch(files.ATTACHED, attachments)

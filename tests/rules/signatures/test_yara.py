@@ -188,6 +188,7 @@ def test_a_file_that_takes_too_long_is_named_and_the_next_is_scanned(tmp_path, m
         list(watchers.notes())[1] == "YARA gave no verdict on 1 file (the time limit was reached)."
     )
     assert list(watchers.failures()) == ["s"]
+    assert next(watchers.notes()) == "Ran 2 of the 2 YARA rules given on 2 files."
 
 
 def test_a_rule_that_matches_everything_does_not_crowd_out_another(tmp_path, monkeypatch):

@@ -72,6 +72,7 @@ class YaraRules:
         try:
             matches = self._placed(_scan(judge, row, path))
         except yara_x.TimeoutError:
+            self._scanned += 1
             self._fail(row["source"], path, "the time limit was reached")
             return self._placed(self._salvaged(row, path))
         except yara_x.ScanError:

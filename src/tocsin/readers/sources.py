@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -32,6 +33,7 @@ STANDARD_INPUT = "-"
 HEAD_BYTES = 1 << 16
 HIDDEN = "a hidden file; name it to have it read"
 _PEEKED_BYTES = 1 << 12
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -76,7 +78,7 @@ class Source:
     def name(self) -> str:
         return self.report.name
 
-    @property
+    @cached_property
     def folder(self) -> str:
         return os.path.split(self.path)[0]
 
@@ -100,6 +102,20 @@ class Source:
         else:  # a pipe cannot be opened twice
             self._pipe = stream
         return stream.head
+
+    def content_if_small(self) -> bytes | None:
+        """All of a small, uncompressed file in a folder, at a fraction of the cost of `open`."""
+        if not self.in_folder or self.stream or self._pipe:
+            return None
+        try:
+            descriptor = os.open(self.path, _READING)
+            try:
+                content = os.read(descriptor, HEAD_BYTES)
+                return None if is_compressed(content) or os.read(descriptor, 1) else content
+            finally:
+                os.close(descriptor)
+        except OSError:  # `open` says what is wrong
+            return None
 
     def open(self) -> BinaryIO:
         """Damage to the compression ends the stream early, and is noted in `report`."""

@@ -1,5 +1,6 @@
 """Rows under named columns, before anything is known of what they mean."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -14,8 +15,11 @@ import polars as pl
 from tocsin.records import limits
 from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.errors import InputError
+from tocsin.records.series import FEW_CELLS
 
 SAMPLE_ROWS = 1000
+
+_UNTIDY = r"^$|^ | $|[^ -~]"
 
 
 class Form(Enum):
@@ -155,11 +159,22 @@ def distinct_names(spellings: Iterable[str]) -> list[str]:
 
 def trim(rows: pl.DataFrame) -> pl.DataFrame:
     """Takes the padding off text, composes its accents, and makes empty text null."""
-    text = pl.col(pl.String).unique() if rows.height > 1 else pl.col(pl.String)
-    untidy = rows.select(text.str.contains(r"^$|^ | $|[^ -~]").any())
-    text = pl.col([column.name for column in untidy if column.item()])
-    tidy = text.str.strip_chars(" \t\n\0\xa0").str.normalize("NFC")
+    if not (names := _untidy(rows)):
+        return rows
+    tidy = pl.col(names).str.strip_chars(" \t\n\0\xa0").str.normalize("NFC")
     return rows.with_columns(pl.when(tidy != "").then(tidy))
+
+
+def _untidy(rows: pl.DataFrame) -> list[str]:
+    if rows.height > FEW_CELLS:
+        found = rows.select(pl.col(pl.String).unique().str.contains(_UNTIDY).any())
+        return [column.name for column in found if column.item()]
+    texts = (column for column in rows.get_columns() if column.dtype == pl.String)
+    return [
+        column.name
+        for column in texts
+        if any(text is not None and re.search(_UNTIDY, text) for text in column.to_list())
+    ]
 
 
 def positions(start: int, count: int) -> pl.Series:

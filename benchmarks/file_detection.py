@@ -96,9 +96,13 @@ def with_families_left_out(folder: Path, method: str, seed: int) -> Measured:
     said = verdicts([path for path in train if path.parent.name not in out], test, method, seed)
     is_new = np.isin(labels_of(test), out)
     is_flagged = said.get_column("unknown", default=pl.Series([np.nan] * len(test))).to_numpy()
+    is_right = said["label"].to_numpy() == labels_of(test)
     yield {
         "auroc": roc_auc_score(is_new, -said["score"].to_numpy()),
         "known called unknown": is_flagged[~is_new].mean(),
+        "rightly named called unknown": is_flagged[is_right].mean(),
+        "names right": is_right.mean(),
+        "names right unless unknown": is_right[is_flagged != 1].mean(),
         "left out called unknown": is_flagged[is_new].mean(),
     }
 

@@ -60,7 +60,12 @@ def test_a_threshold_from_few_benign_scores_stays_below_the_threats(benign, thre
 
 @pytest.mark.parametrize(
     ("strangers", "expected"),
-    [(range(2000, 2100), 989), (range(800, 1000), 849), (range(999), 989), ([], 949)],
+    [(range(2000, 2100), 950), (range(840, 941), 850), (range(999), 800), ([], 900)],
 )
-def test_known_records_are_called_unknown_only_where_that_finds_strangers(strangers, expected):
-    assert threshold_for_unknown(np.arange(999.0), np.array(strangers, float)) == expected
+def test_right_names_are_given_up_only_as_far_as_strangers_need(strangers, expected):
+    known = np.append(np.arange(1001.0), [5000] * 500)
+    assert threshold_for_unknown(known, known < 5000, np.array(strangers, float)) == expected
+
+
+def test_few_known_records_put_unknown_no_further_than_they_lie():
+    assert threshold_for_unknown(np.array([1.0, 2, 9]), np.zeros(3, bool), np.zeros(0)) == 9

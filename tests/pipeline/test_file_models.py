@@ -11,10 +11,12 @@ from PIL import Image
 
 import tocsin
 from tests.pipeline.specimens import specimen, stretch, write_families, write_files
+from tocsin.alerts.file_ranges import telling_ranges
 from tocsin.alerts.files import explain_files
 from tocsin.learning.files import fit
 from tocsin.learning.fit import rebuild
 from tocsin.records.errors import InputError, TooLittleDataError
+from tocsin.records.evidence import Severity
 from tocsin.records.reading import ReadOptions
 
 FILES, PLOTS = ReadOptions(kind="files"), ReadOptions(kind="byteplots")
@@ -64,6 +66,55 @@ def test_a_file_of_no_family_is_unknown_and_least_sure(families, new):
     novel, others = (said.filter((pl.col("family") == "novel") == it) for it in (True, False))
     assert novel["unknown"].all()
     assert novel["score"].max() < others["score"].min()
+
+
+@pytest.mark.parametrize("benign", [(), ("script",)])
+def test_files_of_another_sort_are_unknown_even_among_loose_families(tmp_path, benign):
+    random = np.random.default_rng(0)
+    for family in ("packed", "script", "tabular"):
+        kinds = random.choice(["noise", "text", "sparse", "ramp"], (10, 4))
+        bodies = (b"".join(stretch(k, random.integers(9000), random) for k in own) for own in kinds)
+        write_files(tmp_path / "known" / family, (specimen(family, 0)[:999] + b for b in bodies))
+    model = train(tmp_path / "known", benign=benign, ignore=["statistics", "structure"])
+    odd = [bytes(50_000), b"\xff" * 9000, random.bytes(300_000), Path(__file__).read_bytes()]
+    assert scores(write_files(tmp_path / "odd", odd), model)["unknown"].to_list() == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("line", "action", "severity", "chance"),
+    [
+        ((1, 0), "looks like script", Severity.MEDIUM, "73%"),
+        ((-1, 0), "may be script", Severity.LOW, "27%"),
+    ],
+)
+def test_a_weak_guess_is_worded_as_one(families, known, line, action, severity, chance):
+    (calibration,) = families.manifest.calibrations
+    assert calibration.among_strangers[0] < 0 < calibration.among_strangers[1]
+    model = families.amended(
+        calibrations=(calibration.model_copy(update={"among_strangers": line}),)
+    )
+    (finding,) = tocsin.scan(known / "script/003.bin", model).cases[0].timeline
+    assert (finding.action, finding.severity) == (action, severity)
+    assert f"the chance that it is script is {chance}, allowing for new families" in finding.reasons
+
+
+def test_an_unknown_file_is_given_no_chance_and_no_family_s_traits(families, new):
+    (finding,) = tocsin.scan(new / "novel/000.bin", families).cases[0].timeline
+    assert (finding.threat, finding.severity) == (None, Severity.LOW)
+    (reason,) = finding.reasons
+    assert reason.startswith("it is too unlike the known files to be named")
+
+
+def test_a_file_is_explained_the_same_among_others(families, new):
+    rows = tocsin.read(new, reading=FILES)[::4]
+    alone = [explain_files(families, row, with_ranges=True)[0] for row in rows.iter_slices(1)]
+    assert explain_files(families, rows, with_ranges=True) == alone
+
+
+def test_ranges_are_the_strongest_third_of_a_file_that_matters_throughout():
+    effects = np.array([1, 1.2, 1.2, *[1] * 10, 1.1, 1.1, 1.1], np.float32)
+    ranges = telling_ranges(effects, size=4096, width=64)
+    assert [found[:3] for found in ranges] == [(0xD00, 0x1000, 3.3), (0x100, 0x300, 2.4)]
 
 
 def test_scores_do_not_depend_on_the_batch_and_match_pytorch(families, new):

@@ -1,6 +1,5 @@
 """The stretches of a file that its score rests on, found by scoring it without each."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -12,31 +11,36 @@ from tocsin.features.streams import Arrays
 from tocsin.records import files
 from tocsin.records.evidence import ByteRange
 
-# How far each of some changed copies of an encoded file falls short of its score.
-Effects = Callable[[Arrays], NDArray[np.float32]]
-
 BANDS = 16
-_MOST_RANGES = 3
+_MOST_RANGES, _MOST_OF_FILE = 3, 1 / 3
 # A band tells if it has this share of the greatest effect, and at least so much.
 _LEAST_SHARE, LEAST_EFFECT = 0.3, 0.02
 
 
-def telling_ranges(
-    arrays: Arrays, effects_of: Effects, *, size: int, width: int | None = None
-) -> tuple[ByteRange, ...]:
-    """Ranges of one encoded file, with how far its score falls without each, the furthest first.
+def without_bands(arrays: Arrays) -> Arrays:
+    """`BANDS` copies of each encoded file, each with another band of its picture put aside.
 
-    A band of the picture is put aside by covering it with rows from all over the rest. The
-    file's measures stay as they are.
+    The band is covered with rows from all over the rest. The file's measures stay as they are.
     """
     name = files.PLOT if files.PLOT in arrays else files.HEAD
-    picture = arrays[name][0]
-    covered = {name: picture[_coverings(len(picture))]}
+    side = arrays[name].shape[1]
+    covered = {name: arrays[name][:, _coverings(side)].reshape(-1, side, side)}
     if SUMMARY in arrays:
         covered[SUMMARY] = arrays[SUMMARY].repeat(BANDS, 0)
         covered[SUMMARY][:, : summaries.WIDTH] = summaries.summarise(covered[name])
-    effects = effects_of(covered)
-    if name == files.PLOT and width:
+    return covered
+
+
+def telling_ranges(
+    effects: NDArray[np.float32], *, size: int, width: int | None
+) -> tuple[ByteRange, ...]:
+    """The strongest parts of a file first, up to a third of it.
+
+    Args:
+        effects: [`BANDS`], how far its score falls without each band.
+        width: Of its plot, or None if the bands are of its first bytes.
+    """
+    if width:
         # Rows of the file are shared out evenly, and the bytes after the last full one undrawn.
         rows = np.arange(BANDS + 1) * max(size // width, 1) / BANDS
         starts, ends = np.floor(rows[:-1]) * width, np.ceil(rows[1:]) * width
@@ -44,6 +48,9 @@ def telling_ranges(
         starts = np.arange(BANDS) * (files.HEAD_BYTES // BANDS)
         ends = starts + files.HEAD_BYTES // BANDS
     is_telling = (effects >= max(_LEAST_SHARE * effects.max(), LEAST_EFFECT)) & (starts < size)
+    strongest = np.flatnonzero(is_telling)[np.argsort(-effects[is_telling], kind="stable")]
+    told = (np.minimum(ends, size) - starts)[strongest].cumsum()
+    is_telling[strongest[1:][told[1:] > _MOST_OF_FILE * size]] = False
     runs = np.flatnonzero(np.diff(is_telling, prepend=False, append=False)).reshape(-1, 2)
     totals = [(round(float(effects[first:end].sum()), 2), first, end) for first, end in runs]
     return tuple(

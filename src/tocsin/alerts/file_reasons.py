@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.alerts.file_ranges import LEAST_EFFECT, Effects
+from tocsin.alerts.file_ranges import LEAST_EFFECT
 from tocsin.features.files import summaries
 from tocsin.features.files.contrasts import HIGH, LOW, MEDIAN, OWN, UNKNOWN
 from tocsin.features.files.encoder import SUMMARY, FileEncoder
@@ -14,6 +15,9 @@ from tocsin.features.streams import Arrays
 from tocsin.model.manifest import Manifest
 from tocsin.records import wording
 from tocsin.records.file_measures import Measure, Unit
+
+# How far changed copies of the files in these rows fall short of those files' scores.
+Effects = Callable[[Arrays, NDArray[np.int64]], NDArray[np.float32]]
 
 _MOST_REASONS = 3
 # The least difference worth telling, in log(1 + x). Counts and sizes must about double.
@@ -44,33 +48,36 @@ class Contrasts:
         self._of_names = [group for group, count in wordings.items() if count > 1]
         self._steps = np.array([self._step(measure) for measure in self._measures])
 
-    def reasons(self, file: Arrays, threat: int, effects: Effects | None) -> tuple[str, ...]:
-        """Sentences on one encoded file, with one for each group of measures at most.
+    def reasons(self, summary: NDArray[np.float32], threat: int) -> tuple[str, ...]:
+        """Sentences on one file, with one for each group of measures at most."""
+        return tuple(self._outstanding(summary, threat).values())[:_MOST_REASONS]
 
-        Given `effects`, only groups that the verdict rests on are told, the weightiest first.
-        """
-        if not self._measures:
-            return ()
-        told = self._outstanding(file[SUMMARY][0, summaries.WIDTH :], self._table[threat])
-        if effects is None:
-            return tuple(told.values())[:_MOST_REASONS]
-        like = f"like those of known {self._classes[threat]} files" if self._classes else "unusual"
-        named = (
-            group for group in self._of_names if (file[SUMMARY][0, self._views[group]] > 0).any()
-        )
-        told |= {group: f"its {group} are {like}" for group in named}
-        if not told:
-            return ()
-        masked = {name: array.repeat(len(told), 0) for name, array in file.items()}
-        for summary, group in zip(masked[SUMMARY], told, strict=True):
+    def weighed_reasons(
+        self, arrays: Arrays, threats: NDArray[np.int64], effects: Effects
+    ) -> list[tuple[str, ...]]:
+        """For each file, those on the groups that its verdict rests on, the weightiest first."""
+        trials = []
+        for row, threat in enumerate(threats):
+            like = f"like those of known {self._classes[threat]} files" if self._classes else None
+            told = self._outstanding(arrays[SUMMARY][row], threat)
+            told |= {group: f"its {group} are {like or 'unusual'}" for group in self._of_names}
+            trials += [(row, group, text) for group, text in told.items()]
+        reasons: list[tuple[str, ...]] = [()] * len(threats)
+        if not trials:
+            return reasons
+        rows, groups, texts = zip(*trials, strict=True)
+        masked = {name: array[list(rows)] for name, array in arrays.items()}
+        for summary, group in zip(masked[SUMMARY], groups, strict=True):
             summary[self._views[group]] = np.nan
-        weighed = sorted(zip(effects(masked), told.values(), strict=True), reverse=True)
-        return tuple(text for effect, text in weighed[:_MOST_REASONS] if effect >= LEAST_EFFECT)
+        weighed = zip(effects(masked, np.array(rows)), texts, rows, strict=True)
+        for effect, text, row in sorted(weighed, reverse=True):
+            if effect >= LEAST_EFFECT and len(reasons[row]) < _MOST_REASONS:
+                reasons[row] += (text,)
+        return reasons
 
-    def _outstanding(
-        self, values: NDArray[np.float32], contrast: NDArray[np.float32]
-    ) -> dict[str, str]:
+    def _outstanding(self, summary: NDArray[np.float32], threat: int) -> dict[str, str]:
         """Each group's measure that lies furthest outside other files' range, towards the class."""
+        values, contrast = summary[summaries.WIDTH :], self._table[threat]
         steps = abs(values - np.clip(values, contrast[LOW], contrast[HIGH])) / self._steps
         is_telling = (steps >= 1) & (contrast[MEDIAN] != UNKNOWN)
         if self._classes:

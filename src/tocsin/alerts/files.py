@@ -8,17 +8,22 @@ import polars as pl
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from tocsin.alerts.file_ranges import telling_ranges
-from tocsin.alerts.file_reasons import Contrasts
-from tocsin.features.files.encoder import FileEncoder
+from tocsin.alerts.file_ranges import BANDS, telling_ranges, without_bands
+from tocsin.alerts.file_reasons import Contrasts, Effects
+from tocsin.features.files.encoder import SUMMARY, FileEncoder
+from tocsin.features.files.summaries import Floats
 from tocsin.features.streams import Arrays
 from tocsin.model.model import Model
 from tocsin.model.scorer import NEAREST_OUTPUTS
 from tocsin.records.evidence import ByteRange, Neighbour
+from tocsin.records.files import PLOT, WIDTH
+
+Indices = NDArray[np.int64]
 
 # The label of known files where a model has no classes.
 USUAL = "usual"
 _ROWS_AT_ONCE = 1024
+_OUTPUTS = ("score", "logits", "anomaly", *NEAREST_OUTPUTS)
 
 
 class FileEvidence(NamedTuple):
@@ -40,37 +45,54 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
     stored = safetensors.numpy.load(model.weights)
     digests, classes = stored["exemplars.sha256"], stored["exemplars.classes"]
     contrasts = Contrasts(manifest, encoder, stored["usual"])
-    labels = manifest.classes or (USUAL,)
-    evidence = []
-    for part in rows.iter_slices(_ROWS_AT_ONCE):
-        arrays = encoder.encode(part)
-        scores, logits, *neighbours = model.fetch(arrays, ("score", "logits", *NEAREST_OUTPUTS))
+    labels, calibration = manifest.classes or (USUAL,), manifest.calibrations[0]
+    evidence: list[FileEvidence] = []
+    for part in rows.iter_slices(_ROWS_AT_ONCE // BANDS if with_ranges else _ROWS_AT_ONCE):
+        arrays, count = encoder.encode(part), len(part)
+        scores, logits, anomalies, *neighbours = model.fetch(arrays, _OUTPUTS)
         threats = model.likeliest_threats(logits.mean(1))
-        for row, about in enumerate(part.select("size", "^width$").iter_rows(named=True)):
-            own = {name: array[row : row + 1] for name, array in arrays.items()}
-            nearest = tuple(
+        effects = partial(_effects, model, _standing(model, scores, logits, threats), threats)
+        reasons: list[tuple[str, ...]] = [()] * count
+        if encoder.measured and with_ranges:
+            reasons = contrasts.weighed_reasons(arrays, threats, effects)
+        elif encoder.measured:
+            reasons = list(map(contrasts.reasons, arrays[SUMMARY], threats))
+        if calibration.threshold is None:  # they argue for a family, which an unknown file lacks
+            for row in np.flatnonzero(anomalies > calibration.unknown_threshold):
+                reasons[row] = ()
+        ranges = _ranges(part, arrays, effects) if with_ranges else [()] * count
+        nearest = (
+            tuple(
                 Neighbour(digests[n].tobytes().hex(), labels[classes[n]], round(float(likeness), 3))
-                for likeness, n in zip(*(output[row] for output in neighbours), strict=True)
+                for likeness, n in zip(*own, strict=True)
             )
-            (whole,) = _standing(model, scores[row, None], logits[row, None], threats[row])
-            effects = partial(_effects, model, whole, threats[row])
-            reasons = contrasts.reasons(own, threats[row], effects if with_ranges else None)
-            ranges = telling_ranges(own, effects, **about) if with_ranges else ()
-            evidence.append(FileEvidence(reasons, ranges, nearest))
+            for own in zip(*neighbours, strict=True)
+        )
+        evidence += map(FileEvidence, reasons, ranges, nearest)
     return evidence
 
 
-def _effects(model: Model, whole: float, threat: int, changed: Arrays) -> NDArray[np.float32]:
-    """How far each change to a file lowers its standing from the `whole` file's."""
+def _ranges(rows: pl.DataFrame, arrays: Arrays, effects: Effects) -> list[tuple[ByteRange, ...]]:
+    falls = effects(without_bands(arrays), np.arange(len(rows)).repeat(BANDS)).reshape(-1, BANDS)
+    widths = rows[WIDTH] if PLOT in arrays else [None] * len(rows)
+    return [
+        telling_ranges(own, size=size, width=width)
+        for own, size, width in zip(falls, rows["size"], widths, strict=True)
+    ]
+
+
+def _effects(
+    model: Model, wholes: Floats, threats: Indices, changed: Arrays, rows: Indices
+) -> Floats:
+    """How far each change lowers the standing of the file in that row from the whole file's."""
     scores, logits = model.fetch(changed, ("score", "logits"))
-    return whole - _standing(model, scores, logits, threat)
+    return wholes[rows] - _standing(model, scores, logits, threats[rows])
 
 
-def _standing(
-    model: Model, scores: NDArray[np.float32], logits: NDArray[np.float32], threat: int
-) -> NDArray[np.float32]:
-    """The scores, or where all classes are threats the log-odds of this one."""
+def _standing(model: Model, scores: Floats, logits: Floats, threats: Indices) -> Floats:
+    """The scores, or where all classes are threats the log-odds of each row's."""
     if any(model.manifest.benign) or not model.manifest.classes:
         return scores
     mean = logits.mean(1)
-    return np.asarray(mean[:, threat] - np.logaddexp.reduce(np.delete(mean, threat, 1), axis=1))
+    is_own = np.arange(mean.shape[1]) == threats[:, None]
+    return np.asarray(mean[is_own] - np.logaddexp.reduce(np.where(is_own, -np.inf, mean), axis=1))

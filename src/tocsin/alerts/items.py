@@ -12,6 +12,7 @@ import polars.selectors as cs
 
 from tocsin.alerts.cases import Case
 from tocsin.features.mail.encoder import MailEncoder
+from tocsin.model.manifest import Calibration
 from tocsin.model.model import Model, Scored
 from tocsin.records import files, limits, mail, wording
 from tocsin.records.batch import TIME, column_or_null
@@ -33,6 +34,7 @@ _QUIET_GAP = timedelta(hours=2)
 _ABOUT = {**mail.IDENTITY, **files.IDENTITY, mail.UNREAD: pl.String()}
 _ABOUT |= {name: files.FIELDS[name] for name in (files.PLOT, files.WIDTH)}
 _ROW, _SUBJECT_SHOWN = " row", 80
+_EVEN = 0.5
 
 
 class ItemLedger:
@@ -157,8 +159,8 @@ class ItemLedger:
         return rows.sort("score", descending=True, maintain_order=True).head(limits.ALERT_CELLS)
 
     def _finding(self, group: dict[str, Any]) -> Finding:
-        manifest = self.model.manifest
-        threshold = manifest.calibrations[0].threshold
+        calibration = self.model.manifest.calibrations[0]
+        threshold = calibration.threshold
         # Where there is no benign class, only the family says that a file is a threat at all.
         is_nameless = group["unknown"] and not self._is_of_mail
         threat = None if is_nameless and threshold is None else group["threat"]
@@ -171,11 +173,12 @@ class ItemLedger:
         if group["sha256"]:
             about = (group[name] for name in ("sha256", "size", "name", files.PLOT, files.WIDTH))
             exhibit = Exhibit(*about)
-        is_grave = threat is not None and not is_nuisance_name(threat)
+        is_guess = threshold is None and _chance(group["score"], calibration) < _EVEN
+        is_grave = threat is not None and not is_nuisance_name(threat) and not is_guess
         return Finding(
             behaviour=LEARNED_THREAT if threat else ANOMALY,
             actor=actor,
-            action=self._action(group, is_nameless),
+            action=self._action(group, is_nameless, is_guess),
             targets=tuple(targets[:TARGETS_KEPT]),
             start=group["start"],
             end=group["end"],
@@ -184,7 +187,7 @@ class ItemLedger:
             strength=math.log10(1 + max(group["score"] - (threshold or 0), 0)),
             succeeded=None,
             reasons=(
-                _standing(group["score"], threshold, group["threat"]),
+                _standing(group["score"], calibration, group["threat"], is_nameless),
                 *([f"not read whole: {group[mail.UNREAD]}"] if group[mail.UNREAD] else ()),
             ),
             pointers=pointers,
@@ -192,35 +195,42 @@ class ItemLedger:
             exhibit=exhibit,
         )
 
-    def _action(self, group: dict[str, Any], is_nameless: bool) -> str:
+    def _action(self, group: dict[str, Any], is_nameless: bool, is_guess: bool) -> str:
         manifest = self.model.manifest
         if self._is_of_mail:
             return _sending(group["records"], group["subject"], group["threat"])
         if not manifest.classes:
             verdict = "is unlike the usual files"
         elif not is_nameless:
-            verdict = f"looks like {group['threat']}"
+            verdict = f"{'may be' if is_guess else 'looks like'} {group['threat']}"
         elif any(manifest.benign):
             verdict = f"is unknown, but nearer to {group['threat']} than to anything benign"
         else:
             verdict = "is unknown: it is like no family that the model learned"
         if group["is_mailed"]:
-            return f"sent {group['name'] or 'an attachment'}, which {verdict}"
+            return f"sent {wording.attachment(group['name'])}, which {verdict}"
         return verdict
 
 
 def _sending(count: int, subject: str | None, threat: str | None) -> str:
-    from tocsin.alerts.mail import defang
-
-    quoted = f'"{defang(wording.shortened(subject, _SUBJECT_SHOWN))}"' if subject else None
+    quoted = f'"{wording.defang(wording.shortened(subject, _SUBJECT_SHOWN))}"' if subject else None
     verdict = f"look{'s' * (count == 1)} like {threat}" if threat else "could not be read whole"
     if count > 1:
         return f"sent {count:,} messages that {verdict}" + (f", such as {quoted}" if quoted else "")
     return f"sent {quoted or 'a message without a subject'}, which {verdict}"
 
 
-def _standing(score: float, threshold: float | None, threat: str) -> str:
-    if threshold is None:
-        chance = wording.share(min(0.99, 1 / (1 + math.exp(-max(score, -30)))))
-        return f"the likeliest class, {threat}, is right with a chance of {chance}"
-    return f"it scores {score:.1f}; the threshold is {threshold:.1f}"
+def _standing(score: float, calibration: Calibration, threat: str, is_nameless: bool) -> str:
+    if calibration.threshold is not None:
+        return f"it scores {score:.1f}; the threshold is {calibration.threshold:.1f}"
+    if is_nameless:
+        return f"it is too unlike the known files to be named; the nearest family is {threat}"
+    given = "allowing for new families" if calibration.among_strangers else "if its class is known"
+    chance = wording.share(_chance(score, calibration))
+    return f"the chance that it is {threat} is {chance}, {given}"
+
+
+def _chance(score: float, calibration: Calibration) -> float:
+    """That the likeliest class is right, where none is benign."""
+    intercept, slope = calibration.among_strangers or (0, 1)
+    return min(0.99, 1 / (1 + math.exp(-max(intercept + slope * score, -30))))

@@ -33,11 +33,14 @@ class Calibration(_Stored):
     Attributes:
         threshold: A higher score is an alert. None where every class is a threat.
         unknown_threshold: A higher anomaly score is unlike anything in training.
+        among_strangers: Where no class is benign, the intercept and the slope that turn a score
+            into the log-odds of a right label if half of all records are of new classes.
     """
 
     without: tuple[str, ...]
     threshold: float | None
     unknown_threshold: float
+    among_strangers: tuple[float, float] | None = None
 
 
 class Separation(_Stored):

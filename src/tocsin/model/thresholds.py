@@ -17,10 +17,9 @@ _WEAKEST = 0.02
 _LEEWAY = 10
 # By this factor a net overstates its odds on mail that is later than what it learned from.
 _OVERCONFIDENCE = 20
-# Shares of records of known classes that may be called unknown, and what each point of that
-# costs, against a point of the others that are not.
-_UNKNOWN_RATE, _UNKNOWN_RATES = 0.05, (0.01, 0.02, 0.05, 0.1, 0.15)
-_KNOWN_COST = 2
+# The share of records of new classes that should be unknown, and the least and the most of the
+# rightly named ones that are given up for it, or are where no class could be left out.
+_STRANGERS_FOUND, _NAMES_LOST, _NAMES_LOST_UNTRIED = 0.9, (0.05, 0.2), 0.1
 
 
 def is_extrapolated(records: int, rate: float) -> bool:
@@ -88,13 +87,23 @@ def threshold_on_odds(benign: NDArray[np.floating], rate: float) -> float:
     return float(np.max(passing, initial=math.log(_OVERCONFIDENCE / rate)))
 
 
-def threshold_for_unknown(known: NDArray[np.floating], strangers: NDArray[np.floating]) -> float:
-    """The anomaly that best parts new records of known classes from those of other classes."""
+def threshold_for_unknown(
+    known: NDArray[np.floating], is_right: NDArray[np.bool_], strangers: NDArray[np.floating]
+) -> float:
+    """The anomaly that parts new records of known classes from those of other classes.
+
+    A record that would get a wrong name loses nothing by being unknown, so it does not count.
+    No tail is carried on from few records: it might end beyond every stranger.
+    """
+    named = known[is_right] if is_right.any() else known
+
+    def losing(share: float) -> float:
+        return float(np.quantile(named, 1 - share, method="higher"))
+
     if not len(strangers):
-        return benign_threshold(known, _UNKNOWN_RATE)
-    limits = {rate: benign_threshold(known, rate) for rate in _UNKNOWN_RATES}
-    gains = {rate: np.mean(strangers > at) - _KNOWN_COST * rate for rate, at in limits.items()}
-    return limits[max(gains, key=lambda rate: gains[rate])]
+        return losing(_NAMES_LOST_UNTRIED)
+    highest, lowest = map(losing, _NAMES_LOST)
+    return float(np.clip(np.quantile(strangers, 1 - _STRANGERS_FOUND), lowest, highest))
 
 
 def _count_suspects(falling: NDArray[np.float64]) -> int:

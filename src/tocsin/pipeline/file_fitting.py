@@ -56,7 +56,7 @@ def fit_file_model(
     )
     rate, held_out = options.false_alarm_rate, len(held.rows)
     threshold = trial = None
-    unknown_threshold = threshold_for_unknown(held.anomalies, held.strangers)
+    unknown_threshold = threshold_for_unknown(held.anomalies, held.is_right, held.strangers)
     if not classes:
         # This score is bounded, so a tail that is carried on may end where no file can reach.
         rate = max(rate, 1 / (held_out + 1))
@@ -77,7 +77,12 @@ def fit_file_model(
         held_out=held_out,
         trial=trial,
     )
-    calibration = Calibration(without=(), threshold=threshold, unknown_threshold=unknown_threshold)
+    calibration = Calibration(
+        without=(),
+        threshold=threshold,
+        unknown_threshold=unknown_threshold,
+        among_strangers=held.among_strangers,
+    )
     manifest = described(sample, options, training, classes, encoder, fitted, table)
     manifest = manifest.model_copy(
         update={"calibrations": (calibration,), "false_alarm_rate": rate}

@@ -24,6 +24,24 @@ def test_folds_keep_groups_whole_and_leave_every_class_something(seed):
     assert np.bincount(classes, folds.weights)[:3] == pytest.approx(np.sqrt([1, 2, 17]), rel=0.07)
 
 
+def test_values_beyond_all_those_seen_are_remote_and_absent_ones_are_not():
+    views = Views([2, 2])
+    exemplars.lay_out(views, torch.linspace(0, 1, 20)[:, None].repeat(1, 4))
+    nan = torch.nan
+    values = torch.tensor([[0, 1, 0, 1], [0, 1, nan, nan], [0, 1, 0, 1.1], [-9, 9, nan, nan]])
+    remoteness = views.remoteness(values, views(values))
+    assert remoteness.tolist() == pytest.approx([0, 0, 0.05 * (80 / 8 - 1.5), 1], abs=0.005)
+
+
+def test_strangers_that_cannot_be_told_apart_halve_the_chance():
+    anomalies, is_right = torch.full((500,), 0.7), torch.arange(500) < 400
+    scoring = weighing.sureness(anomalies, is_right)
+    intercept, slope = weighing.among_strangers(scoring, anomalies, is_right, anomalies)
+    score = scoring[0] + scoring[1] * 0.7
+    assert score.sigmoid() == pytest.approx(0.8, abs=0.01)
+    assert (intercept + slope * score).sigmoid() == pytest.approx(0.4, abs=0.01)
+
+
 def fitted(values, classes):
     views = Views([20, 3])
     exemplars.lay_out(views, values)

@@ -18,6 +18,8 @@ _FILES_PER_AXIS = 3
 _WHITENING = 0.2
 # Added to each view's variance, or the least change in a constant view would seem vast.
 _LEAST_VARIANCE = 0.02
+# A value is wholly beyond a range once it is outside by this share of its length.
+_RAMP, _LEAST_RAMP = 0.2, 1e-3
 _RIDGE, _JITTER = 0.03, 1e-6
 
 
@@ -25,6 +27,7 @@ _RIDGE, _JITTER = 0.03, 1e-6
 def lay_out(views: Views, values: Tensor) -> None:
     """Fits the views to [files, inputs], of which the first files matter most."""
     values, start = values[:_MOST_FOR_VIEWS], 0
+    views.seen.fill_(len(values))
     spans = []
     for width in views.widths:
         span, start = slice(start, start + width), start + width
@@ -32,6 +35,10 @@ def lay_out(views: Views, values: Tensor) -> None:
         spans.append((span, is_there))
         if is_there.any():
             views.middles[:, span], views.slopes[:, span] = _stretches(values[is_there, span])
+            low, high = values[is_there, span].aminmax(dim=0)
+            ramp = _RAMP * (high - low) + _LEAST_RAMP
+            views.centres[span], views.ramp_slopes[span] = (low + high) / 2, 1 / ramp
+            views.ramp_starts[span] = (high - low) / 2 / ramp
     ranks = torch.cat([views.ranks(part) for part in torch.split(values, _ROWS_AT_ONCE)])
     for view, (span, is_there) in enumerate(spans):
         if is_there.any():

@@ -53,13 +53,17 @@ class HeldOut(NamedTuple):
     """One file of each group that some part of the net did not learn from, as that part saw it.
 
     Attributes:
+        is_right: It was given its own class.
         strangers: The anomalies of files whose whole class was left out, where that was tried.
+        among_strangers: With those, what `Calibration` calls so.
     """
 
     rows: NDArray[np.int64]
     scores: NDArray[np.float32]
     anomalies: NDArray[np.float32]
+    is_right: NDArray[np.bool_]
     strangers: NDArray[np.float32]
+    among_strangers: tuple[float, float] | None
 
 
 def fit_files(
@@ -179,44 +183,49 @@ class _Fitting:
         tested = {fold: rows for fold, rows in tested.items() if len(rows)}
         rows = torch.cat([torch.zeros(0).long(), *tested.values()])
         parts = [self._without(fold, own) for fold, own in tested.items()]
-        opinions = Opinions(*map(torch.cat, zip(*parts, strict=True)))
+        *said, remoteness = map(torch.cat, zip(*parts, strict=True))
+        opinions = Opinions(*said)
         classes = self.classes[rows]
         if net.is_fused and net.classifiers:
             weights = classes.bincount()[classes].float().rsqrt()
             net.blend.copy_(weighing.blend(opinions, classes, weights))
         is_right = net.weigh(opinions)[0][:, 0].argmax(1) == classes
         net.sureness.copy_(weighing.sureness(opinions.anomaly, is_right))
-        found = (rows, net.weigh(opinions)[1], opinions.anomaly, self._strangers(is_first))
-        return HeldOut(*(tensor.numpy() for tensor in found))
+        (strangers, their_remoteness), line = self._strangers(is_first), None
+        if len(strangers) and not any(net.shape.benign):
+            line = weighing.among_strangers(net.sureness, opinions.anomaly, is_right, strangers)
+        anomalies = opinions.anomaly + remoteness * bool(net.shape.benign)
+        found = (rows, net.weigh(opinions)[1], anomalies, is_right, strangers + their_remoteness)
+        return HeldOut._make([*(tensor.numpy() for tensor in found), line])
 
     def _strangers(self, is_first: Tensor) -> Tensor:
-        """A published net cannot tell, as it is its own view and has seen every class."""
-        net, anomalies = self.net, [torch.zeros(0)]
+        """[2, files]: their anomalies and remoteness. A published net has seen every class."""
+        net, said = self.net, [torch.zeros(2, 0)]
         if net.is_fused and len(net.shape.benign) > 2:
             turns = self.classes % _STRANGER_TURNS
             for turn in range(min(_STRANGER_TURNS, len(net.shape.benign))):
                 others = self._order[turns[self._order] != turn]
                 rows = (is_first & (turns == turn)).nonzero()[:, 0]
-                anomalies.append(self._consulted(net.views, others, rows)[1])
-        return torch.cat(anomalies)
+                said.append(torch.stack(self._consulted(others, rows)[1:]))
+        return torch.cat(said, 1)
 
-    def _without(self, fold: int, rows: Tensor) -> Opinions:
+    def _without(self, fold: int, rows: Tensor) -> list[Tensor]:
         """What is made of these rows by views, exemplars and a member that lack their fold."""
         others = self._order[self._fold[self._order] != fold]
+        logits = self._logits[rows, fold % self._logits.shape[1], None]
+        return [logits, *self._consulted(others, rows)]
+
+    @torch.no_grad()
+    def _consulted(self, others: Tensor, rows: Tensor) -> list[Tensor]:
+        """The votes on these rows, their anomalies and their remoteness, going by the others."""
         views = Views(self.net.views.widths)
         views.weights.copy_(self.net.views.weights)
         lay_out(views, self._values[others[:MOST_EXEMPLARS]])
-        logits = self._logits[rows, fold % self._logits.shape[1], None]
-        return Opinions(logits, *self._consulted(views, others, rows))
-
-    @torch.no_grad()
-    def _consulted(self, views: Views, others: Tensor, rows: Tensor) -> list[Tensor]:
-        """The votes on these rows, and their anomalies, from exemplars among the others."""
-        exemplars = self._exemplars(views, others)
-        said = [
-            self.net.consult(exemplars, exemplars(views(self._values[part])))
-            for part in torch.split(rows, _ROWS_AT_ONCE)
-        ]
+        exemplars, said = self._exemplars(views, others), []
+        for values in torch.split(self._values[rows], _ROWS_AT_ONCE):
+            places = views(values)
+            votes, anomalies = self.net.consult(exemplars, exemplars(places))
+            said.append((votes, anomalies, views.remoteness(values, places)))
         return [torch.cat(parts) for parts in zip(*said, strict=True)]
 
     def _exemplars(self, views: Views, rows: Tensor) -> Exemplars:

@@ -47,6 +47,19 @@ def sureness(anomalies: Tensor, is_right: Tensor) -> Tensor:
     return line(_minimum(loss, torch.tensor([_SLOPE, 0.0])))
 
 
+def among_strangers(
+    scoring: Tensor, anomalies: Tensor, is_right: Tensor, strangers: Tensor
+) -> tuple[float, float]:
+    """Sureness again, counting the strangers' labels as wrong, as a line over the score.
+
+    Args:
+        scoring: The sureness that makes the score.
+    """
+    are_right = torch.cat([is_right, torch.zeros_like(strangers, dtype=torch.bool)])
+    intercept, slope = sureness(torch.cat([anomalies, strangers]), are_right)
+    return float(intercept - slope / scoring[1] * scoring[0]), float(slope / scoring[1])
+
+
 def _minimum(loss: Callable[[Tensor], Tensor], start: Tensor) -> Tensor:
     free = start.clone().requires_grad_()
     optimizer = torch.optim.LBFGS([free], max_iter=50, line_search_fn="strong_wolfe")

@@ -12,6 +12,8 @@ KNOTS, AXES = 8, 16
 DIGEST_BYTES = 32
 # A view that a file lacks lies this far from everything, squared.
 _ABSENT = 1e7
+# Times the number of files seen, the share outside is under this for about nine known files in ten.
+_USUAL_EXCESS, _LEAST_SEEN, _REMOTENESS = 1.5, 80, 0.05
 
 
 class Views(nn.Module):
@@ -28,17 +30,30 @@ class Views(nn.Module):
     directions: Tensor  # [inputs, AXES - 1], orthonormal within each view
     scales: Tensor  # [views, AXES]
     weights: Tensor  # [views], what each counts for in a likeness
+    # [inputs]: the middle of the values seen, and the ramp that starts where they end.
+    centres: Tensor
+    ramp_slopes: Tensor
+    ramp_starts: Tensor
+    seen: Tensor  # [], how many files those were
+    _means: Tensor  # [inputs, views]
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         self.widths = list(widths)
         inputs = sum(widths)
+        means = torch.block_diag(*(torch.full((width, 1), 1 / width) for width in widths))
+        self.register_buffer("_means", means, persistent=False)
         self.register_buffer("middles", torch.zeros(KNOTS - 1, inputs))
         self.register_buffer("slopes", torch.zeros(KNOTS - 1, inputs))
         self.register_buffer("mean_rank", torch.zeros(inputs))
         self.register_buffer("directions", torch.zeros(inputs, AXES - 1))
         self.register_buffer("scales", torch.zeros(len(widths), AXES))
         self.register_buffer("weights", torch.ones(len(widths)))
+        self.register_buffer("centres", torch.zeros(inputs))
+        self.register_buffer("ramp_slopes", torch.zeros(inputs))
+        # Any value is beyond the range of a view that no file had.
+        self.register_buffer("ramp_starts", -torch.ones(inputs))
+        self.register_buffer("seen", torch.zeros(()))
 
     def forward(self, values: Tensor) -> Tensor:
         """[rows, views, AXES + 1]: each view's place and weight, all 0 where values are NaN."""
@@ -62,6 +77,19 @@ class Views(nn.Module):
     def ranks(self, values: Tensor) -> Tensor:
         """From -0.5 to 0.5. A value that many files share gets the middle of their ranks."""
         return ((values[:, None] - self.middles) * self.slopes).clamp(-0.5, 0.5).mean(1)
+
+    def remoteness(self, values: Tensor, places: Tensor) -> Tensor:
+        """[rows], from 0 up, for the weighted share of values outside the range of those seen.
+
+        Ranks end with that range, so to them a value far beyond it is only the highest. The more
+        files were seen, the less of a new one lies outside by chance.
+        """
+        away = (values.masked_fill(values.isnan(), 0) - self.centres).abs()
+        outside = (away * self.ramp_slopes - self.ramp_starts).clamp(0, 1)
+        shares = outside @ self._means
+        weights = places[..., AXES]
+        excess = (shares * weights).sum(1) / weights.sum(1) * self.seen.clamp(min=_LEAST_SEEN)
+        return (_REMOTENESS * (excess - _USUAL_EXCESS)).clamp(0, 1)
 
 
 class Exemplars(nn.Module):

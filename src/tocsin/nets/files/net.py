@@ -47,7 +47,7 @@ class Opinions(NamedTuple):
     Attributes:
         logits: [rows, members, classes], of the classifiers.
         votes: [rows, classes], of the exemplars.
-        anomaly: [rows].
+        anomaly: [rows], as yet without the remoteness.
     """
 
     logits: Tensor
@@ -102,16 +102,19 @@ class FileNet(nn.Module):
     ) -> tuple[Scores, Tensor, Tensor]:
         """The scores, and [rows, `NEAREST`] of the likeness and of the places of exemplars."""
         if summary is None:
-            hidden = self.classifiers[0](picture)
-            places, logits = self.views(hidden), self.classifiers[0].head(hidden)[:, None]
+            values = self.classifiers[0](picture)
+            places, logits = self.views(values), self.classifiers[0].head(values)[:, None]
         else:
-            places = self.views(summary)
+            values, places = summary, self.views(summary)
             logits = self.classify(picture, places)
         likeness = self.exemplars(places)
         opinions = Opinions(logits, *self.consult(self.exemplars, likeness))
         blended, score = self.weigh(opinions)
         nearest = likeness.topk(min(NEAREST, self.shape.exemplars))
-        scores = Scores(blended, opinions.anomaly, places.flatten(1), score)
+        anomaly = opinions.anomaly
+        if self.shape.benign:  # it tells other sorts of file apart, but would blur the score
+            anomaly = anomaly + self.views.remoteness(values, places)
+        scores = Scores(blended, anomaly, places.flatten(1), score)
         return scores, nearest.values, nearest.indices
 
     def classify(self, picture: Tensor, places: Tensor | None = None) -> Tensor:

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tocsin.records.series import FEW_LOOKUPS
+
 # A number's level is log(1 + |value| / SMALLEST_STEP), with its sign. The step is so small that
 # nothing and something are far apart, as a flow without payload is from one with a byte of it.
 SMALLEST_STEP = 1e-6
@@ -18,8 +20,6 @@ BINS_PER_LEVEL = 32  # a bin is about 3% wide
 BUCKETS = 4096
 MISSING_BUCKET = 0
 
-# Up to here, a loop in Python is quicker than starting a query.
-_FEW_CELLS = 32
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
@@ -44,9 +44,10 @@ def value_at(log_bin: float) -> float:
 
 def buckets(column: pl.Series) -> NDArray[np.int64]:
     """The hash bucket of each cell, with `MISSING_BUCKET` where it is empty."""
-    if len(column) <= _FEW_CELLS:
+    if len(column) <= FEW_LOOKUPS:
         few = (column if column.dtype.is_integer() else _text(column)).to_list()
-        return np.array([MISSING_BUCKET if v is None else bucket(str(v)) for v in few], np.int64)
+        found = {v: MISSING_BUCKET if v is None else bucket(str(v)) for v in set(few)}
+        return np.fromiter(map(found.__getitem__, few), np.int64, len(few))
     if isinstance(column.dtype, pl.Enum):
         known = np.array([*map(bucket, column.dtype.categories), MISSING_BUCKET], np.int64)
         return known.take(column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy())

@@ -94,7 +94,9 @@ class HostContext:
             rows = slice(start, start + _STEP)
             for name, values in self._step({n: c[rows] for n, c in inputs.items()}).items():
                 out[name][rows] = values
-        return table.drop(out, strict=False).hstack(
+        if not out.keys().isdisjoint(table.columns):
+            table = table.drop(out, strict=False)
+        return table.hstack(
             [pl.Series(name, column, nan_to_null=True) for name, column in out.items()]
         )
 

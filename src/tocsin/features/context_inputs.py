@@ -7,12 +7,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.records import flows
+from tocsin.records.series import nulls
 
 
 def with_fields(table: pl.DataFrame, *names: str) -> pl.LazyFrame:
     """The table with a column of nulls for each of these flow fields that it lacks."""
-    absent = (name for name in names if name not in table.columns)
-    return table.lazy().with_columns(pl.lit(None, flows.SCHEMA[n]).alias(n) for n in absent)
+    present = set(table.columns)
+    absent = [nulls(table.height, flows.SCHEMA[n]).alias(n) for n in names if n not in present]
+    return table.hstack(absent).lazy()
 
 
 def text_key(name: str) -> pl.Expr:
@@ -39,7 +41,7 @@ def has_failed() -> pl.Expr:
 
 def joint_key(*parts: NDArray[Any]) -> NDArray[np.uint64]:
     """One well-mixed key, never 0, for each row of these whole-number arrays. Order matters."""
-    key = np.zeros(np.broadcast_shapes(*(part.shape for part in parts)), np.uint64)
+    key = np.zeros(np.broadcast(*parts).shape if parts else (), np.uint64)
     for part in parts:
         key ^= part.astype(np.uint64, copy=False)
         key *= np.uint64(0x9E3779B97F4A7C15)

@@ -22,6 +22,7 @@ from tocsin.records.wording import number, size, span
 _FIRST_DYNAMIC_PORT = 32768
 _PROTOCOL_NAMES = {flows.ICMP: "icmp", flows.TCP: "tcp", flows.UDP: "udp", flows.ICMP6: "icmp6"}
 _PROTOCOLS = pl.Series("protocol", [_PROTOCOL_NAMES.get(n, str(n)) for n in range(256)])
+_BOTH = pl.concat_str(pl.all(), separator="/", ignore_nulls=True).alias("dst_port")
 
 
 def _optional(name: str, group: str, phrase: str, show: Callable[[float], str]) -> Feature:
@@ -158,8 +159,7 @@ def _protocol_names(protocol: pl.Series) -> pl.Series:
 
 def _service_port(port: pl.Series, protocol: pl.Series | None) -> pl.Series:
     """The responder's port as a name for the service, such as "tcp/443"."""
-    text = pl.when(port >= _FIRST_DYNAMIC_PORT).then(pl.lit("high")).otherwise(port.cast(pl.String))
+    text = pl.Series(["high"]).zip_with(port >= _FIRST_DYNAMIC_PORT, port.cast(pl.String))
     if protocol is None:
-        return pl.select(dst_port="port " + text).to_series()
-    named = pl.concat_str(pl.lit(protocol), text, separator="/", ignore_nulls=True)
-    return pl.select(dst_port=named).to_series()
+        return (pl.Series(["port "]) + text).alias("dst_port")
+    return pl.DataFrame([protocol, text]).select_seq(_BOTH).to_series()

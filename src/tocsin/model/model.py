@@ -23,6 +23,7 @@ from tocsin.records.batch import Batch, Layout
 from tocsin.records.columns import find_column
 from tocsin.records.errors import ModelError
 from tocsin.records.reading import NO_PAYLOADS, PAYLOAD
+from tocsin.records.series import nulls
 
 
 class UnfitError(ModelError):
@@ -142,11 +143,8 @@ class Model:
         candidates = self.kind.candidates(batch)
         columns = self._shared_columns(batch, candidates.columns)
         calibration = self._calibration(batch, set(self.features) - set(columns))
-        inputs = candidates.select(
-            candidates[column].alias(name)
-            for name, column in columns.items()
-            if name not in calibration.without
-        )
+        used = {name: column for name, column in columns.items() if name not in calibration.without}
+        inputs = _renamed(candidates, used)
         verdicts = self._verdicts(self.run(inputs), calibration)
         if self.kind.stands_alone and mail.UNREAD in batch.table:  # so it cannot be called clean
             verdicts = verdicts.with_columns(
@@ -168,9 +166,7 @@ class Model:
                 "Train on logs like this one, or scan it without a model"
             )
         identity = {name: name for name in (*self.kind.identity, "outcome") if name in table}
-        inputs = pl.DataFrame(
-            {name: table[column] for name, column in (identity | columns).items()}
-        )
+        inputs = _renamed(table, identity | columns)
         scores, notes, shared, blamed = memory.judge(inputs, self._scorer.fetch)
         verdicts = self._verdicts(_without_classes(scores), calibration)
         return Scored(inputs.hstack(notes), verdicts, (), shared, blamed)
@@ -214,21 +210,26 @@ class Model:
 
     def _verdicts(self, outputs: Outputs, calibration: Calibration) -> pl.DataFrame:
         threshold = -np.inf if calibration.threshold is None else calibration.threshold
-        label = threat = pl.repeat(None, len(outputs.score), dtype=pl.String, eager=True)
+        label = threat = nulls(len(outputs.score))
         if self.manifest.classes:
             names = pl.Series(self.manifest.classes)
             logits = outputs.logits.mean(axis=1)
-            label = names.gather(logits.argmax(axis=1))
-            threat = names.gather(self.likeliest_threats(logits))
+            label = names[logits.argmax(axis=1)]
+            threat = names[self.likeliest_threats(logits)]
         return pl.DataFrame(
-            {
-                "score": outputs.score,
-                "label": label,
-                "alert": outputs.score > threshold,
-                "unknown": outputs.anomaly > calibration.unknown_threshold,
-                "threat": threat,
-            }
+            [
+                pl.Series("score", outputs.score),
+                label.alias("label"),
+                pl.Series("alert", outputs.score > threshold),
+                pl.Series("unknown", outputs.anomaly > calibration.unknown_threshold),
+                threat.alias("threat"),
+            ]
         )
+
+
+def _renamed(table: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+    """Only these columns, under the names that map to them."""
+    return pl.DataFrame([table.get_column(old).alias(new) for new, old in columns.items()])
 
 
 def _without_classes(scores: NDArray[np.float32]) -> Outputs:

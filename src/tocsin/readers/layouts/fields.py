@@ -11,8 +11,14 @@ from tocsin.readers.tables.table import Chunk, Pass, Table
 from tocsin.readers.tables.times import TimeParser
 from tocsin.records.columns import column_key
 from tocsin.records.reading import SourceReport
+from tocsin.records.series import nulls
 
 _key = lru_cache(maxsize=1 << 14)(column_key)
+
+
+@lru_cache(maxsize=1 << 10)
+def _keys(spellings: str) -> tuple[str, ...]:
+    return tuple(map(_key, spellings.split("|")))
 
 
 class Names:
@@ -23,10 +29,13 @@ class Names:
 
     def find(self, spellings: str) -> str | None:
         """The first column that has one of the spellings, which are written `this|that`."""
-        return next(iter(self.every(spellings)), None)
+        for key in _keys(spellings):
+            if key in self._by_key:
+                return self._by_key[key]
+        return None
 
     def every(self, spellings: str) -> list[str]:
-        return [self._by_key[key] for key in map(_key, spellings.split("|")) if key in self._by_key]
+        return [self._by_key[key] for key in _keys(spellings) if key in self._by_key]
 
     def has(self, *wanted: str) -> bool:
         return all(map(self.find, wanted))
@@ -57,10 +66,9 @@ class Fields:
 
     def leave_out(self, rows: pl.Series, why: str, *, is_loss: bool = False) -> None:
         """Drops rows that hold no flow. Call it before taking any values."""
-        rows = rows.fill_null(False)
         if count := int(rows.sum()):
             (self.report.skipped if is_loss else self.report.remarks)[why] += count
-            self._keep(~rows)
+            self._keep(rows.ne_missing(True))
 
     def take(self, rows: pl.Series) -> "Fields":
         """Moves some rows to fields of their own. Call it before taking any values."""
@@ -89,7 +97,7 @@ class Fields:
     def raw(self, spellings: str, *, keep: bool = False) -> pl.Series:
         name = self.find(spellings)
         if name is None:
-            return pl.Series(dtype=pl.String).clear(self.rows.height)
+            return nulls(self.rows.height)
         if not keep:
             self.used.add(name)
         return self.rows[name]

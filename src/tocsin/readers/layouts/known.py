@@ -14,6 +14,7 @@ from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.flows import SCHEMA
 from tocsin.records.reading import ReadOptions, SourceReport
+from tocsin.records.series import nulls
 
 Columns: TypeAlias = dict[str, pl.Series | pl.Expr]
 
@@ -80,11 +81,12 @@ class KnownLayout(ABC):
         yield batch
 
     def _with_unset_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
-        names, unset = Names(rows.columns), pl.Series([None], dtype=pl.String)
+        names, blank = Names(rows.columns), nulls(rows.height)
         given = {cells.name: cells for cells in rows.get_columns()}
         usual = dict.fromkeys(names.find(key) or key for key in self.json_keys)
-        blank = unset.new_from_index(0, rows.height)
-        return pl.DataFrame([given.get(name, blank).alias(name) for name in usual | given])
+        return pl.DataFrame(
+            [given[name] if name in given else blank.alias(name) for name in usual | given]
+        )
 
 
 def time_parser(

@@ -10,6 +10,7 @@ from tocsin.readers.layouts.fields import Fields
 from tocsin.readers.layouts.known import Columns
 from tocsin.readers.tables.values import only, translate
 from tocsin.records.flows import ENDING, ICMP, ICMP6, OUTCOME, SCTP, TCP, UDP
+from tocsin.records.series import or_else
 
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 
@@ -26,7 +27,7 @@ _PROTOCOLS = {
     # Argus names these after what it finds inside UDP.
     **dict.fromkeys(("rtp", "rtcp", "udt"), UDP),
 }
-_OUTCOMES = [pl.lit(name, OUTCOME) for name in OUTCOME.categories]
+_OUTCOMES = [pl.Series([name], dtype=OUTCOME) for name in OUTCOME.categories]
 _FLAG_LETTERS = {"F": FIN, "S": SYN, "R": RST, "P": PSH, "A": ACK}
 
 # Zeek's conn_state, whose earlier form the KDD data sets use too.
@@ -54,11 +55,8 @@ def take_protocol(fields: Fields, spellings: str) -> pl.Series:
 
 
 def is_icmp(protocol: pl.Series) -> pl.Series:
-    return protocol.eq_missing(ICMP) | protocol.eq_missing(ICMP6)
-
-
-def or_else(known: pl.Series, guess: pl.Series) -> pl.Series:
-    return known.fill_null(guess) if known.has_nulls() else known
+    is_either = (protocol == ICMP) | (protocol == ICMP6)
+    return is_either.fill_null(False) if is_either.has_nulls() else is_either
 
 
 def ports(protocol: pl.Series, src: pl.Series, dst: pl.Series) -> Columns:
@@ -82,14 +80,8 @@ def has(flags: pl.Series, wanted: int) -> pl.Series:
 
 def outcome(has_reply: pl.Series, is_refused: pl.Series | None = None) -> pl.Series:
     answered, refused, unanswered = _OUTCOMES
-    return pl.select(
-        pl.when(False if is_refused is None else is_refused)
-        .then(refused)
-        .when(has_reply)
-        .then(answered)
-        .when(~has_reply)
-        .then(unanswered)
-    ).to_series()
+    result = answered.zip_with(has_reply, only(unanswered, ~has_reply))
+    return result if is_refused is None else refused.zip_with(is_refused, result)
 
 
 def ending(protocol: pl.Series, result: pl.Series, how: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ from tocsin.readers.layouts.known import Columns, KnownLayout
 from tocsin.readers.tables.table import Form, Table
 from tocsin.readers.tables.values import only, to_address, translate
 from tocsin.records.flows import ICMP, ICMP6, IP_BYTES, TCP, UDP
+from tocsin.records.series import or_else
 
 _SIDES = {"src": "orig", "dst": "resp"}
 
@@ -37,8 +38,9 @@ class ZeekConn(KnownLayout):
     def columns(self, fields: Fields) -> Columns:
         if fields.table.form is Form.JSON:  # a shipper may have merged several logs
             marks = [fields.raw(name, keep=True) for name in self.required[-1].split("|")]
-            is_other = marks[0].is_null() & marks[1].is_null() & marks[2].is_null()
-            fields.leave_out(is_other, "records of Zeek's other logs", is_loss=True)
+            if all(mark.has_nulls() for mark in marks):
+                is_other = marks[0].is_null() & marks[1].is_null() & marks[2].is_null()
+                fields.leave_out(is_other, "records of Zeek's other logs", is_loss=True)
         src_ip = fields.address("id.orig_h")
         is_ipv6 = src_ip.str.contains(":", literal=True)
         protocol = _protocol(fields, is_ipv6)
@@ -137,7 +139,7 @@ def _outcome(
         has_reply = has_reply.fill_null(history.str.contains("[a-z]")).fill_null(by_state)
     # History is the surer guide: having missed the SYN-ACK, Zeek calls a whole exchange rejected.
     is_refused = translate(history, _is_refusal, pl.Boolean())
-    is_refused = transport.or_else(is_refused, state == "REJ")
+    is_refused = or_else(is_refused, state == "REJ")
     result = transport.outcome(has_reply, is_refused)
     if not fields.has("conn_state"):
         return {"outcome": result}

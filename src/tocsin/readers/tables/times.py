@@ -10,11 +10,13 @@ import polars as pl
 from tocsin.readers.tables.values import only, to_number, unreadable
 from tocsin.records.batch import TIME
 from tocsin.records.errors import InputError
+from tocsin.records.series import lie_between, nulls
 
 # Below this a number is more likely a count or a code than a time: it is in 1973.
 EARLIEST_LIKELY_EPOCH = 1e8
 
 _EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+_PLAUSIBLE_US = int(_EARLIEST.timestamp()) * 10**6, int(_LATEST.timestamp()) * 10**6
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _CLOCK = r"\d\d:\d\d:\d\d(\.\d+)?"
@@ -109,14 +111,17 @@ class TimeParser:
 
     def __call__(self, cells: pl.Series) -> pl.Series:
         times = self._parse(cells.alias(""))
-        is_plausible = times.is_between(_EARLIEST, _LATEST)
-        return times if is_plausible.all() else only(times, is_plausible)
+        if lie_between(times.cast(pl.Int64), *_PLAUSIBLE_US):
+            return times
+        return only(times, times.is_between(_EARLIEST, _LATEST))
 
     def _parse(self, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_temporal():
             return self._in_utc(cells.cast(pl.Datetime("us")) if cells.dtype == pl.Date else cells)
         if cells.dtype != pl.String:
             return _from_epoch(to_number(cells))
+        if not cells.count():
+            return nulls(len(cells), TIME)
         times = self._common(cells)
         if unreadable(cells, times):
             times = times.fill_null(self._spelled(only(cells, times.is_null())))
@@ -128,7 +133,7 @@ class TimeParser:
         return times
 
     def _common(self, cells: pl.Series) -> pl.Series:
-        first = cells.drop_nulls().head(1)
+        first = (cells.drop_nulls() if cells.has_nulls() else cells).head(1)
         for pattern, spelling in _COMMON_FORMATS.items():
             if first.str.contains(pattern).any():
                 exact = only(cells, cells.str.contains(pattern))
@@ -173,21 +178,12 @@ def _parse(cells: pl.Series, spelling: str) -> pl.Series:
 
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:
-    number = pl.first().cast(pl.Float64)
-    micros = (
-        pl.when(number < 1e11)
-        .then(number * 1e6)
-        .when(number < 1e14)
-        .then(number * 1e3)
-        .when(number < 1e17)
-        .then(number)
-        .otherwise(number / 1e3)
-    )
-    return (
-        numbers.to_frame()
-        .select(micros.round().cast(pl.Int64, strict=False).cast(TIME))
-        .to_series()
-    )
+    numbers = numbers.cast(pl.Float64)
+    micros = numbers * 1e6
+    if (numbers >= 1e11).any():
+        for least, scaled in ((1e11, numbers * 1e3), (1e14, numbers), (1e17, numbers / 1e3)):
+            micros = scaled.zip_with(numbers >= least, micros)
+    return micros.round().cast(pl.Int64, strict=False).cast(TIME)
 
 
 def _whole(part: str) -> pl.Expr:

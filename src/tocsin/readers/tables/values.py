@@ -1,18 +1,19 @@
 """Cells as numbers, booleans and addresses. What cannot be read becomes null."""
 
+import math
 import re
 import socket
 from collections.abc import Callable
 
 import polars as pl
 
+from tocsin.records.series import FEW_CELLS, FEW_LOOKUPS, lie_between, nulls
+
 # Ways of saying that there is no value.
 _MISSING = [
     *("-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "(empty)"),
     *("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"),
 ]
-# Up to here, a loop in Python is quicker than starting a query.
-_FEW_CELLS = 32
 _BOOLEANS = {"true": True, "false": False}
 _FLAGS = _BOOLEANS | {"t": True, "f": False, "1": True, "0": False}
 
@@ -22,6 +23,9 @@ _IPV6 = r"^[0-9a-fA-F:]*::[0-9a-fA-F:.]*$|^([0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4
 
 
 def is_filled(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String and len(cells) <= FEW_CELLS:
+        few = [word is not None and word.lower() not in _MISSING for word in cells.to_list()]
+        return pl.Series(cells.name, few, pl.Boolean)
     if cells.dtype == pl.String:
         return (~cells.str.to_lowercase().is_in(_MISSING)).fill_null(False)
     return cells.is_finite().fill_null(False) if cells.dtype.is_float() else cells.is_not_null()
@@ -31,13 +35,13 @@ def unreadable(cells: pl.Series, values: pl.Series) -> int:
     """How many cells held something, yet gave no value."""
     if values.null_count() == cells.null_count():
         return 0
-    return int(is_filled(cells.filter(values.is_null())).sum())
+    return int(is_filled(cells.filter(values.is_null()) if values.count() else cells).sum())
 
 
 def to_number(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
     """Int64 if every cell is written as an integer, else Float64. Infinity and NaN are null."""
     if cells.dtype.is_temporal():
-        return cells.clear(len(cells)).cast(pl.Int64)
+        return nulls(len(cells), pl.Int64).alias(cells.name)
     if not cells.dtype.is_float():
         first = cells.head(1)
         if first.cast(pl.Int64, strict=False).null_count() == first.null_count():
@@ -47,6 +51,8 @@ def to_number(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
     if cells.dtype != pl.String:
         return _finite(cells.cast(pl.Float64))
     numbers = cells.cast(pl.Float64, strict=False)
+    if not numbers.count() and _lack_digits(cells):
+        return numbers.cast(pl.Int64)
     if decimal_comma or unreadable(cells, numbers):
         cells = _without_grouping(cells, decimal_comma)
         numbers = cells.cast(pl.Float64, strict=False)
@@ -55,8 +61,12 @@ def to_number(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    is_finite = numbers.is_finite()
-    return numbers if is_finite.all() else only(numbers, is_finite)
+    return numbers if math.isfinite(numbers.sum()) else only(numbers, numbers.is_finite())
+
+
+def _lack_digits(cells: pl.Series) -> bool:
+    """Whether it is quickly seen that these are words."""
+    return len(cells) <= FEW_CELLS and not re.search(r"\d", "".join(filter(None, cells.to_list())))
 
 
 def _without_grouping(cells: pl.Series, decimal_comma: bool) -> pl.Series:
@@ -72,12 +82,14 @@ def only(values: pl.Series, is_kept: pl.Series) -> pl.Series:
     """The values, with null wherever `is_kept` is not true."""
     if len(values) == len(is_kept) and is_kept.all(ignore_nulls=False):
         return values.clone()
-    return pl.select(pl.when(is_kept).then(values).alias(values.name)).to_series()
+    return values.zip_with(is_kept, nulls(1, values.dtype))
 
 
 def to_count(numbers: pl.Series, most: int = 2**62) -> pl.Series:
     """Int64, where the number is whole and from 0 to `most`."""
     whole = numbers.cast(pl.Int64, strict=False)
+    if numbers.dtype.is_integer() and lie_between(whole, 0, most):
+        return whole
     is_count = whole.is_between(0, most)
     if numbers.dtype.is_float():
         is_count &= whole == numbers
@@ -95,7 +107,7 @@ def to_port(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
 def to_boolean(cells: pl.Series, *, abbreviated: bool = False) -> pl.Series:
     if cells.dtype == pl.Boolean:
         return cells
-    if abbreviated and cells.dtype == pl.String and len(cells) > _FEW_CELLS:
+    if abbreviated and cells.dtype == pl.String and len(cells) > FEW_CELLS:
         is_true, is_false = cells == "T", cells == "F"
         if (is_true | is_false | (cells == "-")).all():  # as Zeek writes them
             return only(is_true, is_true | is_false)
@@ -104,13 +116,14 @@ def to_boolean(cells: pl.Series, *, abbreviated: bool = False) -> pl.Series:
 
 
 def translate(cells: pl.Series, meaning: Callable[[str], object], dtype: pl.DataType) -> pl.Series:
-    """Applies `meaning` to the texts: in a long column, once to each distinct one."""
-    if len(cells) <= _FEW_CELLS:
-        few = [None if word is None else meaning(word) for word in cells.to_list()]
-        return pl.Series(cells.name, few, dtype)
+    """Applies `meaning` to the texts: once to each distinct one."""
+    if not cells.count():
+        return nulls(len(cells), dtype).alias(cells.name)
+    if len(cells) <= FEW_LOOKUPS:
+        few = cells.to_list()
+        known = {word: meaning(word) for word in set(few) - {None}}
+        return pl.Series(cells.name, list(map(known.get, few)), dtype)
     words = cells.drop_nulls().unique()
-    if words.is_empty():
-        return pl.Series(cells.name, dtype=dtype).clear(len(cells))
     meanings = pl.Series([meaning(word) for word in words], dtype=dtype)
     return cells.replace_strict(words, meanings, default=None, return_dtype=dtype)
 
@@ -122,10 +135,13 @@ def is_address(cells: pl.Series) -> pl.Series:
 def to_address(cells: pl.Series) -> pl.Series:
     """IPv6 as in RFC 5952, and hardware addresses in lower case. Names stay as they are."""
     cells = cells.cast(pl.String)
-    if len(cells) <= _FEW_CELLS:
+    if len(cells) <= FEW_CELLS:
         return translate(cells, _canonical, pl.String())
-    distinct = cells.unique()
+    distinct = cells if len(cells) <= FEW_LOOKUPS else cells.unique()
     unusual = distinct.filter(distinct.str.contains("[:-]"))
+    if unusual.is_empty():
+        return cells
+    unusual = unusual.unique()
     canonical = pl.Series([_canonical(text) for text in unusual], dtype=pl.String)
     is_changed = unusual.ne_missing(canonical)
     if not is_changed.any():

@@ -1,0 +1,31 @@
+"""Everyday steps on columns, by those methods of polars that start no query.
+
+Most methods of a `Series` plan and run a query, which costs far more than a few rows do.
+"""
+
+from functools import lru_cache
+
+import polars as pl
+
+# Up to here, a loop in Python is quicker than starting a query.
+FEW_CELLS = 32
+# The same, where the query would look up each cell among the distinct ones.
+FEW_LOOKUPS = 2048
+
+
+def nulls(count: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
+    return _null(dtype).new_from_index(0, count)
+
+
+@lru_cache(maxsize=64)
+def _null(dtype: pl.DataType) -> pl.Series:
+    return pl.Series("", [None], dtype)
+
+
+def or_else(known: pl.Series, guess: pl.Series) -> pl.Series:
+    return known.fill_null(guess) if known.has_nulls() else known
+
+
+def lie_between(numbers: pl.Series, least: int, most: int) -> bool:
+    """Whether all whole numbers that are not null do."""
+    return not numbers.count() or least <= numbers.min() <= numbers.max() <= most  # type: ignore[operator]

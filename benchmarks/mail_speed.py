@@ -7,6 +7,7 @@ its test part, repeated. None of them remembers a message that it has seen.
 """
 
 import argparse
+import compileall
 import gzip
 import re
 import shutil
@@ -18,6 +19,8 @@ from pathlib import Path
 
 from figures import print_table
 from speed import TOCSIN, Cost, run_once
+
+import tocsin
 
 PEER = (sys.executable, Path(__file__).with_name("mail_peer.py"))
 CLASSES = {"ham": "--register-ham", "spam": "--register-spam"}
@@ -64,6 +67,7 @@ def main() -> None:
     parser.add_argument("--messages", type=int, default=20_000)
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
+    compileall.compile_dir(Path(tocsin.__file__).parent, quiet=1)  # as installing it does
     write_inputs(arguments.data, arguments.work, arguments.messages)
     commands = trained_commands(arguments.work)
     # In turns, so that a busy spell falls on all. The first round warms the caches.

@@ -28,12 +28,12 @@ def reading(sources: Sequence[SourceReport]) -> Iterator[str]:
         origin = reports[0].name if len(reports) == 1 else f"{len(reports):,} files"
         yield f"Read {records}{within} from {origin} ({layout})."
     yield from losses(sources)
-    yield from _counts("Also", sum((report.remarks for report in sources), Counter()))
+    yield from _counts("Also", sum((r.remarks for r in sources if r.remarks), Counter()))
 
 
 def losses(sources: Sequence[SourceReport]) -> Iterator[str]:
     """What was left out of the sources that could be read."""
-    yield from _counts("Skipped", sum((report.skipped for report in sources), Counter()))
+    yield from _counts("Skipped", sum((r.skipped for r in sources if r.skipped), Counter()))
     passed: dict[str, list[str]] = {}
     for report in sources:
         if report.passed_over:

@@ -251,3 +251,11 @@ def test_other_text_is_not(head):
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, tocsin.readers.mail; sys.exit(bool({'numpy', 'polars'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_message_in_a_folder_is_read_whole_whatever_its_size_or_compression(tmp_path):
+    long = b"Subject: long\n\n" + b"word " * 20_000 + b"last"
+    for name, raw in {"a": b"\nlast", "b": long, "c": gzip.compress(long)}.items():
+        (tmp_path / name).write_bytes(raw)
+    (batch,) = read_mail(find_sources([tmp_path]), ReadOptions())
+    assert batch.table["text"].str.len_bytes().to_list() == [4, 100_004, 100_004]

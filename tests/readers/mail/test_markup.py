@@ -1,3 +1,4 @@
+import html
 from html.parser import HTMLParser
 
 import numpy as np
@@ -123,3 +124,9 @@ def test_the_kernel_stays_in_bounds(source):
         for name, value in vars(markup_kernel).copy().items():
             patch.setattr(markup_kernel, name, getattr(value, "py_func", value))
         assert markup_kernel.take_apart(data, out) == compiled
+
+
+@SEEDED
+@given(st.lists(st.sampled_from([*"&&#x;a9é", "amp", "not", "in", "&#", "0" * 9])).map("".join))
+def test_entities_are_read_as_the_standard_library_reads_them(text):
+    assert read_html(text).text == " ".join(html.unescape(text).split())

@@ -1,7 +1,9 @@
 import base64
 import email
 import email.policy
+import email.utils
 import time
+from datetime import datetime, timedelta, timezone
 from email.message import EmailMessage
 
 import numpy as np
@@ -307,3 +309,11 @@ def test_time_is_linear(unit):
         )
     )
     assert time.process_time() - started < 1
+
+
+@SEEDED
+@given(st.datetimes(datetime(1970, 1, 2), datetime(2199, 12, 30)), st.integers(-1439, 1439))
+def test_a_usual_date_is_read_as_the_standard_library_reads_it(when, minutes):
+    written = email.utils.format_datetime(when.replace(tzinfo=timezone(timedelta(minutes=minutes))))
+    expected = email.utils.parsedate_to_datetime(written).timestamp()
+    assert parse_message(f"Date: {written}\n".encode()).seconds == expected

@@ -53,13 +53,15 @@ def _emit(
     cursor: Record, token: int, start: int, end: int, seen: Array, tokens: Array, spans: Array
 ) -> None:
     bucket = max(_scatter(_scatter(token) ^ cursor.salt) & (BUCKETS - 1), 1)
-    if cursor.column < cursor.stop and seen[bucket] != cursor.stamp:
-        seen[bucket] = cursor.stamp
-        tokens[cursor.row, cursor.column] = bucket
-        if len(spans):
+    if cursor.column < cursor.stop:
+        # Whether a token is new cannot be predicted, so nothing branches on it.
+        is_new = seen[np.uint64(bucket)] != cursor.stamp
+        seen[np.uint64(bucket)] = cursor.stamp
+        tokens[np.uint64(cursor.row), np.uint64(cursor.column)] = bucket * is_new
+        if len(spans) and is_new:
             span = spans[cursor.row, cursor.column]
             span[0], span[1], span[2] = cursor.passage, start, end
-        cursor.column += 1
+        cursor.column += is_new
 
 
 @entry_point
@@ -188,7 +190,7 @@ def _emit_words(
                 spelled, after, count = read_spelled_out(text, start, end, letters)
                 if count >= _LEAST_SPELLED:
                     word, at, is_disguised = spelled, after, True
-            if calendar[word % CALENDAR_SLOTS] == word:
+            if calendar[np.uint64(word & (CALENDAR_SLOTS - 1))] == word:
                 word, in_capitals = _DATE_WORD, False
             for place in range(OWN_WORDS):
                 if own[place] == word:

@@ -16,7 +16,7 @@ _MARKUP_CHARACTERS = 4096
 _HEADER_CHARACTERS = 400
 _PARTS = 16
 
-_RECEIVER = r"(?i)(?:[ )](?:by|with|for) |;).*"
+_RECEIVER = r"(?i-u:[ )](?:by|with|for) |;).*"
 # A tag that says nothing but a verdict. Any other could hide words, and goes in training alone.
 _VERDICT = (
     r"(?i)(?:[\[{(<*]+|^)(?:(?:possible|probable|suspected|likely) )?"
@@ -66,19 +66,15 @@ def _body(whole: pl.LazyFrame) -> list[Piece]:
 
 def _headers(table: pl.DataFrame) -> list[pl.LazyFrame]:
     row, name, value = pl.col("row"), pl.col("name"), pl.col("value")
-    lines = (
-        table.select("row", line=pl.col("headers").str.split("\n"))
-        .explode("line")
-        .select("row", pl.col("line").str.splitn(": ", 2).struct.rename_fields(["name", "value"]))
-        .unnest("line")
-    )
+    line = pl.col("line")
+    lines = table.select("row", line=pl.col("headers").str.split("\n")).explode("line")
     # Of the relays' notes only the earliest, and of that only who handed the message over. The
     # others tell which mailbox it went to.
-    origin = value.str.replace_all(r"\s+", " ").str.replace(_RECEIVER, "").str.slice(len("from "))
+    origin = line.str.replace_all(r"\s{2,}|\t", " ").str.replace(_RECEIVER, "")
     origins = (
-        lines.filter(name == "received", value.str.contains(r"^(?i)from\s"))
+        lines.filter(line.str.contains(r"^received: (?i-u:from\s)"))
         .filter(row.ne_missing(row.shift(-1)))
-        .select("row", origin.str.head(_HEADER_CHARACTERS))
+        .select("row", value=origin.str.slice(len("received: from "), _HEADER_CHARACTERS))
         .lazy()
     )
     places = pl.DataFrame(
@@ -87,7 +83,9 @@ def _headers(table: pl.DataFrame) -> list[pl.LazyFrame]:
         orient="row",
     )
     allowed = (
-        lines.filter(name.is_in(list(HEADER_FIELDS)))
+        lines.filter(line.str.contains(f"^(?:{'|'.join(HEADER_FIELDS)}): "))
+        .select("row", line.str.splitn(": ", 2).struct.rename_fields(["name", "value"]))
+        .unnest("line")
         .join(places, "name", maintain_order="left_right")
         .with_columns(value.str.head(_HEADER_CHARACTERS))
         .lazy()

@@ -26,7 +26,8 @@ _LONGEST_WORD = 24
 _LONGEST_SHAPE = 24
 # The letter that each digit passes for. i, l and 1 are all one letter.
 _LEET = np.frombuffer(b"olzeasgtbg", np.uint8)
-_I, _L, _A, _S, _ZERO, _DOT, _AT, _DOLLAR, _BANG = b"ilas0.@$!"
+_I, _L, _A, _S, _Z, _ZERO, _DOT, _AT, _DOLLAR, _BANG = b"ilasz0.@$!"
+_LOWER_CASE = 0x20
 
 
 @inlined
@@ -36,11 +37,17 @@ def mix(state: int, value: int) -> int:
 
 
 @inlined
+def u8(text: Bytes, at: int) -> int:
+    """An unsigned index spares numba's test for a negative one."""
+    return signed(text[np.uint64(at)])
+
+
+@inlined
 def read_character(text: Bytes, at: int, letters: Array) -> tuple[int, int]:
     """The table's entry for the character at a place in valid UTF-8, and where the next one is."""
-    lead = signed(text[at])
+    lead = u8(text, at)
     if lead < 0x80:
-        return signed(letters[lead]), at + 1
+        return signed(letters[np.uint64(lead)]), at + 1
     size = 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4
     code = lead & (0x7F >> size)
     for place in range(at + 1, at + size):
@@ -61,6 +68,13 @@ def read_word(text: Bytes, at: int, end: int, letters: Array) -> tuple[int, int,
     spelled = shaped = _FNV_START
     length = digits = capitals = latin = flags = 0
     is_broken = is_split = False
+    # Most words are nothing but ASCII letters, and this is the quickest way through those.
+    while at < end and np.uint8((u8(text, at) | _LOWER_CASE) - _A) <= _Z - _A:
+        code = u8(text, at) | _LOWER_CASE
+        capitals += code != u8(text, at)
+        spelled = mix(spelled, _L if code == _I else code)
+        length, at = length + 1, at + 1
+    shaped, latin = spelled, length
     while at < end:
         entry, after = read_character(text, at, letters)
         sort, code = sort_of(entry), entry & FOLDED
@@ -77,6 +91,8 @@ def read_word(text: Bytes, at: int, end: int, letters: Array) -> tuple[int, int,
         elif sort == UNSEEN:
             is_split, at = is_split or code >= 0x370, after
             continue
+        elif sort == SPACE and code != _AT:
+            break
         else:
             code = _stands_for(text, at, end, letters)
             if not code or not latin:

@@ -67,6 +67,8 @@ def charset_named_in(data: bytes) -> str | None:
 def decode_text(data: bytes, charset: str | None = None) -> str:
     """Declarations are often wrong, and other text is almost never valid UTF-8 by chance."""
     codec = _CODECS.get(charset.replace("-", "").replace("_", "")) if charset else None
+    if not codec and data.isascii():
+        return data.decode()
     if data.startswith(_UTF16_MARKS) and codec != "utf_32" and not _is_narrow(data[2:]):
         return data.decode("utf_16", "replace")
     if codec and codec.startswith(_WIDE):
@@ -155,6 +157,11 @@ def _from_base64_run(data: bytes) -> bytes:
         return binascii.a2b_base64(data + b"==")
     except binascii.Error:  # cut off one letter into a group of four
         return binascii.a2b_base64(data.translate(None, _NOT_BASE64)[:-1])
+
+
+def has_words(text: str) -> bool:
+    """One character is found many times faster than two."""
+    return "?" in text and "=?" in text
 
 
 def decode_words(value: str) -> str:

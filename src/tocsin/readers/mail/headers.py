@@ -1,8 +1,9 @@
 """The header of a message or of a part (RFC 5322), and the values of its fields."""
 
 import re
-from datetime import UTC, tzinfo
-from email.utils import parsedate_to_datetime
+import threading
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from tocsin.readers.mail import header_kernel as kernel
 from tocsin.readers.mail import limits
-from tocsin.readers.mail.decoding import charset_named_in, decode_text, decode_words
+from tocsin.readers.mail.decoding import charset_named_in, decode_text, decode_words, has_words
 
 # Left open, these run to the end. Were they to fail, each later opening would search again.
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"?'
@@ -25,6 +26,15 @@ _ADDRESS_TOKEN = re.compile(rf'{_QUOTED}|{_COMMENT}|<[^<>]*+>|[^"(<,;]++|.')
 _BARE_ADDRESS = re.compile(r'(?<![^\s<>,;:"()])[^\s<>,;:"()@]++@[^\s<>,;"()]++')
 _LAST_IN_BRACKETS = re.compile(r"<([^\s<>]++)>$")
 _USUAL_MAILBOX = re.compile(r'(?:"([^"\\]*+)"|([^"<>(),;:@]*+)) *+<([^\s<>:]++)>$')
+_USUAL_DATE = re.compile(
+    r"(?:[A-Z][a-z]{2}, ++)?(\d\d?) (\w{3}) (19[7-9]\d|2[01]\d\d) (\d\d:\d\d:\d\d)"
+    r" ([+-]\d\d[0-5]\d)(?: \(\w++\))?",
+    re.ASCII,
+)
+_MONTHS = {
+    name: f"{number:02}"
+    for number, name in enumerate(re.findall("...", "JanFebMarAprMayJunJulAugSepOctNovDec"), 1)
+}
 _STRUCTURE = re.compile(rb"^content-(type|transfer-encoding): (.*+)", re.MULTILINE)
 _SAME_READING = re.compile(rb'(?i)^(?:[78]bit|binary)$|^text/plain(?:;\s*+charset=[^;]*+)?$|[\s"]')
 
@@ -45,11 +55,20 @@ class Header(NamedTuple):
 
     def decoded(self) -> str:
         text = _decode_lines(self.lines)
-        return "\n".join(map(decode_words, text.split("\n"))) if "=?" in text else text
+        return "\n".join(map(decode_words, text.split("\n"))) if has_words(text) else text
+
+
+class _Scratch(threading.local):
+    def __init__(self) -> None:
+        out = np.empty(kernel.OUTPUT_BYTES, np.uint8)
+        self.views = out, out.data
+
+
+_SCRATCH = _Scratch()
 
 
 def read_header(raw: bytes, start: int, overruns: limits.Overruns) -> Header:
-    out = np.empty(kernel.OUTPUT_BYTES, np.uint8)
+    out, written = _SCRATCH.views
     body_start, lines_end, picked_end, strays_end, flags = kernel.unfold(
         np.frombuffer(raw, np.uint8), start, out
     )
@@ -57,17 +76,12 @@ def read_header(raw: bytes, start: int, overruns: limits.Overruns) -> Header:
         overruns.add(limits.Shortened.HEADER)
     if flags & kernel.STRUCTURE_CUT:
         overruns.add(limits.Unread.FIELD)
-    written = out.data
-    lines = bytes(written[:lines_end])
+    lines = written[:lines_end].tobytes()
     if flags & kernel.STRUCTURE_REPEATED and (flags & kernel.SHORTENED or _contradicts(lines)):
         overruns.add(limits.Unread.AMBIGUOUS)
-    picked = _decode_lines(bytes(written[kernel.PICKED_AT : picked_end])).split("\n")
-    return Header(
-        lines,
-        dict(zip(picked[::2], picked[1::2], strict=False)),
-        bytes(written[kernel.STRAYS_AT : strays_end]),
-        body_start,
-    )
+    picked = iter(_decode_lines(written[kernel.PICKED_AT : picked_end].tobytes()).split("\n"))
+    strays = written[kernel.STRAYS_AT : strays_end].tobytes()
+    return Header(lines, dict(zip(picked, picked, strict=False)), strays, body_start)
 
 
 def _contradicts(lines: bytes) -> bool:
@@ -171,6 +185,13 @@ def shown_value(value: str | None) -> str | None:
 
 def seconds_of(fields: dict[str, str], zone: tzinfo) -> float | None:
     """When it says it was written or, failing that, when the last relay took it."""
+    if usual := _USUAL_DATE.fullmatch(fields.get("date", "")):
+        day, month, year, clock, offset = usual.groups()
+        with suppress(ValueError, KeyError):
+            written = f"{year}-{_MONTHS[month]}-{day:0>2}T{clock}{offset}"
+            return datetime.fromisoformat(written).timestamp()
+    from email.utils import parsedate_to_datetime
+
     for name in ("date", "received"):
         value = fields.get(name, "").rpartition(";")[2][:100]
         try:

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,11 @@ _ANCHOR, _REFRESH = chr(kernel.ANCHOR), chr(kernel.REFRESH)
 _REFRESH_TARGET = re.compile(r"""[\d.\s]*+[;,]\s*+url\s*+=\s*+["']?([^"']*+)""", re.IGNORECASE)
 # "&copy=1" in a query is not an entity.
 _ENTITY_IN_ADDRESS = re.compile(r"&(?:#[xX]?+[0-9a-fA-F]++;?|\w++;)")
-_LONG_NUMBER = re.compile(r"&#0*([0-9]{1,8})[0-9]*+")
+_REFERENCE = re.compile(r"(&(?:#[xX]?+[0-9a-fA-F]++|[A-Za-z0-9]{1,32}+);?)")
+# With more digits than Python will convert, or than are worth remembering.
+_LONG_NUMBER = re.compile(
+    r"&#(?=[0-9]{9}|[xX][0-9a-fA-F]{9})(?:0*([0-9]{1,8})[0-9]*+|([xX])0*([0-9a-fA-F]{1,8})[0-9a-fA-F]*+)"
+)
 _CONDITIONAL = re.compile(
     r"<!--\[if[^<>]*+>((?:[^<]++|<(?!!\[endif|!--\[if|!-->))*+)", re.IGNORECASE
 )
@@ -43,13 +48,17 @@ def _read(source: str) -> Page:
     data = np.frombuffer(source.encode(), np.uint8)
     rows = np.empty((kernel.ROWS, len(data) + 2), np.uint8)
     lengths = kernel.take_apart(data, rows)
-    text, concealed, markup, targets, shown = (
-        rows[row, :length].tobytes().decode() for row, length in enumerate(lengths)
-    )
+    written, width = rows.data.cast("B"), rows.shape[1]
+    text, concealed, markup, targets, shown = [
+        str(written[row * width : row * width + length], "utf-8")
+        for row, length in enumerate(lengths)
+    ]
     return Page(_readable(f"{text.rstrip()} {concealed}"), markup, _links(targets, shown))
 
 
 def _links(targets: str, shown: str) -> list[Link]:
+    if not targets:
+        return []
     if "&" in targets:
         targets = _ENTITY_IN_ADDRESS.sub(lambda entity: _unescaped(entity[0]), targets)
     # A browser drops these wherever they stand.
@@ -75,7 +84,11 @@ def _readable(text: str) -> str:
 def _unescaped(text: str) -> str:
     if "&" not in text:
         return text
-    try:
-        return html.unescape(text)
-    except ValueError:  # a number with more digits than Python will convert
-        return html.unescape(_LONG_NUMBER.sub(r"&#\1", text))
+    pieces = _REFERENCE.split(_LONG_NUMBER.sub(r"&#\1\2\3", text))
+    pieces[1::2] = map(_character, pieces[1::2])
+    return "".join(pieces)
+
+
+@lru_cache(maxsize=512)
+def _character(reference: str) -> str:
+    return html.unescape(reference)

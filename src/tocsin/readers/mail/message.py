@@ -88,6 +88,8 @@ def _read_texts(parts: list[Part], overruns: limits.Overruns) -> tuple[str, str,
 
 
 def _kept(texts: list[str], overruns: limits.Overruns) -> str:
+    if not texts:
+        return ""
     if sum(map(len, texts)) > limits.TEXT_CHARACTERS:
         overruns.add(limits.Shortened.TEXT)
         texts = _shared_out([_without_padding(text) for text in texts], limits.TEXT_CHARACTERS)

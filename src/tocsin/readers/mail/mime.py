@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tocsin.readers.mail import decoding, enclosures, limits
@@ -16,6 +17,7 @@ from tocsin.readers.mail.headers import (
 PLAIN, HTML, _MESSAGE = "text/plain", "text/html", "message/rfc822"
 HEADING, _FILE = "text/rfc822-headers", "application/octet-stream"
 _MESSAGES = (_MESSAGE, "message/global", "message/news")
+_DECLARING = ("content-type", "content-transfer-encoding", "content-disposition")
 _HOLDERS = (*_MESSAGES, "multipart/")
 _TYPE = re.compile(r'[\s"]*+([\w.+-]{1,100}+)\s*+/\s*+([\w.+-]{1,100}+)')
 _TOKEN = re.compile(r"[\w.:-]{1,100}+")
@@ -105,7 +107,7 @@ class _Walk:
         while self._takes_another():
             if header.strays:
                 self.parts.append(Part(PLAIN, None, None, None, header.strays))
-            declared = _declared(header.fields, default_type)
+            declared = _declared(*map(header.fields.get, _DECLARING), default_type)
             kind, charset, encoding, name, is_attachment, boundary = declared
             start = header.body_start
             if boundary and len(_BOUNDARY.findall(header.fields["content-type"])) > 1:
@@ -115,6 +117,10 @@ class _Walk:
                     self.parts.append(Part(kind, charset, encoding, name, body, True))
                 header, default_type = self._inner_header(raw, start), PLAIN
                 continue
+            if not (boundary or boundaries):
+                part = Part(kind, charset, encoding, name, raw[start:], is_attachment)
+                self._add(part, header, depth)
+                return
             outer = len(boundaries)
             if boundary:
                 boundaries.open(boundary, _MESSAGE if kind == "multipart/digest" else PLAIN)
@@ -195,19 +201,20 @@ class _Walk:
             self.parts.append(Part(_FILE, None, None, shown_value(file.name), file.content, True))
 
 
+@lru_cache(maxsize=64)
 def _declared(
-    fields: dict[str, str], default_type: str
+    content_type: str | None, transfer: str | None, disposition: str | None, default_type: str
 ) -> tuple[str, str | None, str | None, str | None, bool, bytes]:
     """The type, character set, transfer encoding and name, whether it is a file, and a boundary."""
-    content_type = fields.get("content-type", "")
+    content_type = content_type or ""
     found = _TYPE.match(without_comments(content_type))
     kind = f"{found[1]}/{found[2]}".lower() if found else default_type
     given = parameters(content_type) if "=" in content_type else {}
     name = given.get("name")
-    if "=" in (disposition := fields.get("content-disposition", "")):
+    if disposition and "=" in disposition:
         name = parameters(disposition).get("filename") or name
     is_multipart = kind.startswith("multipart/")
-    encoding = _token(fields.get("content-transfer-encoding"))
+    encoding = _token(transfer)
     is_message = kind in _MESSAGES and encoding not in decoding.ENCODINGS
     is_shown = kind in (PLAIN, HTML) or is_multipart or is_message
     # RFC 2183: a disposition that is not known means an attachment.

@@ -1,5 +1,6 @@
 """Sources of mail as batches, with the account of each."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -16,7 +17,7 @@ from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
 
-_BATCH_MESSAGES = 2048
+_BATCH_MESSAGES = 4096
 _BATCH_BYTES = 16 << 20
 # What a part takes up in memory, however small it is.
 _PART_BYTES = 256
@@ -52,7 +53,8 @@ def read_mail(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch
 def _messages_in(source: Source) -> Iterator[bytes]:
     report = source.report
     try:
-        with source.open() as stream:
+        small = source.content_if_small()
+        with source.open() if small is None else io.BytesIO(small) as stream:
             for raw in messages_of(stream):
                 report.layout = mail.LAYOUT.name
                 report.records += 1

@@ -2,8 +2,8 @@
 
     python benchmarks/cluster.py DATA WORK [captures|zeek|text]...
 
-Builds two sensors' rotated files in WORK once (4 GB), by tiling real captures and logs. Every scan
-is run twice and timed the second time, so start-up is left out. A cluster's result is checked
+Builds two sensors' rotated files in WORK once (5 GB), by tiling real captures and logs. Start-up is
+left out and the files are in the page cache, by a scan beforehand. A cluster's result is checked
 against the local one.
 """
 
@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import psutil
@@ -28,7 +28,8 @@ import tocsin
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.scanner import Scanner, ScanOptions
 
-FILES = 6
+FILES = {"captures": 6, "zeek": 3, "text": 3}
+LINES = MILLION // 2
 STAGES = ("Read", "Context", "Rules", "Model", "Tallies", "Cases")
 
 
@@ -36,8 +37,8 @@ def content(bench: Bench, kind: str) -> bytes:
     if kind == "captures":
         return bench.capture(3 * MILLION).read_bytes()
     if kind == "zeek":
-        return bench.conn_log(MILLION).read_bytes()
-    lines = text_logs.renewed(bench.data / "logs" / "formats" / text_logs.AUTH)
+        return bench.conn_log(LINES).read_bytes()
+    lines = islice(text_logs.renewed(bench.data / "logs" / "formats" / text_logs.AUTH), LINES)
     return "".join(f"{when.isoformat()} {line[16:]}\n" for when, line in lines).encode()
 
 
@@ -47,7 +48,7 @@ def sensors(bench: Bench, kind: str) -> tuple[list[Path], Path]:
     if not model.exists():
         north.mkdir(parents=True, exist_ok=True)
         header, records = records_of(content(bench, kind))
-        cuts = (len(records) * number // FILES for number in range(FILES + 1))
+        cuts = (len(records) * number // FILES[kind] for number in range(FILES[kind] + 1))
         for number, (start, end) in enumerate(pairwise(cuts)):
             (north / f"part{number}").write_bytes(b"".join([header, *records[start:end]]))
         shutil.copytree(north, south, dirs_exist_ok=True)
@@ -78,7 +79,7 @@ def stages(folders: list[Path], folder: Path) -> Counter[str]:
     return spent
 
 
-def scan_costs(cluster: Loopback, **given: object) -> tuple[object, list[float]]:
+def scan_costs(cluster: Loopback, /, **given: object) -> tuple[object, list[float]]:
     """The result; the CPU seconds of the client, the scheduler and the workers; the wall time."""
 
     def clocks() -> list[float]:
@@ -86,7 +87,6 @@ def scan_costs(cluster: Loopback, **given: object) -> tuple[object, list[float]]
         scheduler, *workers = (sum(psutil.Process(p.pid).cpu_times()[:2]) for p in others)
         return [time.process_time(), scheduler, sum(workers), time.perf_counter()]
 
-    tocsin.scan(**given)
     before = clocks()
     result = tocsin.scan(**given)
     return result, [end - start for start, end in zip(before, clocks(), strict=True)]
@@ -96,18 +96,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("kinds", nargs="*", default=["captures", "zeek", "text"])
+    parser.add_argument("kinds", nargs="*", default=list(FILES))
     arguments = parser.parse_args()
     bench = Bench(arguments.data, arguments.work.absolute(), runs=1)
     by_stage, by_process = [], []
     for kind in arguments.kinds:
         folders, model = sensors(bench, kind)
         size = sum(path.stat().st_size for folder in folders for path in folder.iterdir())
-        spent = [stages(folders, model) for _ in range(2)][-1]
+        few = [folder / "part0" for folder in folders]
+        tocsin.scan(folders, model)
+        spent = stages(folders, model)
         amounts = f"{size / 1e9:.2f}", f"{spent['records']:,}"
         by_stage.append([kind, *amounts, *(f"{spent[stage]:.2f}" for stage in STAGES)])
         with Loopback(bench.work) as cluster:
             cluster.add_workers(2, POLARS_MAX_THREADS="1")
+            tocsin.scan(few, model, cluster=cluster.address, by_sensor=True)
             for by_sensor in (False, True):
                 given = {"inputs": folders, "model": model, "by_sensor": by_sensor}
                 expected, (local_s, *_, local_wall_s) = scan_costs(cluster, **given)

@@ -19,7 +19,7 @@ from tocsin.service.cluster.streams import Job, Streams
 from tocsin.service.cluster.work import FAULT_KINDS, Ended
 
 # Mail and files go to a worker in lots of this size.
-LOT_FILES, LOT_BYTES = 1024, 64 << 20
+LOT_FILES, LOT_BYTES = 2048, 64 << 20
 _FIRST_TIMES_AT_ONCE = 16
 
 

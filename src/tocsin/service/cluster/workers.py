@@ -1,6 +1,7 @@
 """The connection to a cluster: which workers there are, and running a job to its end on them."""
 
 import itertools
+import logging
 import secrets
 import threading
 import time
@@ -20,6 +21,7 @@ FIRST_WORKER_S, NEXT_WORKER_S = 5, 120
 MOST_LOSSES = 4
 PIECE_BYTES = 4 << 20
 _POLL_S = 0.25
+_DASK_LOG = logging.getLogger("distributed.client")
 _INSTALL = "Install the same Tocsin on every machine"
 
 
@@ -41,6 +43,7 @@ class Workers(AbstractContextManager["Workers"]):
         self._address, self._enrolment = address, enrolment
         self._scan, self._numbers = secrets.token_hex(8), itertools.count()
         self._client = _connect(address)
+        _DASK_LOG.addFilter(self._is_news)
         self._lock, self._ended = threading.Lock(), threading.Event()
         self._alive: dict[str, int] = {}
         self._enrolled: set[str] = set()
@@ -83,6 +86,11 @@ class Workers(AbstractContextManager["Workers"]):
                 known = list(self._enrolled.intersection(self._alive))
                 self._client.run(tasks.forget, self._scan, workers=known, on_error="ignore")
         self._client.close()
+        _DASK_LOG.removeFilter(self._is_news)
+
+    def _is_news(self, _: logging.LogRecord) -> bool:
+        """Dask's tracebacks about a lost scheduler would bury the scan's own message."""
+        return bool(self._client.status == "running")
 
     def _begin(self) -> None:
         try:
@@ -177,8 +185,9 @@ class Workers(AbstractContextManager["Workers"]):
         while not self._ended.wait(_POLL_S):
             try:
                 self._alive = self._client.nthreads()
-            except Exception:  # Dask has many ways to say that its scheduler is gone
-                self._stop()
+            except Exception:  # Dask has many ways to say that its scheduler is busy, or gone
+                if self._client.status != "running":
+                    self._stop()
             else:
                 self._cancel(spared=self._alive)
 

@@ -224,7 +224,7 @@ def _standing(score: float, calibration: Calibration, threat: str, is_nameless: 
     if calibration.threshold is not None:
         return f"it scores {score:.1f}; the threshold is {calibration.threshold:.1f}"
     if is_nameless:
-        return f"it is too unlike the known files to be named; the nearest family is {threat}"
+        return f"it is too unlike the known files to be named; the best guess is {threat}"
     given = "allowing for new families" if calibration.among_strangers else "if its class is known"
     chance = wording.share(_chance(score, calibration))
     return f"the chance that it is {threat} is {chance}, {given}"

@@ -1,5 +1,7 @@
 """Scanned text stays text: in a terminal, and in a spreadsheet."""
 
+import re
+
 import polars as pl
 import polars.selectors as cs
 
@@ -8,13 +10,19 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _HARMLESS = r"^[+-]?(\d+(\.\d+)?)?$"
 # Control and invisible formatting characters, but for tabs and line ends, which CSV quotes.
 _CONTROL = r"[[\p{Cc}\p{Cf}]&&[^\t\n]]"
+# Python calls these printable, but they show as nothing: Unicode's default-ignorable letters and
+# marks, Braille without dots, and a musical note without a head.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    r"\U0001d159\U000e0100-\U000e01ef]"
+)
 
 
 def for_terminal(text: str) -> str:
-    """Spell out whatever could move the cursor, change a colour or reverse the line."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    """Spell out whatever could move the cursor, change a colour, reverse the line or hide."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return text if text.isascii() else _BLANK.sub(lambda blank: ascii(blank[0])[1:-1], text)
 
 
 def for_spreadsheet(table: pl.DataFrame) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 Most methods of a `Series` plan and run a query, which costs far more than a few rows do.
 """
 
+import re
 from functools import lru_cache
 
 import polars as pl
@@ -22,8 +23,15 @@ def _null(dtype: pl.DataType) -> pl.Series:
     return pl.Series("", [None], dtype)
 
 
-def or_else(known: pl.Series, guess: pl.Series) -> pl.Series:
+def or_else(known: pl.Series, guess: pl.Series | str | int) -> pl.Series:
     return known.fill_null(guess) if known.has_nulls() else known
+
+
+def any_match(cells: pl.Series, pattern: str) -> bool:
+    """For patterns that `re` reads as polars does, and on which it cannot backtrack far."""
+    if len(cells) > FEW_CELLS:
+        return bool(cells.str.contains(pattern).any())
+    return any(text is not None and re.search(pattern, text) for text in cells.to_list())
 
 
 def lie_between(numbers: pl.Series, least: int, most: int) -> bool:

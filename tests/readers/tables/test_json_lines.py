@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -38,3 +39,14 @@ def test_a_key_may_hold_an_object_or_a_value(tmp_path):
 def test_too_many_keys_are_refused(tmp_path):
     text = lines(*(json.dumps({f"k{n}": 1}) for n in range(4097)))
     assert read(tmp_path, text).report.error == "it has more than 4,096 columns"
+
+
+@pytest.mark.parametrize("block", [30, 1 << 20])
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_an_object_has_its_columns_though_it_starts_as_null(tmp_path, monkeypatch, block, order):
+    use_blocks_of(monkeypatch, block)
+    objects = [None, {"c": None}, {"c": {"d": 7}}]
+    records = [{"a": n, "b": objects[n]} for n in order for _ in range(3)]
+    result = read(tmp_path, lines(*map(json.dumps, records)), kind="flows")
+    assert result.flows.columns == ["record", "a", "b.c.d"]
+    assert set(result.rows("a", "b.c.d")) == {(0, None), (1, None), (2, 7)}

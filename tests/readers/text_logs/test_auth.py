@@ -164,3 +164,18 @@ def test_another_host_or_hour_is_another_attempt(tmp_path):
     verdict = syslog(f"sshd[1]: {FAILED}")
     data = syslog(f"sshd[1]: {PAM_FAILED}") + verdict.replace("web", "db")
     assert read(tmp_path, data + verdict.replace("10:", "11:")).column("category") == ["logon"] * 3
+
+
+def test_a_message_means_the_same_alone_as_among_others(tmp_path):
+    messages = [
+        f"sshd[1]: {FAILED}",
+        "sshd[2]: Failed publickey for a from 192.0.2.9 port 1 from ::ffff:192.0.2.1 port 2 ssh2",
+        "sshd[3]: Invalid user x port 7 from ::ffff:192.0.2.1 port 9",
+        f"dovecot: {PAM_FAILED}",
+        "sudo: ops : TTY=pts/0 ; PWD=/srv ; USER=root ; COMMAND=/opt/job-20240101 now",
+        "systemd[1]: Started session 12.",
+    ]
+    fields = ("program", "action", "user", "origin", "object", "status", "outcome", "category")
+    alone = [read(tmp_path, syslog(message)).rows(*fields)[0] for message in messages]
+    assert alone == read(tmp_path, syslog(*messages)).rows(*fields)
+    assert alone[2][2:4] == ("x port 7", "192.0.2.1")

@@ -169,6 +169,6 @@ class Fields:
 
 def without_dashes(cells: pl.Series) -> pl.Series:
     """Flow logs write a dash for a field that is not set."""
-    if cells.dtype == pl.String and (is_set := cells != "-").all() is False:
+    if cells.count() and cells.dtype == pl.String and (is_set := cells != "-").all() is False:
         return values.only(cells, is_set)
     return cells

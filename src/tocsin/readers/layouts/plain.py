@@ -11,10 +11,11 @@ from tocsin.readers.layouts.plain_flows import field_named
 from tocsin.readers.layouts.planning import find_time
 from tocsin.readers.layouts.survey import survey
 from tocsin.readers.tables import values
-from tocsin.readers.tables.table import Pass, Table
+from tocsin.readers.tables.table import Form, Pass, Table
 from tocsin.records import events
 from tocsin.records.batch import Batch
 from tocsin.records.reading import ReadOptions, SourceReport
+from tocsin.records.series import nulls
 
 __all__ = ["field_named", "first_times", "read_plain"]
 
@@ -30,6 +31,8 @@ def read_plain(table: Table, report: SourceReport, options: ReadOptions) -> Iter
     flows = None if kind == events.KIND else plain_flows.FlowPlan(table, tallies, options)
     is_flows = flows is not None and (kind or flows.kind()) == "flows"
     plan = flows if flows and is_flows else plain_events.EventPlan(table, tallies, options)
+    if table.form is Form.JSON:
+        plan.drop_unset_objects()
     layout = plan.layout()
 
     this = Pass(report.skipped, is_last=True, number_types=plan.number_types())
@@ -37,7 +40,7 @@ def read_plain(table: Table, report: SourceReport, options: ReadOptions) -> Iter
         if chunk.rows.is_empty():
             continue
         columns = provenance(report, chunk.positions)
-        absent = pl.Series(dtype=pl.String).clear(chunk.rows.height)
+        absent = nulls(chunk.rows.height)
         for name, column in plan.columns.items():
             cells = chunk.rows.get_column(column.origin, default=absent)
             if column.origin == plan.clock:

@@ -15,6 +15,7 @@ from tocsin.readers.tables.table import Table
 from tocsin.readers.tables.times import EARLIEST_LIKELY_EPOCH, TimeParser, refuse_day_numbers
 from tocsin.records.columns import CLASH_PREFIX, column_key
 from tocsin.records.reading import ReadOptions
+from tocsin.records.series import any_match
 
 TIME_NAMES = "time|timestamp|ts"
 # These must also look like times, since they could as well be offsets or counts.
@@ -49,15 +50,17 @@ def mostly(is_so: pl.Series, cells: pl.Series) -> bool:
 
 
 def are_dates(cells: pl.Series, *, numbers_too: bool) -> bool:
+    if cells.dtype == pl.String and not any_match(cells, r"\d"):
+        return False
     numbers = values.to_number(cells)
-    if mostly(numbers.is_not_null(), cells):
+    if numbers.count() and mostly(numbers.is_not_null(), cells):
         return numbers_too and mostly(numbers >= EARLIEST_LIKELY_EPOCH, cells) and _are_times(cells)
     return _are_times(cells)
 
 
 def _are_times(cells: pl.Series) -> bool:
     either_order = (TimeParser(day_first=order)(cells.head(100)) for order in (True, False))
-    return any(mostly(times.is_not_null(), cells.head(100)) for times in either_order)
+    return any(t.count() and mostly(t.is_not_null(), cells.head(100)) for t in either_order)
 
 
 def find_time(
@@ -98,6 +101,12 @@ class Plan:
     def number_types(self) -> dict[str, pl.DataType]:
         tallies = ((name, t) for name, t in self._tallies.items() if name not in self._verbatim)
         return {name: t.dtype() for name, t in tallies if 0 < t.filled == t.numbers}
+
+    def drop_unset_objects(self) -> None:
+        """A key that is null in the first lines looks like a column until its object comes."""
+        unset = (name for name, tally in self._tallies.items() if not tally.filled)
+        outer = {name for name in unset if any(n.startswith(f"{name}.") for n in self._tallies)}
+        self.columns = {name: c for name, c in self.columns.items() if c.origin not in outer}
 
     def dated(self, rows: pl.DataFrame) -> pl.Series:
         return rows[self._date].cast(pl.String) + " " + rows[self.clock]

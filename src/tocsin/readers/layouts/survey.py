@@ -59,7 +59,7 @@ def survey(table: Table, protocol: str | None) -> dict[str, Tally]:
             tally.numbers += numbers.count()
             tally.is_whole &= numbers.dtype.is_integer() or not numbers.count()
             if others and cells.dtype == pl.String:
-                tally.booleans += cells.str.contains(_BOOLEAN).arg_true().len()
+                tally.booleans += int(cells.str.contains(_BOOLEAN).sum())
             if tally.filled > tally.numbers:
                 this.number_types.pop(cells.name, None)
             elif tally.filled:

@@ -6,12 +6,13 @@ A message therefore counts unless a better one about the same process or client 
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from functools import cache
 
 import polars as pl
 
 from tocsin.readers.logs.auth_messages import Proof
 from tocsin.readers.logs.outcomes import logon_if
-from tocsin.readers.tables.table import Carry
+from tocsin.readers.tables.table import Carry, positions
 
 NEAR_RECORDS = 1 << 14
 # sshd allows two minutes to log on, and sudo five to type a password.
@@ -28,12 +29,13 @@ def mark_attempts(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.Da
     held: pl.DataFrame | None = carry.held.pop(_ATTEMPTS, None)
     earlier, count = carry.recent.get(_ATTEMPTS, (None, 0))
     for part in parts:
-        rows = part.with_columns(place=pl.int_range(count, count + pl.len()))
+        rows = part.hstack([positions(count, part.height).alias("place")])
         count += rows.height
         clues = _clues(rows)
         earlier = clues if earlier is None else pl.concat([earlier, clues])
         held = rows if held is None else pl.concat([held, rows])
-        kept = NEAR_RECORDS if held["message"].str.len_bytes().sum() < _HELD_BYTES else 1
+        is_small = held.height == 1 or held["message"].str.len_bytes().sum() < _HELD_BYTES
+        kept = NEAR_RECORDS if is_small else 1
         kept = min(kept, _undecided(held)) if carry.is_open else kept
         if held.height > kept:
             yield _marked(held.head(held.height - kept), earlier)
@@ -55,13 +57,18 @@ def _undecided(rows: pl.DataFrame) -> int:
 
 
 def _clues(rows: pl.DataFrame) -> pl.DataFrame:
+    if rows["proof"].has_nulls():
+        rows = rows.filter(pl.col("proof").is_not_null())
+    return rows.select(**_clue_columns())
+
+
+@cache
+def _clue_columns() -> dict[str, pl.Expr]:
     def key(*who: str | pl.Expr) -> pl.Expr:
         return pl.struct("host", "program", *who).hash()
 
-    return rows.filter(pl.col("proof").is_not_null()).select(
-        "place",
-        "time",
-        "proof",
+    return dict(
+        {name: pl.col(name) for name in ("place", "time", "proof")},
         is_success=pl.col("outcome") == "success",
         # sudo logs no process number.
         process=key(pl.coalesce("pid", "user")),
@@ -72,15 +79,21 @@ def _clues(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _marked(rows: pl.DataFrame, clues: pl.DataFrame) -> pl.DataFrame:
-    outdone = pl.concat([clues["place"].clear(), *_outdone(clues)])
-    counts = pl.col("proof").is_not_null() & ~pl.col("place").is_in(outdone.implode())
+    counts = rows["proof"].is_not_null()
+    if clues.height > 1:
+        counts &= ~rows["place"].is_in(pl.concat(_outdone(clues)).implode())
+    marked = rows.hstack([counts.alias("counts")]).with_columns(_marks())
+    return marked.drop("place", "proof", "count", "pid", "counts")
+
+
+@cache
+def _marks() -> list[pl.Expr]:
+    counts = pl.col("counts")
     attempts = pl.col("repeats").cast(pl.Int64) * pl.col("count").fill_null(1).clip(1)
     # However many keys a connection offers, it is one attempt.
     attempts = pl.when(pl.col("proof") == Proof.TRACE.value).then(1).otherwise(attempts)
     repeats = pl.when(counts).then(attempts.clip(None, _MOST_REPEATS)).otherwise("repeats")
-    return rows.with_columns(category=logon_if(counts), repeats=repeats.cast(pl.Int32)).drop(
-        "place", "proof", "count", "pid"
-    )
+    return [logon_if(counts).alias("category"), repeats.cast(pl.Int32).alias("repeats")]
 
 
 def _outdone(clues: pl.DataFrame) -> Iterator[pl.Series]:

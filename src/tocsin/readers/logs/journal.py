@@ -10,6 +10,7 @@ from tocsin.readers.logs.text_lines import tidy
 from tocsin.readers.tables.content import join_lines
 from tocsin.readers.tables.table import Pass
 from tocsin.readers.tables.times import TimeParser
+from tocsin.records.series import any_match
 
 MALFORMED = "lines that are not journal entries"
 
@@ -35,6 +36,8 @@ _ENTRY = rf"^\{{{_listing(_MEMBER)}\}}$"
 
 
 def recognise(lines: pl.Series) -> bool:
+    if not any_match(lines, _TIME):
+        return False
     timed = lines.filter(lines.str.contains(f'"{_TIME}"', literal=True))
     return len(timed) > 0 and timed.str.contains(_ENTRY).sum() * 2 >= len(lines)
 

@@ -11,6 +11,7 @@ from tocsin.readers.logs.text_times import CLOCK, EPOCH, OFFSET, WEEKDAY, Clock
 from tocsin.readers.logs.text_years import MONTH
 from tocsin.readers.tables.table import Carry, Pass
 from tocsin.readers.tables.values import only
+from tocsin.records.series import any_match, nulls, or_else
 
 NOTES = "notes by journalctl"
 
@@ -38,18 +39,23 @@ _PLAINLY_SYSLOG = (
     rf"|{_TIME}(?:[^ ,;|\t]+ )?(?:{_FACILITY})?(?:{_PROCESS}|kernel:|sudo:)"
 )
 _LEVEL_FOR_HOST = rf"{_TIME}(?:\[|(?i:trace|debug|info|notice|warn|warning|error|fatal):? )"
+_SIGNS = [
+    pl.first().str.contains(sign).alias(str(place))
+    for place, sign in enumerate((_TIME, _VERSION_1, _PLAINLY_SYSLOG, _LEVEL_FOR_HOST, r"^\s"))
+]
 
 _REPEATED = r"^message repeated ([0-9]{1,9}) times: \[ ?(.*)\]$"
 _AS_BEFORE = r"^(?:--- )?last message repeated ([0-9]{1,9}) times?(?: ---)?$"
+_AT_LEAST_ONCE = pl.col("repeats").fill_null(1).clip(1)
 _HOSTS_REMEMBERED = 1 << 14
 _LAST_OF_HOSTS = "the last message of each host"
 
 
 def recognise(lines: pl.Series) -> bool:
-    lines = lines.filter(~lines.str.contains(_NOTE))
-    headed = (lines.str.contains(_TIME) | lines.str.contains(_VERSION_1)).sum()
-    plain = (lines.str.contains(_PLAINLY_SYSLOG) & ~lines.str.contains(_LEVEL_FOR_HOST)).sum()
-    unindented = (~lines.str.contains(r"^\s")).sum()
+    if any_match(lines, _NOTE):
+        lines = lines.filter(~lines.str.contains(_NOTE))
+    timed, new, marked, levelled, indented = lines.to_frame().select_seq(_SIGNS).get_columns()
+    headed, plain, unindented = (timed | new).sum(), (marked & ~levelled).sum(), (~indented).sum()
     return plain > 0 and plain * 3 >= headed and headed * 3 >= unindented
 
 
@@ -62,13 +68,14 @@ def read(
 
 
 def _headers(lines: pl.DataFrame, this: Pass) -> pl.DataFrame:
-    lines = this.keep(lines, ~lines["text"].str.contains(_NOTE), NOTES)
+    if any_match(lines["text"], _NOTE):
+        lines = this.keep(lines, ~lines["text"].str.contains(_NOTE), NOTES)
     is_new = lines["text"].str.contains(_VERSION_1)
     if is_new.all():
         return _rfc_5424(lines)
-    older = _rfc_3164(lines.filter(~is_new))
     if not is_new.any():
-        return older
+        return _rfc_3164(lines)
+    older = _rfc_3164(lines.filter(~is_new))
     places = pl.concat([(~is_new).arg_true(), is_new.arg_true()])
     return pl.concat([older, _rfc_5424(lines.filter(is_new))])[places.arg_sort()]
 
@@ -81,8 +88,8 @@ def _rfc_3164(lines: pl.DataFrame) -> pl.DataFrame:
     is_start = stamp != ""
     host, body = rest.str.splitn(" ", 2).struct.unnest()
     has_host = ~host.str.contains(rf":$|^---$|^{_FACILITY.removesuffix(' +')}$")
-    body = body.zip_with(has_host, rest).str.strip_chars_start(" ").fill_null("")
-    if body.str.contains(f"^{_FACILITY}").any():
+    body = _unindented(or_else(body.zip_with(has_host, rest), ""))
+    if any_match(body, f"^{_FACILITY}"):
         body = body.str.replace(f"^{_FACILITY}", "")
     tag, message = body.str.splitn(" ", 2).struct.unnest()
     has_tag = tag.str.contains(r":$|\[[0-9]+\]$")
@@ -93,12 +100,16 @@ def _rfc_3164(lines: pl.DataFrame) -> pl.DataFrame:
         host=only(host, has_host),
         program=program.str.strip_chars_end(":]"),
         pid=pid.str.strip_chars_end(":]"),
-        message=message.fill_null("").zip_with(has_tag, body).str.strip_chars_start(" "),
+        message=_unindented(or_else(message, "").zip_with(has_tag, body)),
     )
 
 
+def _unindented(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars_start(" ") if any_match(text, "^ ") else text
+
+
 def _plain_stamp(stamps: pl.Series) -> pl.Series:
-    if not stamps.str.contains(rf"^(?:[0-9]+ )?<|^\[|^{WEEKDAY}").any():
+    if not any_match(stamps, rf"^(?:[0-9]+ )?<|^\[|^{WEEKDAY}"):
         return stamps
     stamps = stamps.str.replace(f"^{_PRIORITY}", "")
     # A zone's abbreviation is ambiguous, and the time since boot is no date.
@@ -126,23 +137,36 @@ def _with_repeats(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.Da
     """A note that a message was repeated becomes that message, at the note's time."""
     last_of_hosts: pl.DataFrame | None = carry.known.get(_LAST_OF_HOSTS)
     for part in parts:
-        # A stray line that joined a record must not hide what the record says.
-        text = part["message"].str.splitn("\n", 2).struct[0]
-        count, inner = text.str.extract_groups(_REPEATED).struct.unnest()
-        inner = inner.str.strip_chars()
-        rows = part.with_columns(
-            message=inner.fill_null(part["message"]),
-            text=inner.fill_null(text),
-            repeats=count.cast(pl.Int32),
-            as_before=text.str.extract(_AS_BEFORE).cast(pl.Int32),
-        )
+        rows = _with_notes(part)
         known = rows if last_of_hosts is None else pl.concat([last_of_hosts, rows])
         if rows["as_before"].count():
             rows = _as_before(known).tail(rows.height)
-        said = known.filter(pl.col("as_before").is_null())
-        last_of_hosts = said.filter(pl.col("host").is_last_distinct()).tail(_HOSTS_REMEMBERED)
+        if known["as_before"].count():
+            known = known.filter(pl.col("as_before").is_null())
+        if known.height > 1:
+            known = known.filter(pl.col("host").is_last_distinct())
+        last_of_hosts = known.tail(_HOSTS_REMEMBERED)
         carry.known[_LAST_OF_HOSTS] = last_of_hosts
-        yield rows.with_columns(pl.col("repeats").fill_null(1).clip(1)).drop("as_before")
+        yield rows.with_columns(_AT_LEAST_ONCE).drop("as_before")
+
+
+def _with_notes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds each message's `text`, and a note's count as `repeats` or `as_before`."""
+    text = rows["message"].alias("text")
+    # A stray line that joined a record must not hide what the record says.
+    if any_match(text, "\n"):
+        text = text.str.splitn("\n", 2).struct[0].alias("text")
+    if not any_match(text, "message repeated"):
+        none = nulls(rows.height, pl.Int32)
+        return rows.hstack([text, none.alias("repeats"), none.alias("as_before")])
+    count, inner = text.str.extract_groups(_REPEATED).struct.unnest()
+    inner = inner.str.strip_chars()
+    return rows.with_columns(
+        message=inner.fill_null(rows["message"]),
+        text=inner.fill_null(text),
+        repeats=count.cast(pl.Int32),
+        as_before=text.str.extract(_AS_BEFORE).cast(pl.Int32),
+    )
 
 
 def _as_before(rows: pl.DataFrame) -> pl.DataFrame:

@@ -4,10 +4,13 @@ A template depends on its own line alone, so a model knows the same message in a
 Changing a pattern here changes what stored models have learned.
 """
 
+from functools import cache
+
 import polars as pl
 
 from tocsin.readers.logs.text_times import WEEKDAY
 from tocsin.readers.logs.text_years import MONTH
+from tocsin.records.series import FEW_CELLS
 
 MASK = "<*>"
 LONGEST = 160
@@ -47,6 +50,8 @@ def without_ids(text: pl.Expr) -> pl.Expr:
 
 def per_distinct(values: pl.Series, *columns: pl.Expr) -> pl.DataFrame:
     """Columns that depend on `values` alone, worked out once for each distinct value."""
+    if len(values) <= FEW_CELLS and not values.has_nulls():
+        return values.to_frame().select_seq(*columns)
     key = values.alias("").to_frame()
     distinct = values.unique()
     known = distinct.to_frame().select(*columns).with_columns(distinct.alias(""))
@@ -55,10 +60,20 @@ def per_distinct(values: pl.Series, *columns: pl.Expr) -> pl.DataFrame:
 
 def templates_of(messages: pl.Series, *, may_be_commands: bool = False) -> pl.Series:
     """The template of each message's first line. A command's name loses only its ids."""
+    alike = messages.to_frame().select_seq(_first_line()).to_series()
+    return per_distinct(alike, _template(may_be_commands)).to_series()
+
+
+@cache
+def _first_line() -> pl.Expr:
     # rsyslog writes a line break as #012.
-    lines = messages.str.head(_CHARACTERS_READ).str.replace(r"(?s)(?:\n|#012).*", "")
+    line = pl.first().str.head(_CHARACTERS_READ).str.replace(r"(?s)(?:\n|#012).*", "")
     # Most messages differ only in numbers, which no template keeps.
-    alike = lines.str.replace_all(rf" [0-9]+{_EDGE}", " 0").alias("line")
+    return line.str.replace_all(rf" [0-9]+{_EDGE}", " 0").alias("line")
+
+
+@cache
+def _template(may_be_commands: bool) -> pl.Expr:
     line = pl.col("line").str.strip_chars()
     template = _masked(line)
     if may_be_commands:
@@ -68,7 +83,7 @@ def templates_of(messages: pl.Series, *, may_be_commands: bool = False) -> pl.Se
             rest
         )
     trimmed = template.str.strip_chars().str.head(LONGEST).str.strip_chars_end()
-    return per_distinct(alike, trimmed.replace("", None)).to_series()
+    return trimmed.replace("", None)
 
 
 def _masked(line: pl.Expr) -> pl.Expr:

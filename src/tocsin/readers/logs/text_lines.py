@@ -8,6 +8,7 @@ import polars as pl
 from tocsin.readers.tables.content import Content, split_lines
 from tocsin.readers.tables.table import Pass
 from tocsin.records import limits
+from tocsin.records.series import FEW_CELLS, any_match
 
 MESSAGE_LINES = 1000
 BEFORE_FIRST = "lines before the first whole record"
@@ -25,22 +26,25 @@ def numbered_lines(content: Content, this: Pass) -> Iterator[pl.DataFrame]:
     """Each `line` number and its `text`, for the lines that are not blank."""
     for block in content.blocks(this):
         text = split_lines(block)
-        lines = pl.DataFrame({"line": this.carry.number_lines(len(text)), "text": text})
+        lines = pl.DataFrame([this.carry.number_lines(len(text)).alias("line"), text.alias("text")])
         if b"\0" in block:
             pieces = pl.col("text").str.replace_all(f"{_PADDING}\0*", "\n").str.split("\n")
             lines = lines.with_columns(pieces).explode("text")
-        lines = lines.with_columns(tidy(lines["text"])).filter(pl.col("text") != "")
+        text = tidy(lines["text"])
+        is_filled = text != ""
+        lines = pl.DataFrame([lines["line"].filter(is_filled), text.filter(is_filled)])
         yield from lines.iter_slices(limits.BATCH_RECORDS)
 
 
 def tidy(text: pl.Series) -> pl.Series:
     """Without zeros, terminal colours, stray bytes at the start or blanks at the end."""
-    if text.str.contains("[\0\x1b\xa0]").any():
+    if any_match(text, "[\0\x1b\xa0]"):
         # A log that was pasted from a web page has no-break spaces.
         text = text.str.replace_all(f"\0|{_COLOUR}", "").str.replace_all("\xa0", " ")
-    if text.str.contains(_STRAY_START).any():
+    if any_match(text, _STRAY_START):
         text = text.str.replace(_STRAY_START, "")
-    return text.str.strip_chars_end()
+    is_trim = len(text) <= FEW_CELLS and not any_match(text, r"\s$")
+    return text if is_trim else text.str.strip_chars_end()
 
 
 def joined(
@@ -68,6 +72,9 @@ def joined(
 
 
 def _within_limit(rows: pl.DataFrame, this: Pass) -> pl.DataFrame:
+    if rows["is_start"].all(ignore_nulls=False):
+        return rows
+
     def since_start(total: pl.Expr) -> pl.Expr:
         return total - pl.when("is_start").then(total).forward_fill()
 

@@ -52,9 +52,10 @@ class Clock:
         if self._timezone != "UTC":
             local = only(times, ~distinct.str.contains(_ZONED)).dt.replace_time_zone(None)
             times = self._in_utc(local).fill_null(times)
-        if unread := int(lengths.filter(times.is_null() & distinct.is_not_null()).sum()):
-            self._remarks[NO_TIME] += unread
-        return times.gather(stamps.rle_id()).alias("time")
+        if times.null_count() > distinct.null_count():
+            unread = lengths.filter(times.is_null() & distinct.is_not_null())
+            self._remarks[NO_TIME] += int(unread.sum())
+        return (times if len(times) == len(stamps) else times.gather(stamps.rle_id())).alias("time")
 
     def _in_utc(self, local: pl.Series) -> pl.Series:
         """An hour that clocks repeat is the first until the log's own times step back."""

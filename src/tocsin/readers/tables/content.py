@@ -16,6 +16,8 @@ from tocsin.records import limits, wording
 # The first block is small because most passes want only a sample.
 FIRST_BLOCK_BYTES = 1 << 17
 BLOCK_BYTES = 6 << 20
+# Python splits so little sooner than polars starts to.
+_SMALL_BLOCK = 1 << 13
 
 CUT_OFF = "cut-off last lines"
 TOO_LONG = f"lines over {wording.number(limits.LINE_BYTES / 2**20)} MiB"
@@ -102,7 +104,10 @@ def _without_long_lines(block: bytes, this: Pass) -> bytes:
 
 
 def split_lines(block: bytes) -> pl.Series:
-    return pl.Series([block.decode().removesuffix("\n")]).str.split("\n")[0]  # type: ignore[no-any-return]
+    text = block.decode().removesuffix("\n")
+    if len(text) <= _SMALL_BLOCK:
+        return pl.Series("", text.split("\n"), pl.String)
+    return pl.Series([text]).str.split("\n")[0]  # type: ignore[no-any-return]
 
 
 def join_lines(lines: pl.Series) -> bytes:

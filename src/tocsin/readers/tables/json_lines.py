@@ -29,6 +29,7 @@ _CELLS_AT_ONCE = 1 << 21
 _STRING = r'"(?:[^"\\]|\\.)*"'
 
 # An object's keys, each with its own keys, or with None if its value is read as text.
+# One that has only been null so far has no keys, and can still become either.
 _Keys: TypeAlias = dict[str, "_Keys | None"]
 
 
@@ -100,7 +101,7 @@ class _Parser:
             some = lines[part]
             rows = self._read(some["text"])
             is_final = keys_are_known or self._is_fixed
-            if rows is not None and (is_final or _has_every_key(rows, some["text"])):
+            if rows is not None and (is_final or _has_every_key(rows, some["text"], self._keys)):
                 columns = [flat for column in rows for flat in flatten(column)]
                 names = distinct_names(column.name for column in columns)
                 flat = pl.DataFrame(dict(zip(names, columns, strict=True)))
@@ -139,12 +140,12 @@ class _Parser:
 
     def _add(self, keys: _Keys, value: dict[str, Any]) -> None:
         for key, inner in value.items():
-            if inner is None and key in keys:
-                continue
             if key not in keys:
                 self._key_count += 1
                 check_width(self._key_count)
-                keys[key] = {} if isinstance(inner, dict) else None
+                keys[key] = {}
+            if inner is None:
+                continue
             if (known := keys[key]) is not None and isinstance(inner, dict):
                 self._add(known, inner)
             else:
@@ -164,7 +165,19 @@ def _schema(keys: _Keys) -> dict[str, pl.DataType]:
     return {key: pl.Struct(_schema(inner)) if inner else pl.String() for key, inner in keys.items()}
 
 
-def _has_every_key(rows: pl.DataFrame, text: pl.Series) -> bool:
+def _fills_a_blank(rows: pl.DataFrame, keys: _Keys) -> bool:
+    return any(
+        _fills_a_blank(column.struct.unnest(), inner) if inner else (column != "{}").any()
+        for column, inner in zip(rows, keys.values(), strict=True)
+        if inner is not None
+    )
+
+
+def _has_every_key(rows: pl.DataFrame, text: pl.Series, keys: _Keys) -> bool:
+    """A key that has only been null is not known until a line with its value has been seen."""
+    if _fills_a_blank(rows, keys):
+        return False
+
     def values(column: pl.Series) -> int:
         inner = column.struct.unnest() if column.dtype == pl.Struct else ()
         return column.count() + sum(map(values, inner))

@@ -1,6 +1,5 @@
 """Rows under named columns, before anything is known of what they mean."""
 
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -15,7 +14,7 @@ import polars as pl
 from tocsin.records import limits
 from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.errors import InputError
-from tocsin.records.series import FEW_CELLS
+from tocsin.records.series import FEW_CELLS, any_match
 
 SAMPLE_ROWS = 1000
 
@@ -95,7 +94,7 @@ class Pass:
 
     def keep(self, rows: pl.DataFrame, is_kept: pl.Series, others: str) -> pl.DataFrame:
         """Counts the rest as skipped."""
-        kept = rows.filter(is_kept)
+        kept = rows if is_kept.all(ignore_nulls=False) else rows.filter(is_kept)
         self.skip(rows.height - kept.height, others)
         return kept
 
@@ -170,11 +169,7 @@ def _untidy(rows: pl.DataFrame) -> list[str]:
         found = rows.select(pl.col(pl.String).unique().str.contains(_UNTIDY).any())
         return [column.name for column in found if column.item()]
     texts = (column for column in rows.get_columns() if column.dtype == pl.String)
-    return [
-        column.name
-        for column in texts
-        if any(text is not None and re.search(_UNTIDY, text) for text in column.to_list())
-    ]
+    return [column.name for column in texts if any_match(column, _UNTIDY)]
 
 
 def positions(start: int, count: int) -> pl.Series:

@@ -4,13 +4,14 @@ import zoneinfo
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 import polars as pl
 
 from tocsin.readers.tables.values import only, to_number, unreadable
 from tocsin.records.batch import TIME
 from tocsin.records.errors import InputError
-from tocsin.records.series import lie_between, nulls
+from tocsin.records.series import any_match, lie_between, nulls
 
 # Below this a number is more likely a count or a code than a time: it is in 1973.
 EARLIEST_LIKELY_EPOCH = 1e8
@@ -35,6 +36,8 @@ _ANY_FORMAT = (
     r"\s*(?<half>[ap]m)?)?"
     r"\s*(?<zone>(?:z|utc|gmt)?(?:(?<sign>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?)$"
 )
+# No date can be spelled without this.
+_DAY_AND_YEAR = r"\d\D+\d|\d{8}"
 # Other habits, in lower case, and how `_ANY_FORMAT` would have them. The order matters.
 _REWRITES = {
     r"\s+": " ",
@@ -73,10 +76,15 @@ def refuse_day_numbers(cells: pl.Series) -> None:
 
 def respelled(cells: pl.Series) -> pl.Series:
     """Times as typed by hand, such as "5th of March 2024 at 2pm", in a more regular form."""
-    cells = cells.str.to_lowercase()
+    return cells.to_frame().select_seq(_rewritten()).to_series()
+
+
+@cache
+def _rewritten() -> pl.Expr:
+    text = pl.first().str.to_lowercase()
     for habit, usual in _REWRITES.items():
-        cells = cells.str.replace_all(habit, usual)
-    return cells
+        text = text.str.replace_all(habit, usual)
+    return text
 
 
 def has_year_last(cells: pl.Series) -> bool:
@@ -123,19 +131,21 @@ class TimeParser:
         if not cells.count():
             return nulls(len(cells), TIME)
         times = self._common(cells)
-        if unreadable(cells, times):
+        if not unreadable(cells, times):
+            return times
+        if may_be_spelled := any_match(cells, _DAY_AND_YEAR):
             times = times.fill_null(self._spelled(only(cells, times.is_null())))
         if unreadable(cells, times):
             numbers = to_number(cells, decimal_comma=self.decimal_comma)
-            times = times.fill_null(_from_epoch(numbers))
-        if unreadable(cells, times):
+            times = times.fill_null(_from_epoch(numbers)) if numbers.count() else times
+        if may_be_spelled and unreadable(cells, times):
             times = times.fill_null(self._spelled(respelled(only(cells, times.is_null()))))
         return times
 
     def _common(self, cells: pl.Series) -> pl.Series:
         first = (cells.drop_nulls() if cells.has_nulls() else cells).head(1)
         for pattern, spelling in _COMMON_FORMATS.items():
-            if first.str.contains(pattern).any():
+            if any_match(first, r"^\d{4}\D") and first.str.contains(pattern).any():
                 exact = only(cells, cells.str.contains(pattern))
                 return self._in_utc(_parse(exact, spelling))
         return _from_epoch(to_number(cells, decimal_comma=self.decimal_comma))
@@ -145,6 +155,8 @@ class TimeParser:
         parts = distinct.str.to_lowercase().str.extract_groups(_ANY_FORMAT).struct.unnest()
         if self.day_first is None and has_year_last(distinct):
             find_day_first([distinct])
+        if not parts["a"].count():
+            return nulls(len(cells), TIME)
         local = _parse(parts.select(_iso_text(self.day_first)).to_series(), "%Y-%m-%d %H:%M:%S%.f")
         minutes = _whole("hours").fill_null(0) * 60 + _whole("minutes").fill_null(0)
         offset = pl.duration(
@@ -159,6 +171,8 @@ class TimeParser:
 
     def _in_utc(self, times: pl.Series) -> pl.Series:
         """An hour that clocks repeat is taken as the first; one that they skip, as the next."""
+        if times.dtype == TIME:
+            return times
         times = times.dt.cast_time_unit("us")
         if getattr(times.dtype, "time_zone", None) is None:
 
@@ -178,6 +192,8 @@ def _parse(cells: pl.Series, spelling: str) -> pl.Series:
 
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:
+    if not numbers.count():
+        return nulls(len(numbers), TIME)
     numbers = numbers.cast(pl.Float64)
     micros = numbers * 1e6
     if (numbers >= 1e11).any():
@@ -190,6 +206,7 @@ def _whole(part: str) -> pl.Expr:
     return pl.col(part).cast(pl.Int32, strict=False)
 
 
+@cache
 def _iso_text(day_first: bool | None) -> pl.Expr:
     """From the groups of `_ANY_FORMAT`. Dates with dots have their day first everywhere."""
 

@@ -7,13 +7,15 @@ from collections.abc import Callable
 
 import polars as pl
 
-from tocsin.records.series import FEW_CELLS, FEW_LOOKUPS, lie_between, nulls
+from tocsin.records.series import FEW_CELLS, FEW_LOOKUPS, any_match, lie_between, nulls
 
 # Ways of saying that there is no value.
 _MISSING = [
     *("-", "--", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "(empty)"),
     *("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"),
 ]
+# Whatever its signs and separators, it has a digit, and no letter but an exponent's.
+_LIKE_A_NUMBER = r"^[^0-9A-Za-z]*[0-9][^A-DF-Za-df-z]*$"
 _BOOLEANS = {"true": True, "false": False}
 _FLAGS = _BOOLEANS | {"t": True, "f": False, "1": True, "0": False}
 
@@ -51,7 +53,7 @@ def to_number(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
     if cells.dtype != pl.String:
         return _finite(cells.cast(pl.Float64))
     numbers = cells.cast(pl.Float64, strict=False)
-    if not numbers.count() and _lack_digits(cells):
+    if not numbers.count() and not any_match(cells, _LIKE_A_NUMBER):
         return numbers.cast(pl.Int64)
     if decimal_comma or unreadable(cells, numbers):
         cells = _without_grouping(cells, decimal_comma)
@@ -62,11 +64,6 @@ def to_number(cells: pl.Series, *, decimal_comma: bool = False) -> pl.Series:
 
 def _finite(numbers: pl.Series) -> pl.Series:
     return numbers if math.isfinite(numbers.sum()) else only(numbers, numbers.is_finite())
-
-
-def _lack_digits(cells: pl.Series) -> bool:
-    """Whether it is quickly seen that these are words."""
-    return len(cells) <= FEW_CELLS and not re.search(r"\d", "".join(filter(None, cells.to_list())))
 
 
 def _without_grouping(cells: pl.Series, decimal_comma: bool) -> pl.Series:

@@ -1,5 +1,6 @@
 """`tocsin serve`."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -52,6 +53,7 @@ def serve(
     from tocsin.service.web import access, limits
     from tocsin.service.web.app import create_app, load_models
     from tocsin.service.web.server import Listening, Server
+    from tocsin.service.web.warming import warm_up
     from tocsin.store import Store
 
     # Taken out, so that the process that parses hostile executables does not inherit it.
@@ -69,6 +71,8 @@ def serve(
             keys = access.Access(access.token_in(Path(holder)))
         app = create_app(opened, models, keys, listening.names, max_body_mib << 20)
         server = Server(app, listening)
+        warm_up(app.state.scorers)
+        gc.freeze()  # a full collection of all that is loaded would hold up a request
         console.say([f"Serving {store} at {server.url}", f"The token is in {holder}."])
         if sys.stderr.isatty():  # and so not a log
             link = f"{server.url}/#code={keys.new_link()}"

@@ -43,7 +43,8 @@ class Memory(Protocol):
 class Knowledge(Protocol):
     """What a model learned beside its net. Nothing changes it."""
 
-    def new_memory(self) -> Memory: ...
+    def new_memory(self, records: int | None = None) -> Memory:
+        """A stream that will only ever have so many `records` may get a smaller one."""
 
     def explain(self, record: Mapping[str, Any]) -> tuple[str, ...]:
         """Why a record, given with its notes, scored as it did."""

@@ -105,9 +105,9 @@ class Model:
         threshold = self.manifest.calibrations[0].threshold
         return threshold is None or score > threshold
 
-    def new_memory(self) -> Memory | None:
+    def new_memory(self, records: int | None = None) -> Memory | None:
         """What a stream must keep between its calls of `score`, if anything."""
-        return self.knowledge.new_memory() if self.knowledge else None
+        return self.knowledge.new_memory(records) if self.knowledge else None
 
     def run(self, inputs: pl.DataFrame) -> Outputs:
         """The net's outputs for a table of features. An absent column is masked."""

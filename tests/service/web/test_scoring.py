@@ -18,7 +18,9 @@ from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.json_lines import JsonLines
 from tocsin.service.web import limits
 from tocsin.service.web.rows import Rows, as_lines
+from tocsin.service.web.scoring import Scorers
 from tocsin.service.web.streams import NoRoomError, Streams
+from tocsin.service.web.warming import warm_up
 from tocsin.synthetic import site
 
 ROWS, RAW = "/api/v1/score", "/api/v1/score/raw"
@@ -174,3 +176,16 @@ def test_a_message_scores_as_it_does_on_disk_and_one_read_in_part_is_an_alert(cl
     parts = b"Content-Type: multipart/mixed; boundary=b\n\n" + b"--b\n\nx\n" * 10_002
     (row,) = client.post(f"{RAW}?explain=1", content=parts).json()["scores"]
     assert (row["alert"], "parts" in row["unread"], type(row["reasons"])) == (True, True, list)
+
+
+def test_warming_up_scores_with_each_model_and_starts_no_stream(baseline, monkeypatch):
+    layouts, score = [], type(baseline).score
+
+    def noting(model, batch, memory):
+        layouts.append(batch.layout.name)
+        return score(model, batch, memory)
+
+    monkeypatch.setattr(type(baseline), "score", noting)
+    warm_up(scorers := Scorers({"office": baseline}, 1 << 20))
+    assert layouts == ["Zeek conn log", "plain table of flows"]
+    assert scorers.streams.listed() == {}

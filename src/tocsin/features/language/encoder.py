@@ -59,7 +59,7 @@ class Language:
     def __init__(self, encoder: LanguageEncoder, tokenizer: Tokenizer) -> None:
         self.encoder, self.tokenizer = encoder, tokenizer
 
-    def new_memory(self) -> Reading:
+    def new_memory(self, records: int | None = None) -> Reading:
         if VARIANTS[self.encoder.variant].is_tiered:
             return TieredMemory(self.encoder.fields, self.tokenizer, self.encoder.context_width)
         return LineMemory(self.encoder.fields, self.tokenizer)

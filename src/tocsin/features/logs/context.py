@@ -9,8 +9,8 @@ from tocsin.features.context_inputs import joint_key
 from tocsin.features.feature import Feature
 from tocsin.features.logs.counts import Keys
 from tocsin.features.logs.lines import ENTITY, text_keys, times_of
-from tocsin.features.logs.traces import Traces
-from tocsin.records import events, wording
+from tocsin.features.logs.traces import Traces, room_for
+from tocsin.records import events, limits, wording
 
 _MINUTE, _HOUR, _DAY = 60.0, 3600.0, 86400.0
 
@@ -35,10 +35,11 @@ SLOW_FEATURES = frozenset(feature.name for feature in CONTEXT_FEATURES if featur
 class EventContext:
     """Totals fade with time. Events without one count as a second apart."""
 
-    def __init__(self) -> None:
+    def __init__(self, records: int | None = None) -> None:
         self._events = 0
-        self._rates, self._failures = Traces(memory=_MINUTE), Traces(memory=_HOUR)
-        self._pairs, self._varieties = Traces(), Traces(memory=_HOUR)
+        cells = room_for(records and 3 * records, limits.TRACED_KEYS)
+        self._rates, self._failures = Traces(cells, _MINUTE), Traces(cells, _HOUR)
+        self._pairs, self._varieties = Traces(cells), Traces(cells, _HOUR)
 
     def annotate(self, table: pl.DataFrame) -> pl.DataFrame:
         times = times_of(table)

@@ -12,7 +12,7 @@ from tocsin.features.context_inputs import joint_key
 from tocsin.features.logs.counts import Counts, Found, Keys
 from tocsin.features.logs.lines import CLASS_MASK, Field, Lines, field_keys, key_lines, times_of
 from tocsin.features.logs.outcomes import arrivals, weigh_failures
-from tocsin.features.logs.traces import Floats, Traces, Trail, Trails
+from tocsin.features.logs.traces import Floats, Traces, Trail, Trails, room_for
 from tocsin.features.streams import Arrays
 from tocsin.records import limits
 
@@ -90,21 +90,29 @@ def token_classes(tokens: Keys, earlier: Keys) -> NDArray[np.int64]:
 
 
 class Witness:
-    """Follows one stream. Its counts stay as they are."""
+    """Follows one stream. Its counts stay as they are. `events` is its length, if that is known."""
 
     NOT_STATE = ("_fields", "_vocabulary", "_counts", "_fickleness", "_is_personal")
 
-    def __init__(self, fields: Sequence[Field], vocabulary: Sequence[int], counts: Counts) -> None:
+    def __init__(
+        self,
+        fields: Sequence[Field],
+        vocabulary: Sequence[int],
+        counts: Counts,
+        events: int | None = None,
+    ) -> None:
         self._fields, self._vocabulary, self._counts = fields, vocabulary, counts
         self._fickleness = np.array([*(f.fickleness for f in fields), 1], np.float32)[:, None]
         self._is_personal = np.array([field.is_personal for field in fields])[:, None]
         self._events = 0
-        self._trails = Trails()
-        self._new_pairs, self._takers = Traces(), Traces(memory=1)
-        self._recent = Traces()
-        self._failures = Traces(limits.FOLLOWED_ENTITIES, memory=1)
-        self._drift = Traces(limits.FOLLOWED_ENTITIES, memory=1)
-        self._disorder = Traces(limits.FOLLOWED_ENTITIES, memory=1)
+        entities = room_for(events, limits.FOLLOWED_ENTITIES)
+        keys = room_for(events and 2 * len(fields) * events, limits.TRACED_KEYS)
+        self._trails = Trails(entities)
+        self._new_pairs, self._takers = Traces(keys), Traces(keys, memory=1)
+        self._recent = Traces(room_for(events and 2 * events, limits.TRACED_KEYS))
+        self._failures = Traces(entities, memory=1)
+        self._drift = Traces(entities, memory=1)
+        self._disorder = Traces(entities, memory=1)
 
     def weigh(self, events: pl.DataFrame) -> Evidence:
         lines, times = key_lines(events, self._fields, self._vocabulary), times_of(events)

@@ -14,6 +14,7 @@ from tocsin.features.logs.evidence import Witness
 from tocsin.features.logs.lines import ENTITY, MOST_TOKENS, Field, as_text
 from tocsin.features.logs.words import Words
 from tocsin.features.streams import Arrays, Judged, RunNet
+from tocsin.records.series import nulls
 
 
 class HabitEncoder(pydantic.BaseModel):
@@ -50,8 +51,8 @@ class Habits:
     def __init__(self, encoder: HabitEncoder, counts: Counts, words: Words) -> None:
         self._encoder, self._counts, self._words = encoder, counts, words
 
-    def new_memory(self) -> "HabitMemory":
-        return HabitMemory(self._encoder, self._counts)
+    def new_memory(self, records: int | None = None) -> "HabitMemory":
+        return HabitMemory(self._encoder, self._counts, records)
 
     def explain(self, record: Mapping[str, Any]) -> tuple[str, ...]:
         fields, vocabulary = self._encoder.fields, self._encoder.vocabulary
@@ -61,10 +62,10 @@ class Habits:
 class HabitMemory:
     NOT_STATE = ("_names", "_origins")
 
-    def __init__(self, encoder: HabitEncoder, counts: Counts) -> None:
+    def __init__(self, encoder: HabitEncoder, counts: Counts, records: int | None = None) -> None:
         self._names = encoder.names
         self._origins = [field.name for field in encoder.fields if field.is_origin]
-        self._witness = Witness(encoder.fields, encoder.vocabulary, counts)
+        self._witness = Witness(encoder.fields, encoder.vocabulary, counts, records)
 
     def judge(self, records: pl.DataFrame, run: RunNet) -> Judged:
         evidence = self._witness.weigh(records)
@@ -74,17 +75,17 @@ class HabitMemory:
             np.take_along_axis(part, widest, 0)[0] for part in (evidence.takers, evidence.spread)
         )
         places = np.where(reasons.is_shared(takers, spread), widest[0], -1)
-        shared = (
-            pl.when(pl.Series(places == place)).then(as_text(records[self._names[place]]))
-            for place in np.unique(places[places >= 0])
-        )
+        shared = nulls(len(records))
+        for place in np.unique(places[places >= 0]):
+            values = as_text(records[self._names[place]])
+            shared = values.zip_with(pl.Series(places == place), shared)
         blamed = None
         if evidence.is_foreign.any():
             blamed = as_text(records[self._origins[0]]).set(pl.Series(~evidence.is_foreign), None)
         return Judged(
             scores,
             reasons.notes(self._names, evidence, parts, places, takers),
-            records.with_columns(shared=pl.coalesce(*shared, pl.lit(None, pl.String)))["shared"],
+            shared.alias("shared"),
             blamed,
         )
 

@@ -13,6 +13,7 @@ from tocsin.features import cells
 from tocsin.features.context_inputs import joint_key, seconds
 from tocsin.features.logs.counts import Keys
 from tocsin.records import wording
+from tocsin.records.series import FEW_CELLS, nulls
 
 ENTITY, ORIGIN, OUTCOME = "entity", "origin", "outcome"
 
@@ -23,6 +24,8 @@ _NETWORK = r"^([0-9]+\.[0-9]+\.|[0-9a-fA-F]*:[0-9a-fA-F]*:)[0-9a-fA-F.:]+$"
 CLASS_MASK = np.uint64(0xFF)
 OTHER_CLASS, FIRST_CLASS = 1, 2
 MOST_TOKENS = 256 - FIRST_CLASS
+
+_SECONDS = seconds()
 
 
 class Bins(BaseModel):
@@ -123,7 +126,7 @@ class Lines(NamedTuple):
 
 def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequence[int]) -> Lines:
     """`vocabulary` is the tokens that have a class, rising, and without it."""
-    absent = pl.repeat(None, len(events), dtype=pl.String, eager=True)
+    absent = nulls(len(events))
     columns = [events.get_column(ENTITY, default=absent).alias(ENTITY)]
     for field in fields:
         column = events.get_column(field.name, default=absent).alias(field.name)
@@ -132,7 +135,7 @@ def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequenc
         columns.append(events[OUTCOME])
     table = pl.DataFrame(columns)
     _, firsts, of_event = np.unique(table.hash_rows().to_numpy(), True, True)
-    table = table[firsts]
+    table = table[firsts] if len(table) > 1 else table
     texts = {column.name: text_keys(column) for column in table}
 
     values = np.empty((len(fields) + 1, len(firsts)), np.uint64)
@@ -185,10 +188,16 @@ def text_keys(column: pl.Series) -> Keys:
     """A key for each cell that is the same on any machine; 0 where it is empty."""
     from tocsin.features.logs import kernels  # numba is slow to import
 
-    text = as_text(column).fill_null("")
-    content = np.frombuffer(text.str.join("").cast(pl.Binary).item(), np.uint8)
+    text = as_text(column)
+    if len(text) <= FEW_CELLS:
+        few = [(cell or "").encode() for cell in text.to_list()]
+        content, sizes = b"".join(few), np.array(list(map(len, few)), np.int64)
+    else:
+        text = text.fill_null("")
+        content = text.str.join("").cast(pl.Binary).item()
+        sizes = text.str.len_bytes().to_numpy().astype(np.int64)
     keys = np.empty(len(text), np.uint64)
-    kernels.hash_texts(content, text.str.len_bytes().to_numpy().astype(np.int64), keys)
+    kernels.hash_texts(np.frombuffer(content, np.uint8), sizes, keys)
     return keys
 
 
@@ -196,4 +205,4 @@ def times_of(events: pl.DataFrame) -> NDArray[np.float64]:
     """In epoch seconds; NaN where there is none."""
     if "time" not in events:
         return np.full(len(events), np.nan)
-    return events.select(seconds()).to_series().to_numpy(writable=True)
+    return events.select_seq(_SECONDS).to_series().to_numpy(writable=True)

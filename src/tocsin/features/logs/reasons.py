@@ -45,11 +45,12 @@ def notes(
 ) -> pl.DataFrame:
     """What a `Telling` needs of each event. `shared_field` is -1 where there is none."""
     parts = (*_CHANNELS, *(_EXCESS + name for name in names))
-    return pl.DataFrame(
+    columns = (
         dict(zip(parts, np.ascontiguousarray(embedding.T), strict=True))
         | dict(zip((_FIRST + name for name in names), evidence.first_seen, strict=True))
         | {_SHARED: shared_field, _TAKERS: takers, _PREVIOUS: evidence.previous}
     )
+    return pl.DataFrame([pl.Series(name, column) for name, column in columns.items()])
 
 
 def token_text(events: pl.DataFrame, fields: Sequence[Field]) -> pl.Series:

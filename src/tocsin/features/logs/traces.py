@@ -15,6 +15,8 @@ from tocsin.records import limits
 Floats = NDArray[np.float64]
 
 TOKENS_REMEMBERED = 8
+# So much room makes an eviction less likely than one in a million.
+_CELLS_A_KEY = 256
 
 _TRACE = np.dtype([("key", "u8"), ("used", "i8"), ("total", "f8"), ("first", "f8"), ("last", "f8")])
 _TRAIL = np.dtype(
@@ -22,6 +24,11 @@ _TRAIL = np.dtype(
     + [(name, "f8") for name in ("time", "events", "elapsed")]
     + [("tokens", "u8", TOKENS_REMEMBERED)]
 )
+
+
+def room_for(keys: int | None, most_cells: int) -> int:
+    """The cells for a stream of so many keys: blanking the most takes longer than a few events."""
+    return min(most_cells, 1 << (_CELLS_A_KEY * keys).bit_length()) if keys else most_cells
 
 
 class Traced(NamedTuple):
@@ -80,9 +87,9 @@ class Trail(NamedTuple):
 
 
 class Trails:
-    def __init__(self) -> None:
+    def __init__(self, cells: int = limits.FOLLOWED_ENTITIES) -> None:
         self.evictions = 0
-        self._cells = np.zeros(limits.FOLLOWED_ENTITIES, _TRAIL)
+        self._cells = np.zeros(cells, _TRAIL)
         self._tick = 0
 
     def follow(self, entities: Keys, tokens: Keys, times: Floats) -> Trail:

@@ -67,6 +67,7 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     scorers, metrics = Scorers(models, most_bytes), Metrics()
+    app.state.scorers = scorers
     for router in (
         score_routes(scorers, metrics),
         case_routes(store),

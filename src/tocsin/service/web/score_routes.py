@@ -1,5 +1,6 @@
 """The routes that score records."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -8,7 +9,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 from tocsin.records.reading import ReadOptions
@@ -16,6 +16,7 @@ from tocsin.service.web import limits
 from tocsin.service.web.errors import busy
 from tocsin.service.web.metrics import Metrics
 from tocsin.service.web.scoring import Order, Scorers, Scores
+from tocsin.service.web.warming import EXAMPLE_FLOW
 
 ROWS, RAW = "/api/v1/score", "/api/v1/score/raw"
 
@@ -26,17 +27,7 @@ _ROWS_BODY = {
             "required": ["records"],
             "properties": {"records": {"type": "array", "items": {"type": "object"}}},
         },
-        "example": {
-            "records": [
-                {
-                    **{"ts": 1772496072.27, "id.orig_h": "10.20.1.18", "id.orig_p": 54881},
-                    **{"id.resp_h": "192.0.2.123", "id.resp_p": 123, "proto": "udp"},
-                    **{"service": "ntp", "duration": 0.02, "conn_state": "SF"},
-                    **{"orig_pkts": 1, "resp_pkts": 1, "orig_bytes": 48, "resp_bytes": 48},
-                    **{"orig_ip_bytes": 76, "resp_ip_bytes": 76},
-                }
-            ]
-        },
+        "example": {"records": [EXAMPLE_FLOW]},
     }
 }
 _RAW_BODY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -112,7 +103,8 @@ def score_routes(scorers: Scorers, metrics: Metrics) -> APIRouter:
             raise busy(f"{limits.SCORING_REQUESTS} requests are being scored; try again")
         at_work += 1
         try:
-            scores = await run_in_threadpool(score, await request.body(), order)
+            body, loop = await request.body(), asyncio.get_running_loop()
+            scores = await loop.run_in_executor(scorers.threads, score, body, order)
         finally:
             at_work -= 1
         metrics.scored(order.model, scores.rows.height, int(scores.rows["alert"].sum()))

@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ from tocsin.records import events, files, mail
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions, SourceReport
+from tocsin.service.web import limits
 from tocsin.service.web.rows import Rows, TooManyError, as_lines, check_count, parse_rows
 from tocsin.service.web.streams import Stream, Streams
 
@@ -61,11 +63,16 @@ class Scores:
 
 
 class Scorers:
-    """The server's models and streams. Any number of threads may score at once."""
+    """The server's models and streams. Any number of threads may score at once.
+
+    Attributes:
+        threads: Where requests are scored. They last, as polars compiles patterns anew in each.
+    """
 
     def __init__(self, models: Mapping[str, Model], most_bytes: int) -> None:
         self.models = models
         self.streams = Streams()
+        self.threads = ThreadPoolExecutor(limits.SCORING_REQUESTS, "scoring")
         self._most_bytes = most_bytes
 
     def named(self, name: str | None) -> str:

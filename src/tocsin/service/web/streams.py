@@ -8,9 +8,12 @@ from collections.abc import Callable
 from tocsin.features.context import HostContext
 from tocsin.features.context_state import WINDOW_CELLS, empty_state
 from tocsin.features.flows import Flows
+from tocsin.features.kind import Context
+from tocsin.features.logs.context import EventContext
 from tocsin.model.model import Model
 from tocsin.pipeline.contexts import Contexts
 from tocsin.pipeline.scoring import without_context
+from tocsin.records import events
 from tocsin.records.errors import TocsinError
 from tocsin.service.web import limits
 
@@ -31,9 +34,14 @@ class Stream:
 
     def __init__(self, model: Model, records: int | None = None) -> None:
         self.lock = threading.Lock()
-        given = {Flows.name: _context_for(records)} if records else {}
-        self.contexts = Contexts(except_kinds=without_context([model]), given=given)
-        self.memory = model.new_memory()
+        except_kinds = without_context([model])
+        given: dict[str, Context] = {}
+        if records and model.kind.name == Flows.name:
+            given[Flows.name] = _context_for(records)
+        elif records and model.kind.name in {events.KIND} - except_kinds:
+            given[events.KIND] = EventContext(records)
+        self.contexts = Contexts(except_kinds=except_kinds, given=given)
+        self.memory = model.new_memory(records)
         self.records = 0
         self.last_used = 0.0
 

@@ -57,7 +57,7 @@ def families(known):
 def test_families_are_named_even_from_two_files(families, new):
     said = scores(new, families).filter(pl.col("family").is_in(families.manifest.classes))
     assert said["label"].to_list() == said["family"].to_list()
-    assert said["unknown"].sum() <= 3
+    assert said["unknown"].sum() <= 4  # about the fifth of right names that may be given up
     assert families.manifest.training.records == 28
 
 

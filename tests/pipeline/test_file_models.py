@@ -72,9 +72,9 @@ def test_a_file_of_no_family_is_unknown_and_least_sure(families, new):
 def test_files_of_another_sort_are_unknown_even_among_loose_families(tmp_path, benign):
     random = np.random.default_rng(0)
     for family in ("packed", "script", "tabular"):
-        kinds = random.choice(["noise", "text", "sparse", "ramp"], (10, 4))
+        kinds = random.choice(["noise", "text", "sparse", "ramp"], (20, 4))
         bodies = (b"".join(stretch(k, random.integers(9000), random) for k in own) for own in kinds)
-        write_files(tmp_path / "known" / family, (specimen(family, 0)[:999] + b for b in bodies))
+        write_files(tmp_path / "known" / family, (b"MZ" * 500 + body for body in bodies))
     model = train(tmp_path / "known", benign=benign, ignore=["statistics", "structure"])
     odd = [bytes(50_000), b"\xff" * 9000, random.bytes(300_000), Path(__file__).read_bytes()]
     assert scores(write_files(tmp_path / "odd", odd), model)["unknown"].to_list() == [True] * 4

@@ -291,3 +291,33 @@ def test_cuts_change_nothing_even_when_the_ledger_overflows(monkeypatch, seed):
     assert whole.remarks()["old failed logons that the rules could no longer judge"] > 0
     outside = sum(row["origin"].startswith("198.") for row in _mixture(seed))
     assert whole.finish()[-1].records == outside
+
+
+def break_in(host: str, count: int, start: float, gap: float = 3) -> list[Event]:
+    rows = failures(count, "root", STRANGER, start, gap)
+    return [row | {"host": host} for row in rows + success(start + count * gap, "root", STRANGER)]
+
+
+@pytest.mark.parametrize("block", [7, 1000])
+@pytest.mark.parametrize(
+    "second",
+    [(40, 10), (55, 10), (56, 11), (0, 900), (3, 900), (25, 600, 20), (25, 9 * DAY, 20)],
+    ids=["together", "just before", "a moment before", "known", "few", "slow", "days later"],
+)
+def test_a_break_in_on_a_second_host_is_told_too(second, block, monkeypatch):
+    monkeypatch.setattr(ledger, "BLOCK_EVENTS", block)
+    found = findings(break_in("web1", 60, 0) + break_in("web2", *second))
+    entered = [r.split()[5] for f in found for r in f.reasons if r.startswith("got in as root on")]
+    assert sorted(entered) == ["web1", "web2"]
+    assert {name for f in found for name in f.targets} == {"root", "web1", "web2"}
+    assert {str(f.severity) for f in found} == {"high"}
+
+
+def test_a_host_that_withstood_a_break_in_elsewhere_is_still_a_target():
+    (found,) = findings(break_in("web1", 60, 0)[:-1] + break_in("web2", 60, 10))
+    assert found.targets == ("root", "web2", "web1")
+
+
+def test_an_origin_that_guessed_its_way_in_is_usual_after_a_month():
+    (found,) = findings(break_in("web1", 60, 0) + break_in("web2", 25, 31 * DAY, 20))
+    assert found.targets == ("root", "web1")

@@ -41,11 +41,51 @@ def runs(tries: pl.DataFrame) -> pl.DataFrame:
     """One origin failing as one account, until it succeeds or falls silent.
 
     `is_stale` marks those that look like a program with an old password. `at_a_sitting` is the
-    most failures that were never `QUIET` apart.
+    most failures that were never `QUIET` apart. `is_stolen` marks those from an origin that had
+    only guessed its way in, which does not make it usual.
     """
+    found = _runs(tries, pl.lit(False))
+    is_doubtful = (_failures < LEAST_FAILURES) | pl.col("is_slow") & pl.col("is_private")
+    is_break_in = pl.col("entries").is_not_null() & ~pl.col("is_stale") & ~is_doubtful
+    stolen = found.filter(is_break_in, ~pl.col("is_usual"))["pair"]
+    if stolen.is_empty():
+        return found
+    is_recent = got_in_before("pair") & (_start - pl.col("pair_since") <= LONG_GRUDGE)
+    return _runs(tries, pl.col("pair").is_in(stolen.implode()) & is_recent)
+
+
+def with_sequels(found: pl.DataFrame, tries: pl.DataFrame) -> pl.DataFrame:
+    """Runs that got in, each also with the first success on every other host that soon followed."""
+    own = found.select("run", "entries").explode("entries").drop_nulls().unnest("entries")
+    every = tries.filter(_failures == 0).pipe(_pointed).select(*_ENTRY, *_POINTER)
+    sequels = (
+        every.sort("at", maintain_order=True)
+        .join_asof(
+            own.select("pair", "at", "run").sort("at", maintain_order=True),
+            on="at",
+            by="pair",
+            tolerance=QUIET,
+            check_sortedness=False,
+        )
+        .drop_nulls("run")
+    )
+    entries = (
+        pl.concat([own, sequels], how="diagonal")
+        .unique(["run", "host"], keep="first", maintain_order=True)
+        .group_by("run")
+        .agg(entries=pl.struct(*_ENTRY, *_POINTER))
+    )
+    return found.drop("entries").join(entries, "run", "left", maintain_order="left")
+
+
+def _pointed(successes: pl.DataFrame) -> pl.DataFrame:
+    return successes.with_columns(pl.col("pointers").list.first().struct.unnest())
+
+
+def _runs(tries: pl.DataFrame, is_stolen: pl.Expr) -> pl.DataFrame:
     pair, is_success = pl.col("pair"), _failures == 0
     lasted, peak = _end - _start, pl.col("peak")
-    is_usual, is_private = got_in_before("pair"), pl.col("is_private")
+    is_usual, is_private = got_in_before("pair") & ~is_stolen, pl.col("is_private")
     # sudo logs a wrong password and never a right one, so the machine itself is never strange.
     is_strange = ~is_usual & ~pl.col("is_local")
     was_in_use = (pl.col("account_since") < pl.coalesce("pair_since", "end")).fill_null(False)
@@ -76,7 +116,7 @@ def runs(tries: pl.DataFrame) -> pl.DataFrame:
     )
     entries = (
         rows.filter(is_success)
-        .with_columns(pl.col("pointers").list.first().struct.unnest())
+        .pipe(_pointed)
         .group_by("run")
         .agg(entries=pl.struct(*_ENTRY, *_POINTER))
     )
@@ -91,7 +131,7 @@ def runs(tries: pl.DataFrame) -> pl.DataFrame:
         .filter(is_enough)
         .with_columns(peak=pl.when(lasted <= SLOT).then(_failures).otherwise(peak))
         .with_columns(is_stale=is_stale, is_slow=is_slow & is_lasting, is_usual=is_usual)
-        .with_columns(was_in_use=was_in_use)
+        .with_columns(was_in_use=was_in_use, is_stolen=is_stolen)
         .join(entries, "run", "left", maintain_order="left")
     )
 

@@ -46,7 +46,7 @@ class Accounts:
 
     Attributes:
         tries: For each pair, its failures in one `SLOT`; and, with no failures, each success
-            that ended some.
+            that ended some, or that soon followed many and was the first on its host.
         arrivals: Each pair's first success, and the time of its last.
         deeds: What accounts did just after a success that may have been guessed.
         summed: The tries that no longer fitted, as a total for each of the busiest origins.
@@ -165,19 +165,20 @@ def _settle(before: Accounts | None, block: pl.DataFrame) -> Accounts:
 
 
 def _tries(logons: pl.DataFrame, before: Accounts | None) -> pl.DataFrame:
-    failed, pair = pl.col("failed"), pl.col("pair")
+    failed, pair, is_sequel = pl.col("failed"), pl.col("pair"), pl.col("is_sequel")
     unended = pl.Series([], dtype=pl.UInt64)
     if before:
         latest = before.tries.select("pair", "failures").unique("pair", keep="last")
         unended = latest.filter(pl.col("failures") > 0)["pair"]
-    failing = pl.concat([unended, logons["pair"].filter(logons["failed"])])
+    logons = logons.with_columns(is_sequel=_place().is_in(_sequels(logons, before).implode()))
+    failing = pl.concat([unended, logons.select(pair.filter(failed | is_sequel))["pair"]])
     follows_failure = (
         pl.when(pair == pair.shift()).then(failed.shift()).otherwise(pair.is_in(unended.implode()))
     )
     tries = (
         logons.filter(pair.is_in(failing.implode()))
         .sort("pair", maintain_order=True)
-        .filter(failed | follows_failure)
+        .filter(failed | follows_failure | is_sequel)
         .with_columns(stretch=pl.struct(pair, failed).rle_id(), slot=pl.col("at") // SLOT)
         .group_by("stretch", "slot", "host", maintain_order=True)
         .agg(
@@ -192,6 +193,28 @@ def _tries(logons: pl.DataFrame, before: Accounts | None) -> pl.DataFrame:
         .with_columns(kept(pl.col(_WHO)))
     )
     return before.tries.vstack(tries) if before else tries
+
+
+def _sequels(logons: pl.DataFrame, before: Accounts | None) -> pl.Series:
+    """The places of the successes with which a guessed password may have reached other hosts."""
+    failures, at = pl.col("failures"), pl.col("at")
+    counted = pl.col("repeats") * pl.col("failed")
+    rows = logons.select("pair", "host", "at", failures=counted, place=_place())
+    if before:
+        older = before.tries.select("pair", "host", at="end", failures=failures)
+        rows = pl.concat([older, rows], how="diagonal_relaxed")
+    totals = rows.filter(failures > 0).group_by("pair").agg(failures.sum())
+    troubled = totals.filter(failures >= LEAST_STRANGE_FAILURES)["pair"]
+    got_in = logons.filter(~pl.col("failed"), pl.col("pair").is_in(troubled.implode()))["pair"]
+    last_failure = pl.when(failures > 0).then(at).cum_max().forward_fill()
+    return (
+        rows.filter(pl.col("pair").is_in(got_in.implode()))
+        .with_columns(so_far=failures.cum_sum().over("pair"), since=last_failure.over("pair"))
+        .filter(failures == 0, pl.col("so_far") >= LEAST_STRANGE_FAILURES)
+        .filter((at - pl.col("since")).is_between(0, AFTERMATH))
+        .unique(["pair", "so_far", "host"], keep="first", maintain_order=True)["place"]
+        .drop_nulls()
+    )
 
 
 def _offers_a_password() -> pl.Expr:

@@ -72,7 +72,7 @@ class LogonOutcomes:
         if not (stale := runs.filter("is_stale", ~is_brief)).is_empty():
             self._notes.append(telling.stale(stale))
         runs = runs.filter(~pl.col("is_stale"))
-        guessed = runs.filter(got_in, ~is_brief)
+        guessed = attacks.with_sequels(runs.filter(got_in, ~is_brief), tries)
         yield from map(telling.run, self._attacks(guessed, tries, accounts))
 
         arrivals = _without(arrivals, guessed)
@@ -92,7 +92,7 @@ class LogonOutcomes:
 
         # A few failures say less than the spray or swarm that they were part of.
         unexplained = pl.col("pair").is_in(_without(arrivals, swarms)["pair"].implode())
-        brief = runs.filter(got_in, is_brief, unexplained)
+        brief = attacks.with_sequels(runs.filter(got_in, is_brief, unexplained), tries)
         yield from map(telling.run, self._attacks(brief, tries, accounts))
 
         sprayed = _told(sprays)

@@ -41,7 +41,9 @@ def run(attack: Attack) -> Finding:
     facts = attack.facts
     user, failures = facts["user"] or _NOBODY, facts["failures"]
     reasons = [_volume(attack.tries)]
-    if facts["is_usual"]:
+    if facts["is_stolen"]:
+        reasons.append(f"it had guessed its way in as {user} before")
+    elif facts["is_usual"]:
         reasons.append(f"{user} had logged on from there before, but this is too fast for typing")
     elif facts["was_in_use"]:
         reasons.append(f"{user} had only logged on from elsewhere")
@@ -176,7 +178,7 @@ def _finding(
     pointers = [*entries, *_first_records(tries)][:POINTERS_KEPT]
     start, end = tries.select(pl.col("start").min(), pl.col("end").max()).row(0)
     names = _distinct(entries, "user") or _totals(tries, "user")["user"][:3].to_list()
-    hosts = _distinct(entries, "host") or _values(tries, "host")
+    hosts = [*_distinct(entries, "host"), *_values(tries, "host")]
     where = {"host" if is_local else "origin": [origin]}
     return Finding(
         behaviour=behaviour,
@@ -190,7 +192,7 @@ def _finding(
         # However long it went on, a failed attack ranks under one that worked.
         strength=math.log10(max(merit, 1)) if entries else -1 / max(merit, 1),
         succeeded=bool(entries),
-        reasons=(*reasons, *_aftermath(attack)),
+        reasons=(*reasons, *dict.fromkeys(_aftermath(attack))),
         pointers=tuple(Pointer(p["source"], p["record"], p["line"]) for p in pointers),
         techniques=(_VALID_ACCOUNT, technique) if entries else (technique,),
         scope=where if origin else {},
@@ -233,6 +235,9 @@ def _aftermath(attack: Attack) -> Iterator[str]:
         ]
         if told:
             yield f"next, that account: {'; '.join(list(dict.fromkeys(told))[:5])}"
+    told_hosts = _distinct(attack.entries[:3], "host")
+    if others := _distinct(attack.entries, "host")[len(told_hosts) :]:
+        yield f"also got in on {wording.listing(others)}"
 
 
 def _time(clock: int) -> datetime | None:

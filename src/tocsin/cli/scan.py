@@ -115,15 +115,17 @@ def scan(
                     )
                 if write_days and result.days is not None:
                     write_days(result.days)
-            if format is Format.TABLE and not out:
-                console.show(text.table_lines(live.unprinted(result.cases)))
+            if live.has_printed:
+                live.print_the_rest(result.cases)
+            elif format is Format.TABLE and not out:
+                console.show(text.table_lines(result.cases))
             elif overview:
                 from tocsin.reports.html.report import as_html
 
                 page = as_html(result.cases, result, overview, fingerprints(intake.inputs))
                 destination.write(page.encode())
             else:
-                destination.write(formats.render(live.unprinted(result.cases), format).encode())
+                destination.write(formats.render(result.cases, format).encode())
         # The cases are out by now, so a store that fails loses none of them.
         console.say(account := list(summary.scanning(result)))
         console.say(keeping.keep(result, account) if keeping else ())

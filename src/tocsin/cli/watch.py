@@ -80,6 +80,7 @@ def watch(
     from tocsin.pipeline.ranking import open_with_ranker
     from tocsin.pipeline.scan import ScanOptions
     from tocsin.reports import summary
+    from tocsin.service.watch.running import run_watch
     from tocsin.service.watch.watcher import Watcher, WatchOptions
 
     models, ranker = open_with_ranker(model or [])
@@ -101,10 +102,11 @@ def watch(
     def say(line: str) -> None:
         console.say([line])
 
-    with Watcher(paths, models, settings, announce, say, stop) as watcher:
-        if not once:
-            say(f"Watching {', '.join(paths)}. Cases go to {store}; Ctrl-C stops.")
-        console.say(summary.scanning(watcher.run()))
+    greeting = None if once else f"Watching {', '.join(paths)}. Cases go to {store}; Ctrl-C stops."
+    result = run_watch(lambda: Watcher(paths, models, settings, announce, say, stop), say, greeting)
+    console.say(summary.scanning(result))
+    if once and result.unscored:
+        raise InputError("\n".join(f"{name}: {why}" for name, why in result.unscored.items()))
 
 
 def _seconds(text: str) -> float:

@@ -8,6 +8,7 @@ from threading import Thread
 import polars as pl
 import pytest
 
+from tocsin.cli.piping import Scanning
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.scan import ScanOptions, scan
 from tocsin.records.reading import ReadOptions
@@ -51,3 +52,43 @@ def test_a_live_capture_tells_its_case_at_once_and_ctrl_c_ends_it(capture, basel
     assert child.returncode == 1
     assert "10.0.0.66 scanned 399 ports" in first["title"] + later.decode()
     assert "in 2,799 packets from stdin" in said
+
+
+@pytest.mark.parametrize(
+    ("format", "own"), [("jsonl", None), ("ecs", "tocsin"), ("ocsf", "unmapped")]
+)
+def test_a_case_names_the_printed_one_that_it_replaces(format, own, logons, monkeypatch, capsys):
+    row = (
+        "2026-03-20T09:00:{:02}Z web1 sshd[{}]: {} password for root from 203.0.113.2 port 5 ssh2\n"
+    )
+    pieces = [
+        "".join(row.format(n, n, "Failed") for n in range(30)),
+        row.format(40, 40, "Accepted"),
+    ]
+    reader, writer = os.pipe()
+    fill = Pipe.fill
+
+    def trickle(pipe, *given):
+        os.write(writer, pieces.pop(0).encode()) if pieces else os.close(writer)
+        fill(pipe, given[0], 0.01)
+
+    def opening(live, options, sound=piping.PipeScan._opening):
+        live._is_live = True
+        return sound(live, options)
+
+    monkeypatch.setattr(Pipe, "fill", trickle)
+    monkeypatch.setattr(piping.PipeScan, "_opening", opening)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    with os.fdopen(reader) as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        intake = Intake("-", ReadOptions())
+        live = Scanning(intake, format, has_out=False)
+        result = live.scan(intake, {"m": logons}, ScanOptions())
+    live.print_the_rest(result.cases)
+    printed = capsys.readouterr()
+    lines = printed.out.splitlines()
+    documents = [json.loads(line)[own] if own else json.loads(line) for line in lines]
+    (replaced,) = documents[1]["replaces"]
+    assert replaced in lines[0]
+    assert ["then got in" in line for line in lines] == [False, True]
+    assert ("replaces" in documents[0], printed.err) == (False, "")

@@ -148,7 +148,7 @@ def test_a_full_disk_is_waited_out(site, monkeypatch):
     (site.logs / "conn.log").unlink()
     site.start()
     assert (scans(site), len(site.announced)) == ([("10.0.0.1", 200)], 1)
-    assert [line[:16] for line in site.said[::2]] == ["The disk is full", "the store cannot"]
+    assert [line[:16] for line in site.said[:4:2]] == ["The disk is full", "the store cannot"]
 
 
 def test_a_second_watcher_is_refused(site):
@@ -256,7 +256,11 @@ def test_each_source_is_allowed_twice_its_longest_pause():
         ("current/conn.log", "2026-03-01/conn.00:00:00-01:00:00.log.gz", True),
         ("cap.pcap", "cap.pcap12", True),
         ("x_00001_20260301120000.pcapng", "x_00002_20260301130000.pcapng", True),
+        ("10.0.0.5.log", "10.0.0.5.log.1.gz", True),
+        ("log.2026.03.01.12.00", "log.2026.03.01.13.00", True),
         ("web1.log", "web2.log", False),
+        ("10.0.0.5.log", "10.0.0.6.log", False),
+        ("ip-10-77-20-248.log", "ip-10-77-20-249.log", False),
         ("10.0.0.1/auth.log", "10.0.0.2/auth.log", False),
     ],
 )

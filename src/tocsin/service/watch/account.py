@@ -17,6 +17,7 @@ class Account:
         self._said: dict[str, None] = {}
         self._wholes: dict[str | None, SourceReport] = {}
         self._noted = set(memory.stream.inputs.asleep)
+        self._unscored: dict[str, str] = {}
 
     def say_once(self, line: str) -> None:
         if line not in self._said:
@@ -27,6 +28,8 @@ class Account:
 
     def add_whole(self, report: SourceReport) -> None:
         self._note(report)
+        if report.error and len(self._unscored) < _MOST_SAID:
+            self._unscored[report.name] = report.error
         if report.records:
             total = SourceReport("files that were read whole", report.layout)
             total = self._wholes.setdefault(report.layout, total)
@@ -35,19 +38,25 @@ class Account:
 
     def completed(self, result: ScanResult) -> ScanResult:
         """The result with its sources. What is newly wrong with any of them is said."""
-        inputs, scoring = self._memory.stream.inputs, self._memory.scanner.scoring
+        inputs = self._memory.stream.inputs
         reports = {file: inputs.report(file) for file in sorted([*inputs.awake, *inputs.asleep])}
         for file in reports.keys() - self._noted:
             self._note(reports[file])
         self._noted = {file for file, own in inputs.asleep.items() if own.place.report.records}
         for name, why in result.unscored.items():
             self.say_once(f"{name} is not scored: {why}.")
-        for names in (scoring.unscored, scoring.without_model):
-            for name in list(names)[:-_MOST_SAID]:
-                del names[name]
+            if len(self._unscored) < _MOST_SAID:
+                self._unscored[name] = why
         sources = (*map(replace, reports.values()), *self._wholes.values())
         # The alerts of retired cases would pass for strays.
-        return replace(result, sources=sources, stray_alerts=0)
+        return replace(result, sources=sources, unscored=dict(self._unscored), stray_alerts=0)
+
+    def forget_told(self) -> None:
+        """Makes room for the scanner to name more. The end of a rehearsal would undo this."""
+        scanner = self._memory.scanner
+        scanner.scoring.unscored.clear()
+        scanner.scoring.without_model.clear()
+        scanner.watchers.failures().clear()
 
     def summary(self, result: ScanResult) -> list[str]:
         return list(summary.scanning(result))

@@ -34,6 +34,8 @@ class Followed:
         header: That of the file before, if it has none of its own.
         samples: The bytes before each offset that is a power of two.
         written: When it was last written, in epoch seconds; `seen` is when it was last there.
+        overlaps: How often it grew after a later file of its series had.
+        is_gone: The last survey did not find it, though it was the latest of its series.
     """
 
     name: str
@@ -47,6 +49,8 @@ class Followed:
     written: float = 0
     seen: float = 0
     inode: int = 0
+    overlaps: int = 0
+    is_gone: bool = False
 
     def advance(self, data: bytes) -> None:
         start, self.offset = self.offset, self.offset + len(data)

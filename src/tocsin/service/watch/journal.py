@@ -62,8 +62,15 @@ class Journal(AbstractContextManager["Journal"]):
                     break
             self.size = whole
 
+    @property
+    def attempts(self) -> Path:
+        """A file for notes on the replay of these steps. It goes when they do."""
+        return self.folder / f"{_JOURNAL}{self._number}.attempts"
+
     def append(self, step: Step) -> None:
         """After an `OSError` it may be tried again."""
+        if self._lock.closed:  # a reading thread can outlive a crash
+            raise ValueError("the journal is closed")
         try:
             if self._file is None:
                 self._file = self._path.open("ab")

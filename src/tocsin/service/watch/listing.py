@@ -12,10 +12,16 @@ from tocsin.readers.sources import HIDDEN, STANDARD_INPUT, SUFFIX, Source, find_
 from tocsin.records.errors import InputError
 
 _STAMPED = r"[._-](?:[0-9][0-9T:._-]*|old|bak)"
+_ADDRESS = r"[._-]?(?<![0-9])(?<![0-9][._-])(?:[0-9]{1,3}\.){3}[0-9]{1,3}|ip(?:-[0-9]{1,3}){4}"
 # A number after a letter, as in web1, more likely names a machine. tcpdump -C writes x.pcap1.
 _ROTATION = re.compile(
-    rf"{SUFFIX}$|[._-]?(?<![A-Za-z0-9])[0-9][0-9T:._-]*(?<=[0-9])|[0-9]{{4,}}|\.(?:old|bak)\b"
-    r"|[0-9]+(?=\.p?cap)|(?<=cap)[0-9]+"
+    rf"((?:{_ADDRESS})(?![0-9]))|{SUFFIX}$|[._-]?(?<![A-Za-z0-9])[0-9][0-9T:._-]*(?<=[0-9])"
+    r"|[0-9]{4,}|\.(?:old|bak)\b|[0-9]+(?=\.p?cap)|(?<=cap)[0-9]+"
+)
+_DATE = r"(?:19|20)[0-9]{2}(?:[._/-]?[0-9]{2}){2}(?:[T._-]?[0-9]{2}(?:[:._-]?[0-9]{2}){1,2})?"
+_SURE_ROTATION = re.compile(
+    rf"[._-]?(?:{_DATE}|[0-9]{{2}}(?::[0-9]{{2}})+|[0-9]{{4,}})|(?<=/)current(?=/)"
+    rf"|(?:\.[0-9]+|(?<=cap)[0-9]+|\.old|\.bak)?{SUFFIX}?$"
 )
 _DATED_FOLDER = re.compile(r"[0-9_-]+|current")
 
@@ -50,7 +56,12 @@ def series_of(name: str) -> str:
     """The same for all the files that one writer's rotation makes."""
     path = Path(name)
     folders = (part for part in path.parent.parts if not _DATED_FOLDER.fullmatch(part))
-    return os.fspath(Path(*folders, _ROTATION.sub("", path.name)))
+    return os.fspath(Path(*folders, _ROTATION.sub(r"\1", path.name)))
+
+
+def writer_of(name: str) -> str:
+    """Divides a series by the numbers that could name a machine, as in web-01.log."""
+    return f"{series_of(name)} {Path(_SURE_ROTATION.sub('', name))}"
 
 
 class Listing:

@@ -68,6 +68,7 @@ class Memory:
             if isinstance(step, Grown):
                 followed = self.positions.files[step.file]
                 kind = events.KIND if followed.sort is Sort.EVENTS else "flows"
+                self.silences.forget(self.positions.divided)
                 self.silences.hear(followed.name, followed.series, kind, step.written)
             for whole in step.files if isinstance(step, Taken) else ():
                 self.silences.hear(whole.name, None, None, step.written)  # type: ignore[union-attr]
@@ -106,6 +107,11 @@ class Memory:
     def _places(self) -> tuple[object, ...]:
         inputs = self.stream.inputs
         return self.positions, self.silences, self.stream, inputs, inputs.asleep
+
+
+def stream_of(snapshots: Sequence[Snapshot]) -> str:
+    basis: Basis = restore(None, snapshots[0])
+    return basis.stream
 
 
 def _model_digest(model: Model) -> str:

@@ -23,7 +23,7 @@ from tocsin.records import events
 from tocsin.records.batch import Batch
 from tocsin.records.reading import ReadOptions
 from tocsin.service.watch.pipe import Pipe
-from tocsin.service.watch.stream import Stream, is_graver
+from tocsin.service.watch.stream import Stream, is_forebear, is_graver
 
 _TICK_S = 0.5
 # A pipe is live once it brings less than this in each of two ticks, or records of the present.
@@ -62,6 +62,8 @@ class PipeScan:
     def __init__(self, pipe: Pipe, announce: Callable[[Sequence[Case]], None]) -> None:
         self._pipe, self._announce = pipe, announce
         self.announced: dict[str, Case] = {}
+        self._gone: dict[str, Case] = {}
+        self._standing: set[str] = set()
         self._slow_ticks = 0
         self._is_live = False
 
@@ -99,7 +101,20 @@ class PipeScan:
             elif not self._is_live:
                 progress("Scanning", stream.records, None)
         stream.finish([0])
-        return scanner.result([stream.inputs.last_report(0)])
+        result = scanner.result([stream.inputs.last_report(0)])
+        self._note_the_gone(result)
+        return result
+
+    def replaced_by(self, case: Case) -> list[str]:
+        """The ids of the announced cases that it has taken the place of. Each is given once."""
+        ids = [given for given, old in self._gone.items() if is_forebear(old, case)]
+        for given in ids:
+            del self._gone[given]
+        return ids
+
+    def withdrawn(self) -> list[Case]:
+        """The announced cases that are no more, and that none has been said to replace."""
+        return list(self._gone.values())
 
     def _opening(self, options: ReadOptions) -> Opening | None:
         """None if it has ended already, or is of a format that must be seen whole."""
@@ -135,7 +150,7 @@ class PipeScan:
                 return
 
     def _tell(self, result: ScanResult) -> None:
-        ids = {case.id for case in (*result.cases, *result.over_budget)}
+        ids = self._note_the_gone(result)
         replaced = [case for given, case in self.announced.items() if given not in ids]
         news = []
         for case in result.cases:
@@ -143,4 +158,14 @@ class PipeScan:
             if is_graver(case, before) is not False:
                 news.append(case)
         self.announced |= {case.id: case for case in news}
+        self._standing |= {case.id for case in news}
         self._announce(news)
+
+    def _note_the_gone(self, result: ScanResult) -> set[str]:
+        """Returns the ids that there are now."""
+        ids = {case.id for case in (*result.cases, *result.over_budget)}
+        self._gone |= {given: self.announced[given] for given in sorted(self._standing - ids)}
+        back = self._gone.keys() & ids
+        self._gone = {given: case for given, case in self._gone.items() if given not in back}
+        self._standing = self._standing & ids | back
+        return ids

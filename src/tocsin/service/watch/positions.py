@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from tocsin.readers.growing.opening import header_of
 from tocsin.readers.growing.steps import Begun, Forgotten, Grown, Sort, Step, Taken, Whole
 from tocsin.service.watch.identity import Followed
-from tocsin.service.watch.listing import Stamp, series_of
+from tocsin.service.watch.listing import Stamp, series_of, writer_of
 
 _WHOLES_KEPT = 200_000
 _GROWING_WHOLES_KEPT = 1_000
+# Once could be the last lines of a writer that has been told to rotate.
+_LEAST_OVERLAPS = 2
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Positions:
     read_out: Files that have nothing more to give, with the content that each has, if any. It
         only saves looking at them again.
     roots: The watched paths whose earlier rotations are known.
+        divided: The series that turned out to be several writers', side by side.
     """
 
     files: dict[int, Followed] = field(default_factory=dict)
@@ -28,15 +31,17 @@ class Positions:
     by_name: dict[str, Whole] = field(default_factory=dict)
     read_out: dict[Stamp, int | None] = field(default_factory=dict)
     roots: set[str] = field(default_factory=set)
+    divided: set[str] = field(default_factory=set)
 
     def apply(self, step: Step) -> None:
         if isinstance(step, Begun):
-            series = series_of(step.name)
+            series = self._series_of(step.name)
             self.files[step.file] = Followed(step.name, series, step.sort, step.mark, step.header)
             self.count = step.file + 1
             if step.sort is not Sort.HISTORY:
                 self.latest[series] = step.file
         elif isinstance(step, Grown):
+            self._note_overlap(step)
             self.files[step.file].advance(step.data)
             self.files[step.file].written = step.written
         elif isinstance(step, Forgotten):
@@ -50,12 +55,35 @@ class Positions:
 
     def last_header(self, name: str) -> bytes:
         """The one under which the latest file of a series was read."""
-        if (latest := self.latest.get(series_of(name))) is None:
+        if (latest := self.latest.get(self._series_of(name))) is None:
             return b""
         return self.files[latest].header or header_of(self.files[latest].mark)
 
     def has_successor(self, file: int) -> bool:
         return self.latest.get(self.files[file].series, file) > file
+
+    def _series_of(self, name: str) -> str:
+        series = series_of(name)
+        return writer_of(name) if series in self.divided else series
+
+    def _note_overlap(self, step: Grown) -> None:
+        own = self.files[step.file]
+        if not (0 < own.written < step.written and self.has_successor(step.file)):
+            return
+        series = {file: other for file, other in self.files.items() if other.series == own.series}
+        own.overlaps += any(
+            file > step.file
+            and other.written >= own.written
+            and writer_of(other.name) != writer_of(own.name)
+            for file, other in series.items()
+        )
+        if own.overlaps >= _LEAST_OVERLAPS and own.series == series_of(own.name):
+            self.divided.add(own.series)
+            del self.latest[own.series]
+            for file, other in series.items():
+                other.series = writer_of(other.name)
+                if other.sort is not Sort.HISTORY:
+                    self.latest[other.series] = file
 
 
 def _keep(

@@ -1,7 +1,7 @@
 """Sources that have fallen silent. A dead sensor must not pass for a quiet night."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -83,6 +83,11 @@ class Silences:
                 self._heard.add(id(pulse))
             pulse.last, pulse.kind = max(pulse.last, written), kind or pulse.kind
             pulse.arrivals += 1
+
+    def forget(self, series: Iterable[str]) -> None:
+        for name in series:
+            if (pulse := self._of_series.pop(name, None)) and self._heard:
+                self._heard.discard(id(pulse))
 
     def cases(self, now: float) -> Iterator[Case]:
         """The same for as long as a silence lasts."""

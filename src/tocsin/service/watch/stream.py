@@ -126,15 +126,15 @@ def every_case(result: ScanResult) -> list[Case]:
 
 def is_graver(case: Case, earlier: Iterable[Case]) -> bool | None:
     """Than those of the `earlier` cases that it has grown from. None if it is from none of them."""
-
-    def is_forebear(old: Case) -> bool:
-        if not (old.start and old.end and case.start and case.end):
-            return old.id == case.id
-        is_during = old.start <= case.end and case.start <= old.end
-        return is_during and not set(old.subjects[:1]).isdisjoint(case.subjects)
-
-    severities = [old.severity for old in earlier if old.id == case.id or is_forebear(old)]
+    severities = [old.severity for old in earlier if old.id == case.id or is_forebear(old, case)]
     return case.severity > max(severities) if severities else None
+
+
+def is_forebear(old: Case, case: Case) -> bool:
+    if not (old.start and old.end and case.start and case.end):
+        return old.id == case.id
+    is_during = old.start <= case.end and case.start <= old.end
+    return is_during and not set(old.subjects[:1]).isdisjoint(case.subjects)
 
 
 def _names_in(case: Case) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """One look at the watched paths: which files have more to be read, and which are new."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -12,6 +13,7 @@ from tocsin.readers.growing.opening import LOOKED_AT_BYTES, Opening, is_read_who
 from tocsin.readers.growing.steps import Begun, Sort
 from tocsin.readers.logs.text_years import date_written
 from tocsin.readers.piles import sort_into_piles
+from tocsin.readers.sources import SUFFIXES, Source
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 from tocsin.service.watch.identity import MARK_BYTES, Likeness, Opened
@@ -67,6 +69,8 @@ class Surveyor:
         self._listing, self._positions, self._options, self._say = listing, positions, options, say
         self._is_patient = is_patient
         self.found = Found()
+        self.passed_over: dict[str, tuple[Source, str]] = {}
+        self._is_first = True
         self._identified: dict[Stamp, int] = {}
         self._first_seen: dict[Stamp, float] = {}
         self._unripe: dict[Stamp, float] = {}
@@ -93,6 +97,7 @@ class Surveyor:
         self._refused = {node: mark for node, mark in self._refused.items() if node in nodes}
         for name, why in self._listing.unlisted.items():
             self._say(f"{name}: {why}.")
+        self._note_the_gone()
         for unknown in sorted(new, key=self._order):
             yield from self._begin(unknown)
 
@@ -106,6 +111,20 @@ class Surveyor:
             return float("inf")
         since = self._first_seen.setdefault(stamp, time.monotonic())
         return max(time.time() - stamp.modified_ns / 1e9, time.monotonic() - since)
+
+    def _note_the_gone(self) -> None:
+        """While Tocsin runs, it holds a growing file open and so can read it to its end."""
+        for file in self._positions.latest.values():
+            own = self._positions.files[file]
+            was_gone, own.is_gone = own.is_gone, file not in self.found.paths
+            if self._is_first and own.is_gone and not was_gone and not own.name.endswith(SUFFIXES):
+                roots = (root + os.sep for root in self._listing.roots)
+                if (own.name + os.sep).startswith(tuple(roots)):
+                    self._say(
+                        f"{own.name} was replaced or removed while Tocsin was down, and its old "
+                        f"content was not found. Anything after byte {own.offset:,} is unread."
+                    )
+        self._is_first = False
 
     def _entries(self) -> list[Entry]:
         inodes = {followed.inode for followed in self._positions.files.values()}
@@ -176,6 +195,8 @@ class Surveyor:
             return _New(entry, opening, head[:MARK_BYTES], opened.is_compressed, header)
         if opening.why_not and (not is_few or quiet_s >= _COMPLAIN_S):
             self._say(f"Passed over {source.name}: {opening.why_not}.")
+            if not self._is_patient:
+                self.passed_over[source.name] = source, opening.why_not
         if opening.why_not and not is_few:
             self._refused[stamp.node] = head[:MARK_BYTES]
         waits = (AT_REST_S, _COMPLAIN_S, UNFINISHED_S)

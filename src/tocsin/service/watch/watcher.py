@@ -26,7 +26,8 @@ from tocsin.service.watch.drops import drop_steps
 from tocsin.service.watch.follower import Follower
 from tocsin.service.watch.journal import Journal
 from tocsin.service.watch.listing import Listing
-from tocsin.service.watch.memory import SNAPSHOTS, Memory
+from tocsin.service.watch.memory import SNAPSHOTS, Memory, stream_of
+from tocsin.service.watch.replay import Replay
 from tocsin.service.watch.silence import Silences
 from tocsin.service.watch.stream import every_case
 from tocsin.service.watch.survey import Surveyor
@@ -93,6 +94,7 @@ class Watcher(ExitStack):
         def new_memory() -> Memory:
             return Memory(models, options.scan, reading, Silences(listing.roots, options.silence_s))
 
+        self.set_aside: dict[str, str] = {}
         memory = new_memory()
         with ExitStack() as opened:
             self._store = opened.enter_context(self._patiently(Store, options.store, create=True))
@@ -135,7 +137,8 @@ class Watcher(ExitStack):
     def poll(self) -> bool:
         """One round. Returns whether anything was read."""
         memory, journal = self._memory, self._journal
-        self._is_behind = True
+        # Storing can take long, and what a source writes meanwhile has not been looked for.
+        self._is_behind, surveyed = True, time.time()
         steps = self._journalled(self._steps())
         if first := next(steps, None):
             memory.stream.take(memory.noting(chain([first], steps)))
@@ -144,7 +147,7 @@ class Watcher(ExitStack):
         # A single round knows no rhythm.
         limit_s, is_once = self._options.silence_s, self._options.once
         if not self._is_behind and (limit_s or (limit_s is None and not is_once)):
-            silent = list(memory.silences.cases(time.time()))
+            silent = list(memory.silences.cases(surveyed))
             self._announce(self._patiently(self._teller.put_silences, silent))
         is_due = journal.size and time.monotonic() - self._saved > _SNAPSHOT_S
         if not memory.positions.roots.issuperset(self._roots):
@@ -158,22 +161,51 @@ class Watcher(ExitStack):
         """The cases that are open, all of them stored, and the account of the reading."""
         return self._tell(is_last=True)
 
+    def errors(self, result: ScanResult) -> dict[str, str]:
+        """What a single round could not scan. As in a scan, a folder may hold other things too."""
+        positions = self._memory.positions
+        has_read = bool(positions.count or any(w.records for w in positions.by_name.values()))
+        passed_over = self._surveyor.passed_over.items()
+        refused = {
+            name: why for name, (one, why) in passed_over if not (one.in_folder and has_read)
+        }
+        return refused | dict(result.unscored)
+
     def _resumed(self, memory: Memory, new_memory: Callable[[], Memory]) -> Memory:
-        self._memory, stream = memory, memory.basis.stream
+        """`memory` is a new one, and is used up."""
+        unused = [memory]
+        changes: list[str] = []
+
+        def as_saved() -> Memory:
+            memory = unused.pop() if unused else new_memory()
+            changes[:] = memory.resume(snapshots)
+            return memory
+
         try:
             if snapshots := self._journal.snapshots(SNAPSHOTS):
-                for change in memory.resume(snapshots):
+                if self._checkpoint(stream_of(snapshots)) is None:
+                    raise SnapshotError(f"it was kept for another store than {self._options.store}")
+                replay = Replay(self._journal, as_saved)
+                memory, self.set_aside = replay.run(), replay.set_aside
+                for change in changes:
                     self._say(change)
-                memory.stream.take(memory.noting(self._journal.steps()))
+                for what, why in self.set_aside.items():
+                    self._say(f"Set aside, and not scanned: {what}; {why}.")
         except SnapshotError as error:
             self._say(
                 f"The state in {self._journal.folder} cannot be used: {error}. All files are read "
                 "again; the store keeps its cases, and gets none twice."
             )
-            self._memory = new_memory()
-        if self._memory is not memory or memory.basis.stream == stream:
-            self._patiently(self._journal.save, self._memory.snapshots())
-        return self._memory
+            memory = new_memory()
+        # The store hears of a stream first, so a state whose stream it lacks is another store's.
+        if is_new := self._checkpoint(memory.basis.stream) is None:
+            self._patiently(self._store.put, [], stream=memory.basis.stream, checkpoint=b"")
+        if is_new or self.set_aside:
+            self._patiently(self._journal.save, memory.snapshots())
+        return memory
+
+    def _checkpoint(self, stream: str) -> bytes | None:
+        return self._patiently(self._store.resume, stream)[0]
 
     def _steps(self) -> Iterator[Step]:
         """As many as make it worth asking for cases."""
@@ -220,6 +252,7 @@ class Watcher(ExitStack):
             return result
 
         result = stream.ask(self._over, use)
+        self._account.forget_told()
         stream.retire(every_case(result), self._over)
         self._asking_s = time.monotonic() - began
         return result

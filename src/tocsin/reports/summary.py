@@ -106,6 +106,8 @@ def training(result: "TrainResult") -> Iterator[str]:
     yield f"The threshold is set for {wording.share(rate)} false alarms, on {held_out}."
     if is_extrapolated(learned.held_out, rate):
         yield "That is too few to observe such a rate, so the threshold is extrapolated."
+        if kind.stands_alone and not learned.trial:
+            yield f"New {kind.noun}s can raise false alarms well over that rate."
     if trial := learned.trial:
         yield (
             f"There it raised {wording.count(trial.false_alarms, 'false alarm')}, "

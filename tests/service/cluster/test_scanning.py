@@ -140,5 +140,5 @@ def test_pipes_are_refused(baseline, tmp_path, no_client):
 
 def test_a_missing_extra_is_named(office, baseline, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ClusterError, match=re.escape("pip install 'tocsin[cluster]'")):
+    with pytest.raises(ClusterError, match=re.escape("pip install distributed")):
         tocsin.scan(office[1], baseline, cluster="127.0.0.1:1")

@@ -207,7 +207,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ClusterError("--cluster needs Dask: pip install 'tocsin[cluster]'") from error
+        raise ClusterError("--cluster needs Dask: pip install distributed") from error
     scheme, _, place = address.rpartition("://")
     host, _, port = place.rpartition(":")
     # Given no address, Dask would start a cluster of its own.

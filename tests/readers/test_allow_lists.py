@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tocsin.readers.allow_lists import read_allow_list
+from tocsin.readers.allow_lists import read_allow_list, read_expiry
 from tocsin.records.allowing import Suppression
 from tocsin.records.errors import InputError
 from tocsin.reports.allow_lists import as_allow_list
@@ -66,3 +66,15 @@ def test_what_is_exported_reads_back_the_same_and_starts_no_formula(tmp_path):
     text = as_allow_list(rules)
     assert read(tmp_path, text) == rules
     assert not any(c.startswith(("=", "@")) for row in csv.reader(text.splitlines()) for c in row)
+
+
+@pytest.mark.parametrize("host", ["10.20.1.23/2", '","', "'"])
+def test_a_slip_that_would_widen_a_row_is_refused(tmp_path, host):
+    (tmp_path / "allow.csv").write_text(f"host,behaviour\n{host},beacon\n")
+    with pytest.raises(InputError, match="line 2: the host"):
+        read_allow_list(tmp_path / "allow.csv")
+
+
+def test_an_empty_expiry_does_not_mean_never():
+    with pytest.raises(InputError, match="the expiry is empty"):
+        read_expiry(" ")

@@ -24,6 +24,11 @@ def confirm(store, *cases, batches=(), **options):
         store.mark(case_id, True)
 
 
+def inbound(**columns):
+    shaken = {"outcome": "answered", "ending": "closed"}
+    return [flow_batch(9, src_ip=OUTSIDE, dst_ip="10.0.0.5", **shaken | columns)]
+
+
 def blocked(store, **options):
     return [line for line in block_list(store, **options).text.splitlines() if line[0] != "#"]
 
@@ -38,7 +43,9 @@ def learned(threat):
         (flows(beacon()), [OUTSIDE]),
         (flows(beacon(actor=OTHER)), [OUTSIDE]),
         (flows(beacon("::ffff:203.0.113.9")), [OUTSIDE]),
-        (flows(finding(actor=OUTSIDE, targets=(OTHER,))), [OUTSIDE]),
+        (flows(finding(actor=OUTSIDE, targets=(OTHER,))), []),
+        (flows(finding(behaviour="listed_knocked", actor=OUTSIDE)), [OUTSIDE]),
+        (flows(finding(behaviour="background_probing", targets=(OUTSIDE, OTHER))), []),
         (flows(finding(behaviour="flood", targets=(OUTSIDE,))), []),
         (flows(finding(behaviour="distributed_flood", actor=OTHER, targets=(OUTSIDE,))), []),
         (learned("C&C"), [OUTSIDE]),
@@ -63,8 +70,57 @@ def test_only_the_outside_attacker_is_blocked(store, case, addresses):
     assert len(block_list(store).left_out) == (not addresses)
 
 
-def test_a_models_finding_blames_the_outsider_who_began_its_flows(store):
-    confirm(store, learned("DoS"), batches=[flow_batch(9, src_ip=OUTSIDE, dst_ip="10.0.0.5")])
+@pytest.mark.parametrize("case", [learned("DoS"), flows(finding(actor=OUTSIDE))])
+@pytest.mark.parametrize(
+    ("columns", "is_proven"),
+    [
+        ({}, True),
+        ({"ending": "open", "dst_payload_bytes": 40}, True),
+        ({"ending": "open", "dst_packets": 3, "dst_bytes": 900}, True),
+        ({"ending": "src_reset", "dst_packets": 3, "dst_bytes": 180}, False),
+        ({"protocol": 17, "dst_payload_bytes": 40}, False),
+        ({"outcome": "unanswered"}, False),
+    ],
+)
+def test_a_source_is_blocked_only_if_it_completed_a_handshake(store, case, columns, is_proven):
+    confirm(store, case, batches=inbound(**columns))
+    assert blocked(store) == [OUTSIDE] * is_proven
+    assert ["may be forged" in why for why in block_list(store).left_out] == [True] * (
+        not is_proven
+    )
+
+
+def test_a_case_says_that_some_of_its_attackers_are_not_known(store):
+    case = flows(beacon(), finding(behaviour="background_probing", targets=(OTHER,)))
+    confirm(store, case)
+    assert block_list(store).left_out == (
+        f"Case {case.id} may have more attackers: not all are known for 1 finding.",
+    )
+
+
+@pytest.mark.parametrize("scope", [{"host": "*"}, {"host": "10.0.0.9", "target": "0.0.0.0/0"}])
+def test_a_catch_all_part_of_a_suppression_spares_nobody(store, scope):
+    confirm(store, logons())
+    store.suppressions.add(Suppression(**scope, port=123, reason="time servers"))
+    assert blocked(store) == [OTHER]
+    store.suppressions.add(Suppression(target="198.51.100.0/24", port=123, reason="a partner"))
+    assert block_list(store).left_out == (
+        f"{OTHER} of case {logons().id} is left out: suppression 2 names it.",
+    )
+
+
+def test_a_confirmed_attacker_stays_listed_when_its_case_is_open_again(store):
+    confirm(store, logons())
+    store.put([logons(minutes=9, records=900, targets=("admin", "root", "web"))])
+    assert (store.case(logons().id).status, blocked(store)) == ("open", [OTHER])
+    store.mark(logons().id, False)
+    assert blocked(store) == []
+
+
+def test_a_false_verdict_on_a_later_stretch_takes_no_address_off_the_list(store):
+    confirm(store, flows(beacon()))
+    store.mark(*store.put([flows(beacon(minute=300))]).ids, False)
+    store.put([flows(beacon(minutes=301, records=9000))])
     assert blocked(store) == [OUTSIDE]
 
 
@@ -72,6 +128,9 @@ def test_nothing_is_blocked_that_nobody_confirmed(store):
     confirm(store, flows(beacon()))
     store.put([flows(beacon(), beacon("203.0.113.10", minute=1)), logons()])
     assert blocked(store) == [OUTSIDE]
+    assert block_list(store).left_out == (
+        f"203.0.113.10 of case {flows().id} is left out: its finding has not been confirmed.",
+    )
     store.undo(flows().id)
     assert blocked(store) == []
 

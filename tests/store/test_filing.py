@@ -63,7 +63,8 @@ def test_overlapping_scans_in_any_order_give_one_case_with_all_steps(store):
     store.mark(late.id, True)
     assert store.put([early]).ids == [early.id]
     stored = store.case(late.id)
-    assert (stored.id, stored.status, store.queue(Query(())).total) == (early.id, Status.TRUE, 1)
+    assert (stored.id, stored.status, store.queue(Query(())).total) == (early.id, Status.OPEN, 1)
+    assert [f.behaviour for f in stored.confirmed.timeline] == ["beacon", "port_scan"]
     told = [(f.behaviour, f.start - NOON, f.end - NOON, f.records) for f in stored.case.timeline]
     minute = timedelta(minutes=1)
     assert told == [

@@ -63,11 +63,20 @@ def test_a_scope_covers_the_same_in_a_scan_and_in_the_store(store, scope, names)
         {"host": "10.0.0.256"},
         {"port": 70_000},
         {"sha256": "ab"},
+        {"host": "", "behaviour": "beacon"},
+        {"user": " ", "behaviour": "beacon"},
+        {"host": "10.20.1.23/2"},
+        {"target": "2001:db8::7/12"},
     ],
 )
 def test_a_scope_that_is_mistyped_or_covers_everything_is_refused(scope):
     with pytest.raises(InputError):
         Suppression(**scope, reason="ours")
+
+
+def test_a_host_may_be_written_with_the_prefix_of_its_subnet():
+    rule = Suppression(host="10.20.1.23/24", target="10.0.0.0/8")
+    assert rule.hosts == ["10.20.1.0/24", "10.0.0.0/8"]
 
 
 def test_other_findings_stay_in_sight_and_lifting_brings_all_back(store):

@@ -25,8 +25,8 @@ CREATE TABLE cases (
     over_budget INTEGER NOT NULL DEFAULT 0,
     line TEXT NOT NULL DEFAULT '{}'
 );
-INSERT INTO cases VALUES (1, '4ecbb8e91511', 'true', 3, 'incident', X'8000000000000000401FFFFFFFFFFFFF3FF7FFFFFFFFFFFF400FFFFFFFFFFFFF80000000000000003FF7FFFFFFFFFFFF346563626238653931353131', 1772539200000000, 1772539560000000, 20515, 0, '{"title":"10.0.0.5 called 203.0.113.9; failed 40 times as admin","records":824,"succeeded":null,"subjects":["10.0.0.5","admin","web","203.0.113.9"],"is_back":false}');
-INSERT INTO cases VALUES (2, '86c1932f3e9c', 'suppressed', 2, 'files', X'BFF0000000000000401FFFFFFFFFFFFF3FFFFFFFFFFFFFFF8000000000000000BFF00000000000003FFFFFFFFFFFFFFF383663313933326633653963', NULL, NULL, NULL, 0, '{"title":"bin/tool looks like worm","records":1,"succeeded":null,"subjects":["bin/tool"],"is_back":false}');
+INSERT INTO cases VALUES (1, '4ecbb8e91511', 'true', 3, 'incident', X'8000000000000000401FFFFFFFFFFFFF3FF7FFFFFFFFFFFF400FFFFFFFFFFFFF80000000000000003FF7FFFFFFFFFFFF346563626238653931353131', 1772539200000000, 1772539560000000, 20515, 0, '{"title":"10.0.0.5 called 203.0.113.9; failed 40 times as admin","records":824,"succeeded":null,"subjects":["10.0.0.5","admin","web","203.0.113.9"],"gist":"6eeaf69405c42002","is_back":false}');
+INSERT INTO cases VALUES (2, '86c1932f3e9c', 'suppressed', 2, 'files', X'BFF0000000000000401FFFFFFFFFFFFF3FFFFFFFFFFFFFFF8000000000000000BFF00000000000003FFFFFFFFFFFFFFF383663313933326633653963', NULL, NULL, NULL, 0, '{"title":"bin/tool looks like worm","records":1,"succeeded":null,"subjects":["bin/tool"],"gist":"ff477e40eeee3016","is_back":false}');
 CREATE INDEX cases_by_place ON cases (place, status, severity, kind, start, end, over_budget);
 CREATE INDEX cases_by_start ON cases (start, status, severity, kind, end, over_budget);
 CREATE INDEX cases_by_status ON cases (status, severity, kind, day, start, end, over_budget);

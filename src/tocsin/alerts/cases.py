@@ -162,7 +162,7 @@ class Case:
 
     def _story(self) -> str:
         """The worst finding of the worst case of each source, or else actor, in their order."""
-        worst_last = sorted(self.parts, key=_place, reverse=True)
+        worst_last = sorted(self.parts, key=place, reverse=True)
         best = {part.worst.log or part.kind: part.worst for part in worst_last}
         findings = [part.worst for part in worst_last[-2:]] if len(best) < 2 else best.values()
         told, actor = [], None
@@ -255,7 +255,7 @@ def rank(cases: Iterable[Case], daily_budget: int) -> tuple[tuple[Case, ...], tu
     """The cases to show and those over the budget of their UTC day, each worst first."""
     shown, over = [], []
     spent: Counter[date | None] = Counter()
-    for case in sorted(cases, key=_place):
+    for case in sorted(cases, key=place):
         day = case.start.date() if case.start else None
         # A file has no day, and each that looks harmful must be dealt with.
         if any(p.kind == files.KIND and p.severity > Severity.LOW for p in case.parts or [case]):
@@ -281,7 +281,7 @@ def _untimed_last(finding: Finding) -> tuple[bool, datetime]:
     return finding.start is None, _onset(finding)
 
 
-def _place(case: Case) -> tuple[bool, float, int, int, bool, float, str]:
+def place(case: Case) -> tuple[bool, float, int, int, bool, float, str]:
     """A learned priority orders the grave cases, and the others, but never mixes the two."""
     fixed = fixed_place(case)
     priority = _UNRANKED if case.priority is None else case.priority

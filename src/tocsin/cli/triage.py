@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tocsin.cli import console, storing
+from tocsin.records.allowing import DEFAULT_DAYS
 from tocsin.records.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def suppress(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it is harmless.")] = "",
     expires: Annotated[
         str, typer.Option(metavar="WHEN", help="A date, a span such as 12h or 30d, or never.")
-    ] = "90d",
+    ] = f"{DEFAULT_DAYS}d",
     lift: Annotated[
         int | None, typer.Option(metavar="N", help="End the suppression with this number.")
     ] = None,
@@ -95,8 +96,6 @@ def suppress(
     is_new = bool(reason) or any(part is not None for part in scope)
     if is_new and lift is not None:
         raise InputError("--lift takes only the number of a suppression")
-    if "" in scope:  # an unset variable in a script must not widen the scope
-        raise InputError("a part of the scope is empty; give it a value, or leave it out")
     with Store(store) as opened:
         if lift is not None:
             opened.suppressions.lift(lift)

@@ -54,6 +54,8 @@ def read_allow_list(path: str | os.PathLike[str]) -> list[Suppression]:
 
 def read_expiry(text: str) -> datetime | None:
     """A date, a time, "never", or a span from now such as "30d"."""
+    if not text.strip():
+        raise InputError("the expiry is empty; give a date, a span such as 30d, or never")
     if (span := read_span(text)) is not None:
         return datetime.now(UTC) + span
     return _expiry(text.strip(), read_moments([text.strip()]), None)
@@ -167,7 +169,7 @@ def _values(part: str, cell: str) -> list[str | None]:
         cell = re.sub(r"(?<=\d)[.,]00?\b", "", cell)  # as a table of numbers with gaps is written
     may_have_spaces = part in ("user", "behaviour") or (part == "target" and "." not in cell)
     values = [v.strip() for v in re.split(r"[,;|\n]" if may_have_spaces else r"[,;|\s]", cell)]
-    return [value for value in values if value] or [None]
+    return [value for value in values if value] or [""]
 
 
 def _expiry(text: str, moments: Mapping[str, Moment], day_first: bool | None) -> datetime | None:

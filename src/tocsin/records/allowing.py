@@ -14,6 +14,10 @@ from tocsin.records.errors import InputError
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 SCOPE = ("host", "user", "sender", "target", "port", "behaviour", "sha256")
+# How long one lasts that is added to a store by command, page or request.
+DEFAULT_DAYS = 90
+# People write a host with the prefix of its subnet. A shorter one is likelier a slip.
+_SUBNET_PREFIX = {4: 24, 6: 64}
 _LONGEST_NAME, _LONGEST_REASON = 500, 2000
 _LIKE_ADDRESS = re.compile(r"[\d.]+\.[\d*x]+([-:/].*)?|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(/.*)?|\d+")
 _HARDWARE_ADDRESS = re.compile(r"([0-9a-f]{2}:){5}[0-9a-f]{2}")
@@ -46,9 +50,8 @@ class Suppression:
 
     def __post_init__(self) -> None:
         for name in SCOPE:
-            given = getattr(self, name)
-            text = "" if given is None else str(given).strip()
-            object.__setattr__(self, name, _spelled(name, text) if text else None)
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _spelled(name, str(given).strip()))
         object.__setattr__(self, "reason", " ".join(self.reason.split()))
         if self.expires:
             zoned = self.expires.replace(tzinfo=self.expires.tzinfo or UTC, microsecond=0)
@@ -71,6 +74,11 @@ class Suppression:
     @property
     def scope(self) -> dict[str, str | int]:
         return {name: value for name in SCOPE if (value := getattr(self, name)) is not None}
+
+    @property
+    def hosts(self) -> list[str]:
+        """The hosts and networks that it singles out, as actor or as target."""
+        return [name for name in (self.host, self.target) if name and not _is_anything(name)]
 
     def has_expired(self, now: datetime) -> bool:
         return self.expires is not None and self.expires <= now
@@ -122,6 +130,8 @@ def _is_anything(value: str | int) -> bool:
 
 def _spelled(name: str, text: str) -> str | int:
     shown = repr(text[:60])
+    if not text:  # an unset variable in a script must not widen the scope
+        raise InputError(f"the {name} is empty; give it a value, or leave it out")
     if len(text) > _LONGEST_NAME or not text.isprintable():
         raise InputError(f"the {name} {shown} is too long, or has control characters")
     if name == "port":
@@ -140,6 +150,13 @@ def _spelled(name: str, text: str) -> str | int:
 
 def _host(name: str, text: str) -> str:
     if network := as_network(text):
+        typed = ipaddress.ip_interface(text)
+        is_wide = network.prefixlen < _SUBNET_PREFIX[network.version]
+        if is_wide and typed.ip != typed.network.network_address:
+            raise InputError(
+                f"the {name} {text!r} would stand for all of {network}; write that if you mean it, "
+                "or correct the prefix"
+            )
         return str(network.network_address if network.num_addresses == 1 else network)
     is_account = name == "target" and text.isdigit()
     if _LIKE_ADDRESS.fullmatch(text) and not (is_account or _HARDWARE_ADDRESS.fullmatch(text)):

@@ -137,7 +137,7 @@ def doubt_lines(doubts: Iterable[Doubt]) -> Iterator[Line]:
 
 def _standing(case: Listed) -> str:
     if case.is_back:
-        return "open again, as it grew after it was marked false"
+        return "open again, as it grew since its verdict"
     return f"{case.status}{', over the daily budget' * case.is_over_budget}"
 
 

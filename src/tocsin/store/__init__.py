@@ -8,9 +8,9 @@ from tocsin.store.gathering import Gathered, Recent, gather
 from tocsin.store.lookup import Entry, StoredCase
 from tocsin.store.queue import Listed, Page, Query
 from tocsin.store.raw import AS_WRITTEN, RawRecord
-from tocsin.store.standing import Status
 from tocsin.store.store import Run, Store
 from tocsin.store.suppressions import StoredSuppression
+from tocsin.store.verdicts import Status
 
 __all__ = [
     "AS_WRITTEN",

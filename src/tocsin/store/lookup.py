@@ -13,8 +13,8 @@ from tocsin.store.database import Connection, NotFoundError
 from tocsin.store.documents import as_json, known_as, moment, read_case
 from tocsin.store.queue import Listed, listed
 from tocsin.store.raw import RawRecord, read_record
-from tocsin.store.standing import Status
 from tocsin.store.suppressions import StoredSuppression
+from tocsin.store.verdicts import Confirmation, Status, confirmations, verdict_on, verdicts
 
 NOTE = "note"
 _RELATED = 10
@@ -41,6 +41,7 @@ class StoredCase:
         hidden: Its suppressed findings.
         confirmed: Those of its findings that were marked true, as a case.
         dismissed: Likewise, those marked false.
+        confirmations: What was marked true, as it stood then.
         history: Earliest first.
     """
 
@@ -50,6 +51,7 @@ class StoredCase:
     hidden: tuple[Finding, ...]
     confirmed: Case | None
     dismissed: Case | None
+    confirmations: tuple[Confirmation, ...]
     suppressions: tuple[StoredSuppression, ...]
     history: tuple[Entry, ...]
     first_stored: datetime
@@ -89,7 +91,7 @@ def standing_case(db: Connection, number: int) -> tuple[Case, Case | None]:
 def stored_case(db: Connection, number: int) -> StoredCase:
     (line,) = listed(db, [number])
     whole, left = standing_case(db, number)
-    given = standing.verdicts(db, number)
+    given = verdicts(db, number)
     entries = db.execute(
         "SELECT time, what, text, author, is_undone FROM entries WHERE number = ? "
         "ORDER BY time, entry",
@@ -100,7 +102,7 @@ def stored_case(db: Connection, number: int) -> StoredCase:
     shown = {id(finding) for finding in left.timeline} if left else set()
 
     def marked(status: Status) -> Case | None:
-        return only(whole, lambda kind, f: standing.verdict_on(kind, f, given) is status)
+        return only(whole, lambda kind, f: verdict_on(kind, f, given) is status)
 
     return StoredCase(
         line,
@@ -109,6 +111,7 @@ def stored_case(db: Connection, number: int) -> StoredCase:
         hidden=tuple(finding for _, finding in findings_of(whole) if id(finding) not in shown),
         confirmed=marked(Status.TRUE),
         dismissed=marked(Status.FALSE),
+        confirmations=tuple(confirmations(whole, given)),
         suppressions=tuple(suppressions.covering(db, number)),
         history=tuple(Entry(moment(t), w, text, by, bool(u)) for t, w, text, by, u in entries),
         first_stored=moment(first),

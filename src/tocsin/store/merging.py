@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tocsin.alerts.cases import Case, incident
 from tocsin.alerts.suppression import findings_of
-from tocsin.records import files
+from tocsin.records import events, files
 from tocsin.records.evidence import POINTERS_KEPT, TARGETS_KEPT, Finding
-from tocsin.store.documents import ticks
+from tocsin.store.likeness import has_grown_from, includes, meet, span, whose
 
 _WITNESS_DIGITS = 8
 
@@ -30,12 +30,6 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
-def whose(kind: str, finding: Finding) -> object:
-    if kind == files.KIND and finding.exhibit:
-        return finding.exhibit.sha256
-    return finding.actor or (finding.behaviour, finding.threat, finding.targets[:1])
-
-
 def step(kind: str, finding: Finding) -> str:
     """Ties a record to its finding, however that grows."""
     return digest(kind, whose(kind, finding), finding.behaviour)
@@ -50,7 +44,7 @@ def strands(case: Case, witnesses: Callable[[Finding], Sequence[object]]) -> set
             told = (finding.action, finding.reasons, [p.record for p in finding.pointers])
             seen = "".join(digest(w)[:_WITNESS_DIGITS] for w in witnesses(finding) or [told])
             key = digest(key, seen[:_WITNESS_DIGITS])
-        found.add(Strand(key, *_span(finding), seen))
+        found.add(Strand(key, *span(finding), seen))
     return found
 
 
@@ -78,29 +72,9 @@ def _ranked(case: Case, sources: Sequence[Case]) -> Case:
     return replace(case, priority=max((source.priority or 0 for source in known), default=None))
 
 
-def are_alike(kind: str, one: Finding, other: Finding) -> bool:
-    """Whether it is the same actor doing the same to the same, though maybe not at one time."""
-    ports = [set(f.scope.get("dst_port", ())) for f in (one, other)]
-    return (
-        (one.behaviour, one.threat) == (other.behaviour, other.threat)
-        and whose(kind, one) == whose(kind, other)
-        and (one.exhibit and one.exhibit.sha256) == (other.exhibit and other.exhibit.sha256)
-        and not (all(ports) and ports[0] != ports[1])
-        and (
-            kind == files.KIND
-            or not set(one.targets).isdisjoint(other.targets)
-            or not (one.targets or other.targets)
-            # The most affected of many change as it goes on.
-            or max(len(one.targets), len(other.targets)) >= TARGETS_KEPT
-        )
-    )
-
-
 def _meet(one: Case, other: Case) -> bool:
     return one.kind == other.kind and any(
-        whose(one.kind, a) == whose(one.kind, b) and _overlap(a, b)
-        for a in one.timeline
-        for b in other.timeline
+        meet(one.kind, a, b) for a in one.timeline for b in other.timeline
     )
 
 
@@ -116,22 +90,20 @@ def _together(kind: str, old: Sequence[Finding], new: Iterable[Finding]) -> tupl
             changed.append(finding)
     used: list[Finding] = []
     for finding in changed:
-        earlier = [f for f in left if _goes_on(kind, f, finding)]
-        used += earlier
-        for before in earlier:
-            finding = _joined(before, finding)
+        for before in left:
+            if both := _joined(kind, before, finding):
+                used.append(before)
+                finding = both
         if finding not in told:
             told.append(finding)
     told += [f for f in left if f not in used and not any(_explains(n, f) for n in changed)]
     place = {id(finding): index for index, finding in enumerate(old)}
-    return tuple(sorted(told, key=lambda f: (_span(f)[0], place.get(id(f), len(old)))))
+    return tuple(sorted(told, key=lambda f: (span(f)[0], place.get(id(f), len(old)))))
 
 
 def _is_retold(kind: str, old: Finding, new: Finding) -> bool:
-    if kind == files.KIND:
-        return are_alike(kind, old, new)
     is_same = (_extent(old), old.action, old.targets) == (_extent(new), new.action, new.targets)
-    return is_same and are_alike(kind, old, new)
+    return (is_same or kind == files.KIND) and includes(kind, old, new)
 
 
 def _retold(kind: str, old: Finding, new: Finding) -> Finding:
@@ -147,27 +119,46 @@ def _retold(kind: str, old: Finding, new: Finding) -> Finding:
     return replace(best, actor=old.actor, targets=targets)
 
 
-def _goes_on(kind: str, old: Finding, new: Finding) -> bool:
+def _joined(kind: str, old: Finding, new: Finding) -> Finding | None:
+    """One finding for both, unless that would lose something that either tells.
+
+    Records that both have cannot be counted, so the larger count stands for all.
+    """
     # As many records in the same time, but told otherwise, are other records.
-    return _overlap(old, new) and _extent(old) != _extent(new) and are_alike(kind, old, new)
+    if not meet(kind, old, new) or _extent(old) == _extent(new):
+        return None
+    first = new if span(new)[0] < span(old)[0] else old
+    last = new if span(new)[1] > span(old)[1] else old
+    whole = span(first)[0], span(last)[1]
+    is_fuller = span(new) == whole and new.records >= old.records
+    is_new_kept = _weight(new) > _weight(old) or (is_fuller and _weight(new)[0] >= _weight(old)[0])
+    kept, other = (new, old) if is_new_kept else (old, new)
+    if not _stands_for(kind, kept, other):
+        return None
+    if span(kept) == whole:
+        return kept
+    pointers = tuple(dict.fromkeys([*first.pointers, *kept.pointers]))[:POINTERS_KEPT]
+    return replace(kept, start=first.start, end=last.end, pointers=pointers)
 
 
-def _joined(old: Finding, new: Finding) -> Finding:
-    """Records that both have cannot be counted, so the larger count stands for all."""
-    first = new if _span(new)[0] < _span(old)[0] else old
-    last = new if _span(new)[1] > _span(old)[1] else old
-    if _span(new) == (_span(first)[0], _span(last)[1]) and new.records >= old.records:
-        return new
-    larger = new if (new.severity, new.records) > (old.severity, old.records) else old
-    if _span(larger) == (_span(first)[0], _span(last)[1]):
-        return larger
-    pointers = tuple(dict.fromkeys([*first.pointers, *larger.pointers]))[:POINTERS_KEPT]
-    return replace(larger, start=first.start, end=last.end, pointers=pointers)
+def _stands_for(kind: str, kept: Finding, other: Finding) -> bool:
+    # Among several targets, a break-in is not known again by its names alone.
+    is_own_entry = (
+        kind == events.KIND
+        and other.succeeded
+        and set(other.targets) != set(kept.targets)
+        and set(span(other)).isdisjoint(span(kept))
+    )
+    return has_grown_from(kind, kept, other) or (includes(kind, kept, other) and not is_own_entry)
+
+
+def _weight(finding: Finding) -> tuple[bool, int, int]:
+    return bool(finding.succeeded), finding.severity, finding.records
 
 
 def _explains(new: Finding, old: Finding) -> bool:
     """A model's alerts join a named behaviour once there is enough of it."""
-    (start, end), (old_start, old_end) = _span(new), _span(old)
+    (start, end), (old_start, old_end) = span(new), span(old)
     return (
         old.is_learned
         and not new.is_learned
@@ -175,17 +166,10 @@ def _explains(new: Finding, old: Finding) -> bool:
         and not old.exhibit
         and start <= old_start <= old_end <= end
         and new.severity >= old.severity
+        and bool(old.targets)
         and set(old.targets) <= set(new.targets)
     )
 
 
-def _span(finding: Finding) -> tuple[int, int]:
-    return ticks(finding.start) or 0, ticks(finding.end or finding.start) or 0
-
-
 def _extent(finding: Finding) -> tuple[int, int, int]:
-    return *_span(finding), finding.records
-
-
-def _overlap(one: Finding, other: Finding) -> bool:
-    return _span(one)[0] <= _span(other)[1] and _span(other)[0] <= _span(one)[1]
+    return *span(finding), finding.records

@@ -14,7 +14,8 @@ from tocsin.records.allowing import as_network
 from tocsin.records.evidence import Severity
 from tocsin.store.database import Connection
 from tocsin.store.documents import as_json, moment, plain, ticks
-from tocsin.store.standing import DAY_TICKS, SUBJECT, Status, address_range
+from tocsin.store.standing import DAY_TICKS, SUBJECT, address_range
+from tocsin.store.verdicts import Status
 
 _ORDERS = {"worst": "place", "newest": "start DESC", "oldest": "start"}
 _MOST_CHARACTERS, _LARGEST = 500, (1 << 63) - 1
@@ -54,7 +55,8 @@ class Listed:
 
     Attributes:
         subjects: The first few.
-        is_back: It was marked false, and has since grown graver.
+        is_back: It had a verdict, and is open again for what that does not cover.
+        gist: It changes when the case gains something that a verdict would not have covered.
     """
 
     id: str
@@ -70,6 +72,7 @@ class Listed:
     is_over_budget: bool
     is_back: bool
     notes: int
+    gist: str
 
 
 @dataclass(frozen=True)

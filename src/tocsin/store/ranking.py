@@ -13,8 +13,8 @@ from tocsin.pipeline.scan import ScanOptions, reading_for
 from tocsin.readers.windows import WindowsInput, read_windows
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
-from tocsin.store.standing import Status
 from tocsin.store.store import Store
+from tocsin.store.verdicts import Status
 
 
 def train_ranking(

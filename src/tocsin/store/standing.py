@@ -3,37 +3,20 @@
 import json
 import struct
 from collections.abc import Iterator, Mapping, Sequence
-from enum import StrEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from tocsin.alerts.cases import Case, _place
-from tocsin.alerts.suppression import Rulebook, findings_of
+from tocsin.alerts.cases import Case, place
+from tocsin.alerts.suppression import Rulebook
 from tocsin.records.allowing import Network, Suppression, as_network
 from tocsin.records.columns import column_key
-from tocsin.records.evidence import Finding, Severity
 from tocsin.store.database import Connection
 from tocsin.store.documents import as_json, moment, plain, read_case, ticks
-from tocsin.store.merging import are_alike, whose
+from tocsin.store.verdicts import Status, gist, status_of, verdicts
 
 DAY_TICKS = 86_400_000_000
 SUBJECT, BEHAVIOUR, PORT = "subject", "behaviour", "port"
 _SUBJECTS_LISTED, _SEARCHED_CHARACTERS = 8, 20_000
-
-
-class Status(StrEnum):
-    """A verdict comes before a suppression. `WITHDRAWN` is a case that its stream took back."""
-
-    OPEN = "open"
-    TRUE = "true"
-    FALSE = "false"
-    SUPPRESSED = "suppressed"
-    WITHDRAWN = "withdrawn"
-
-
-class Verdict(NamedTuple):
-    status: Status
-    judged: Case
 
 
 class Rules(NamedTuple):
@@ -60,45 +43,6 @@ def _rules(rows: tuple[tuple[int, str, str, int | None], ...]) -> Rules:
     return Rules(Rulebook(numbers), numbers)
 
 
-def verdicts(db: Connection, number: int) -> list[Verdict]:
-    """Those that have not been undone, latest first."""
-    rows = db.execute(
-        "SELECT what, judged FROM entries WHERE number = ? AND judged NOT NULL AND NOT is_undone "
-        "ORDER BY time DESC, entry DESC",
-        [number],
-    )
-    return [Verdict(Status(what), read_case(judged)) for what, judged in rows]
-
-
-def verdict_on(kind: str, finding: Finding, given: Sequence[Verdict]) -> Status:
-    """A verdict speaks of what its giver could see, and of more of the same."""
-    for status, judged in given:
-        seen = [f for k, f in findings_of(judged) if k == kind and are_alike(kind, f, finding)]
-        if seen:
-            is_graver = finding.severity > max(f.severity for f in seen)
-            return Status.OPEN if is_graver and status is Status.FALSE else status
-    return Status.OPEN
-
-
-def _status(case: Case, given: Sequence[Verdict]) -> Status:
-    if not given:
-        return Status.OPEN
-    each = [(kind, f, verdict_on(kind, f, given)) for kind, f in findings_of(case)]
-    if given[0].status is Status.TRUE or any(status is Status.TRUE for *_, status in each):
-        return Status.TRUE
-    if given[0].status is Status.OPEN:
-        return Status.OPEN
-    dismissed = [verdict.judged for verdict in given if verdict.status is Status.FALSE]
-    gravest = max(judged.severity for judged in dismissed)
-    actors = {(kind, whose(kind, f)) for judged in dismissed for kind, f in findings_of(judged)}
-    is_back = any(
-        (kind, whose(kind, f)) not in actors or f.severity >= max(gravest, Severity.MEDIUM)
-        for kind, f, status in each
-        if status is Status.OPEN
-    )
-    return Status.OPEN if is_back or case.severity > gravest else Status.FALSE
-
-
 def settle(db: Connection, number: int, rules: Rules, whole: Case | None = None) -> None:
     """Work out a case's status and its line in the queue."""
     document, is_withdrawn = db.execute(
@@ -107,7 +51,7 @@ def settle(db: Connection, number: int, rules: Rules, whole: Case | None = None)
     whole = whole or read_case(document)
     left, hits = rules.book.uncovered(whole)
     case, given = left or whole, verdicts(db, number)
-    status = _status(case, given)
+    status = status_of(case, given)
     if status is Status.OPEN and (is_withdrawn or not left):
         status = Status.WITHDRAWN if is_withdrawn else Status.SUPPRESSED
     db.execute("DELETE FROM covered WHERE number = ?", [number])
@@ -120,7 +64,8 @@ def settle(db: Connection, number: int, rules: Rules, whole: Case | None = None)
         "records": case.records,
         "succeeded": case.succeeded,
         "subjects": case.subjects[:_SUBJECTS_LISTED],
-        "is_back": status is Status.OPEN and bool(given) and given[0].status is Status.FALSE,
+        "gist": gist(case),
+        "is_back": status is Status.OPEN and bool(given) and given[0].status is not Status.OPEN,
     }
     start, end = ticks(case.start), ticks(case.end or case.start)
     day = None if start is None else start // DAY_TICKS
@@ -174,9 +119,9 @@ def _names(case: Case) -> Iterator[tuple[str, str]]:
 
 def _sortable(case: Case) -> bytes:
     """Bytes in the order in which a scan ranks cases. A release that changes it must redo them."""
-    place = _place(case)
+    order = place(case)
     key = b""
-    for number in place[:-1]:
+    for number in order[:-1]:
         bits = int.from_bytes(struct.pack(">d", number + 0.0))
         key += (bits ^ ((1 << 64) - 1 if bits >> 63 else 1 << 63)).to_bytes(8)
-    return key + place[-1].encode()
+    return key + order[-1].encode()

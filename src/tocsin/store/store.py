@@ -20,8 +20,8 @@ from tocsin.store.gathering import Gathered
 from tocsin.store.lookup import NOTE, StoredCase
 from tocsin.store.queue import Listed, Page, Query, page
 from tocsin.store.raw import RawRecord
-from tocsin.store.standing import Status
 from tocsin.store.suppressions import Suppressions
+from tocsin.store.verdicts import Status
 
 LONGEST_NOTE = 10_000
 

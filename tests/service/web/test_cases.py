@@ -1,10 +1,12 @@
 import re
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 import pytest
 
 from tests.alerts.findings import finding
 from tests.service.web.stores import put_scan
+from tests.store.making import beacon, flows
 from tocsin.alerts.cases import Case
 from tocsin.records.evidence import Severity
 
@@ -84,6 +86,38 @@ def test_a_suppression_is_previewed_applied_counted_and_lifted(client, ids):
     assert "10.0.0.0/24" in client.get("/api/v1/exports/allow-list").text
     assert [client.delete(f"{SUPPRESSIONS}/1").status_code for _ in "12"] == [204, 404]
     assert listed(client) == ids
+
+
+def test_a_slip_widens_no_suppression(client):
+    rule = {"behaviour": "beacon", "reason": "ours"}
+    assert client.post(SUPPRESSIONS, json=rule | {"host": " "}).status_code == 422
+    expires = datetime.fromisoformat(client.post(SUPPRESSIONS, json=rule).json()["expires"])
+    assert timedelta(89) < expires - datetime.now(UTC) <= timedelta(90)
+    assert client.post(SUPPRESSIONS, json=rule | {"expires": None}).json()["expires"] is None
+    assert '<option value="90" selected>' in client.get("/forms/suppress").text
+
+
+def test_a_verdict_is_refused_if_the_case_has_gained_a_deed_since_it_was_read(client, store):
+    (case,) = store.put([flows()]).ids
+    seen = {"verdict": False, "gist": client.get(f"{CASES}/{case}").json()["gist"]}
+    assert all(f'data-gist="{seen["gist"]}"' in client.get(p).text for p in ("/", f"/cases/{case}"))
+    store.put([flows(finding(minutes=5, records=900))])
+    assert client.post(f"{CASES}/{case}/verdict", json=seen).status_code == 200
+    store.put([flows(beacon())])
+    assert client.post(f"{CASES}/{case}/verdict", json=seen).status_code == 409
+
+
+def test_a_block_list_lasts_as_long_as_is_asked(client, store):
+    store.mark(*store.put([flows(beacon())]).ids, True)
+    path = "/api/v1/exports/block-list?format=nftables"
+    assert re.search("timeout (2d863|3d1s)", client.get(f"{path}&days=3").text)
+    assert [client.get(f"{path}&{q}").status_code for q in ("day=3", "days=0")] == [422, 422]
+
+
+def test_the_chart_says_how_many_cases_it_leaves_out(client, store, ids):
+    assert "not drawn" not in client.get("/").text
+    store.put([flows(finding(-100 * 24 * 60))])
+    assert "not drawn: 1 case of other days" in client.get("/").text
 
 
 def test_verdicts_come_out_as_labels_and_block_lists(client, store, office, baseline):

@@ -41,8 +41,11 @@ def case_routes(store: Store) -> APIRouter:
     @router.post("/{case_id}/verdict")
     def give_a_verdict(case_id: str, given: schemas.Verdict) -> schemas.CaseLine:
         """Earlier verdicts stay in the case's history."""
-        if given.severity and store.case(case_id).case.severity > Severity[given.severity.upper()]:
+        now = store.case(case_id).listed
+        if given.severity and now.severity > Severity[given.severity.upper()]:
             raise HTTPException(HTTPStatus.CONFLICT, "the case has grown graver; read it again")
+        if given.gist and given.gist != now.gist:
+            raise HTTPException(HTTPStatus.CONFLICT, "the case has changed; read it again")
         stored = store.mark(case_id, given.is_threat, given.note, given.author)
         return schemas.CaseLine.model_validate(stored.listed)
 

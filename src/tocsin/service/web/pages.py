@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse
 
 from tocsin.alerts.suppression import scopes_for
-from tocsin.records.allowing import SCOPE
+from tocsin.records.allowing import DEFAULT_DAYS, SCOPE
 from tocsin.records.evidence import Severity
 from tocsin.reports import html
 from tocsin.reports.records import record_line
@@ -23,7 +23,7 @@ from tocsin.service.web import plots, reference
 from tocsin.service.web.guard import STATIC
 from tocsin.service.web.schemas import CaseQuery
 from tocsin.store import Store, queue
-from tocsin.store.standing import Status
+from tocsin.store.verdicts import Status
 
 _OFFERS, _RUNS = 8, 5
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -117,6 +117,7 @@ def _templates() -> Environment:
     pages = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), shared.loader]))
     pages.globals = pages.globals | {
         "plots": plots,
+        "DEFAULT_DAYS": DEFAULT_DAYS,
         "RECORDS_SHOWN": 200,
         "DAY": timedelta(1),
         "record_line": record_line,

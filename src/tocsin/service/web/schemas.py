@@ -1,15 +1,16 @@
 """The JSON of cases, verdicts and suppressions, from which the OpenAPI document is made."""
 
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from tocsin.records.allowing import Suppression
+from tocsin.records.allowing import DEFAULT_DAYS, Suppression
 from tocsin.records.evidence import Severity
+from tocsin.reports import block_lists
 from tocsin.store.queue import Query
-from tocsin.store.standing import Status
 from tocsin.store.suppressions import StoredSuppression
+from tocsin.store.verdicts import Status
 
 SeverityName = Literal["low", "medium", "high", "critical"]
 Author = Annotated[str | None, Field(max_length=100, description="Who says so. It is not checked.")]
@@ -74,8 +75,9 @@ class CaseLine(_Told):
     succeeded: bool | None
     subjects: list[str] = Field(description="The first few.")
     is_over_budget: bool
-    is_back: bool = Field(description="It was marked false, and has since grown graver.")
+    is_back: bool = Field(description="It is open again for what its verdict does not cover.")
     notes: int
+    gist: str = Field(description="It changes with its deeds, targets and outcomes.")
 
 
 class CasePage(_Told):
@@ -107,11 +109,23 @@ class Scope(_Given):
 
 class NewSuppression(Scope):
     reason: str
-    expires: Time | None = Field(None, description="Never, if it is left out.")
+    expires: Time | None = Field(
+        default_factory=lambda: datetime.now(UTC) + timedelta(DEFAULT_DAYS),
+        description=f"In {DEFAULT_DAYS} days if it is left out, and never if it is null.",
+    )
     author: Author = None
 
     def rule(self) -> Suppression:
         return Suppression(**self.model_dump(exclude={"author"}))
+
+
+class LabelsQuery(_Given):
+    kind: Literal["flows", "events", "files", "mail"] | None = None
+
+
+class BlockListQuery(_Given):
+    format: Literal["plain", "nftables", "suricata"] = "plain"
+    days: float = Field(block_lists.DAYS, description="How long a block lasts from its verdict.")
 
 
 class Preview(BaseModel):
@@ -191,6 +205,7 @@ class Verdict(Judgement):
     severity: SeverityName | None = Field(
         None, description="As its giver saw it. If the case is graver now, the answer is 409."
     )
+    gist: str | None = Field(None, description="Likewise. If it is another now, the answer is 409.")
     author: Author = None
 
 

@@ -18,7 +18,7 @@ from tocsin.service.web.metrics import MEDIA_TYPE, Metrics, family
 from tocsin.service.web.scoring import Scorers
 from tocsin.store import Store
 from tocsin.store.queue import Query
-from tocsin.store.standing import Status
+from tocsin.store.verdicts import Status
 
 
 class Health(BaseModel):

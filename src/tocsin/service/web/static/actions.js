@@ -25,7 +25,8 @@ async function mark(verdict, word) {
   if (!item()) return;
   const path = `${item()}/verdict`;
   if (caseId()) {
-    const seen = { verdict, author: author(), severity: current().dataset.severity };
+    const { severity, gist } = current().dataset;
+    const seen = { verdict, author: author(), severity, gist };
     await api("POST", path, seen).catch(async (error) => {
       if (error.status === 409) await refresh();
       throw error;

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from tocsin.model.model import Model, Scored
-from tocsin.records import events, flows
+from tocsin.records import events, files, flows
 from tocsin.records.batch import TIME, Batch, column_or_null
 from tocsin.records.reading import SourceReport
 
@@ -42,6 +42,8 @@ class Overview:
         self._actors = pl.DataFrame()
 
     def read(self, batch: Batch) -> None:
+        if batch.layout == files.ATTACHED:  # its message has been counted
+            return
         table = batch.table
         self._count_times(table.select(column_or_null(table, "time", TIME)).drop_nulls())
         if batch.layout.kind == events.KIND and "entity" in table:

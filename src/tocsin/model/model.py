@@ -199,7 +199,7 @@ class Model:
     def _calibration(self, batch: Batch, lacking: set[str]) -> Calibration:
         """The calibration that gives up the fewest features beyond those lacking."""
         calibrations = self.manifest.calibrations
-        if usable := [c for c in calibrations if lacking <= set(c.without)]:
+        if usable := [c for c in calibrations if not lacking or lacking.issubset(c.without)]:
             return min(usable, key=lambda calibration: len(calibration.without))
         needed = sorted(lacking.difference(*(c.without for c in calibrations)))
         raise UnfitError(

@@ -13,7 +13,7 @@ from tocsin.features import cells
 from tocsin.features.context_inputs import joint_key, seconds
 from tocsin.features.logs.counts import Keys
 from tocsin.records import wording
-from tocsin.records.series import FEW_CELLS, nulls
+from tocsin.records.series import FEW_CELLS, nulls, or_else
 
 ENTITY, ORIGIN, OUTCOME = "entity", "origin", "outcome"
 
@@ -170,7 +170,7 @@ def key_lines(events: pl.DataFrame, fields: Sequence[Field], vocabulary: Sequenc
 def _has_outcome(table: pl.DataFrame, outcome: str) -> NDArray[np.bool_]:
     if OUTCOME not in table:
         return np.zeros(len(table), bool)
-    return as_text(table[OUTCOME]).eq_missing(outcome).to_numpy()
+    return np.asarray(or_else(as_text(table[OUTCOME]) == outcome, False).to_numpy())
 
 
 def field_keys(fields: int) -> Keys:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 import polars as pl
 
@@ -62,6 +62,13 @@ def field_named(name: str) -> str | None:
     spellings = {"time": f"{TIME_NAMES}|{MAYBE_TIME_NAMES}", "protocol": PROTOCOL_NAMES}
     spellings |= _ADDRESSES | _PORTS | _VOLUMES
     return next((field for field, names in spellings.items() if Names([name]).has(names)), None)
+
+
+@lru_cache(maxsize=1 << 12)
+def _names_no_feature(name: str) -> bool:
+    key = column_key(name.removeprefix(CLASH_PREFIX))
+    is_address = Names([key]).has("|".join(_ADDRESSES.values()))
+    return is_address or any(pattern.fullmatch(key) for pattern in (_ID, _CLASS, LABEL))
 
 
 class FlowPlan(Plan):
@@ -148,10 +155,7 @@ class FlowPlan(Plan):
         self.columns[name] = self.kept(origin, is_passenger)
 
     def _is_passenger(self, name: str) -> bool:
-        key = column_key(name.removeprefix(CLASH_PREFIX))
-        is_address = Names([key]).has("|".join(_ADDRESSES.values()))
-        is_named_so = any(pattern.fullmatch(key) for pattern in (_ID, _CLASS, LABEL))
-        if is_address or is_named_so or self._is_row_index(name) or self._holds_times(name):
+        if _names_no_feature(name) or self._is_row_index(name) or self._holds_times(name):
             return True
         if name not in self._table.sample or self._tallies[name].dtype() != pl.String:
             return False

@@ -50,7 +50,7 @@ def mostly(is_so: pl.Series, cells: pl.Series) -> bool:
 
 
 def are_dates(cells: pl.Series, *, numbers_too: bool) -> bool:
-    if cells.dtype == pl.String and not any_match(cells, r"\d"):
+    if cells.dtype == pl.String and (not any_match(cells, r"\d") or values.is_address(cells).all()):
         return False
     numbers = values.to_number(cells)
     if numbers.count() and mostly(numbers.is_not_null(), cells):

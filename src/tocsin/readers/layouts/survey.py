@@ -7,6 +7,7 @@ import polars as pl
 from tocsin.readers.layouts.transport import to_protocol
 from tocsin.readers.tables import values
 from tocsin.readers.tables.table import Pass, Table, check_width
+from tocsin.records.series import any_match
 
 # A column keeps its type though up to this share of its cells are dirty.
 DIRTY_SHARE = 0.1
@@ -58,7 +59,7 @@ def survey(table: Table, protocol: str | None) -> dict[str, Tally]:
             tally.filled += numbers.count() + others
             tally.numbers += numbers.count()
             tally.is_whole &= numbers.dtype.is_integer() or not numbers.count()
-            if others and cells.dtype == pl.String:
+            if others and cells.dtype == pl.String and any_match(cells, _BOOLEAN):
                 tally.booleans += int(cells.str.contains(_BOOLEAN).sum())
             if tally.filled > tally.numbers:
                 this.number_types.pop(cells.name, None)

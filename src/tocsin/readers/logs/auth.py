@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import polars as pl
@@ -39,7 +39,7 @@ def read_messages(parts: Iterable[pl.DataFrame], carry: Carry) -> Iterator[pl.Da
 
 
 def _describe(rows: pl.DataFrame) -> pl.DataFrame:
-    name, kind = per_distinct(rows["program"], *_program())
+    name, kind = _programs(rows["program"])
     kind, written = or_else(kind, len(BY_PROGRAM)), rows["text"]
     # With their ports made alike, most of sshd's messages are repeats.
     keys = pl.DataFrame([kind, written.str.replace_all(r" port [0-9]+", _ANY_PORT)])
@@ -54,6 +54,18 @@ def _describe(rows: pl.DataFrame) -> pl.DataFrame:
         meanings = keys.join(meanings, on=keys.columns, how="left", maintain_order="left")
     columns = {column.name: column for column in (*rows, name, *meanings)}
     return pl.DataFrame([column for key, column in columns.items() if key not in keys])
+
+
+def _programs(tags: pl.Series) -> pl.DataFrame:
+    if len(tags) == 1 and len(tags[0] or "") <= _SHORT_TEXT:
+        return _lone_program(tags[0])
+    return per_distinct(tags, *_program())
+
+
+@lru_cache(maxsize=256)
+def _lone_program(tag: str | None) -> pl.DataFrame:
+    """polars keeps 32 compiled patterns, so a line at a time is quick only if it needs fewer."""
+    return per_distinct(pl.Series("program", [tag], pl.String), *_program())
 
 
 @cache

@@ -46,6 +46,8 @@ _SIGNS = [
 
 _REPEATED = r"^message repeated ([0-9]{1,9}) times: \[ ?(.*)\]$"
 _AS_BEFORE = r"^(?:--- )?last message repeated ([0-9]{1,9}) times?(?: ---)?$"
+_TEXT, _REST = pl.col("text").str, pl.col("rest").str
+_BEFORE_REST = _TEXT.head(_TEXT.len_chars() - _REST.len_chars()).str.strip_chars_end()
 _AT_LEAST_ONCE = pl.col("repeats").fill_null(1).clip(1)
 _HOSTS_REMEMBERED = 1 << 14
 _LAST_OF_HOSTS = "the last message of each host"
@@ -84,7 +86,7 @@ def _rfc_3164(lines: pl.DataFrame) -> pl.DataFrame:
     """Split at spaces, which takes a fraction of the time of a pattern with groups."""
     text = lines["text"]
     rest = text.str.replace(_TIME, "")
-    stamp = text.str.head(text.str.len_chars() - rest.str.len_chars()).str.strip_chars_end()
+    stamp = pl.DataFrame([text, rest.alias("rest")]).select_seq(_BEFORE_REST).to_series()
     is_start = stamp != ""
     host, body = rest.str.splitn(" ", 2).struct.unnest()
     has_host = ~host.str.contains(rf":$|^---$|^{_FACILITY.removesuffix(' +')}$")

@@ -9,6 +9,7 @@ from tocsin.readers.logs.text_years import MONTH, Years
 from tocsin.readers.tables.table import Carry
 from tocsin.readers.tables.times import TimeParser
 from tocsin.readers.tables.values import only
+from tocsin.records.batch import TIME
 from tocsin.records.reading import ReadOptions
 
 WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
@@ -46,8 +47,8 @@ class Clock:
         is_yearless = distinct.str.contains(_YEARLESS)
         times = self._as_written(only(distinct, ~is_yearless))
         if is_yearless.any():
-            dated = self._years.complete(only(distinct, is_yearless))
-            times = times.fill_null(dated.dt.replace_time_zone("UTC"))
+            dated = self._years.complete(only(distinct, is_yearless)).cast(pl.Int64).cast(TIME)
+            times = dated.zip_with(is_yearless, times)
             self._remarks[NO_YEAR] += int(lengths.filter(is_yearless).sum())
         if self._timezone != "UTC":
             local = only(times, ~distinct.str.contains(_ZONED)).dt.replace_time_zone(None)

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from tocsin.readers.sources import SUFFIX, SUFFIXES, Source
 from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.table import Pass
 from tocsin.records.errors import InputError
+from tocsin.records.series import any_match
 
 MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 
@@ -94,20 +95,22 @@ class Years:
 
     def complete(self, stamps: pl.Series) -> pl.Series:
         """Local times, from stamps such as `Mar  7 13:06:56`."""
-        text = f"{_LEAP_YEAR} " + stamps.str.replace(",", ".", literal=True)
+        if any_match(stamps, ","):
+            stamps = stamps.str.replace(",", ".", literal=True)
+        text = f"{_LEAP_YEAR} " + stamps
         times = text.str.to_datetime("%Y %b %d %H:%M:%S%.f", time_unit="us", strict=False)
-        known = times.is_not_null().arg_true()
-        if not len(known):
+        if not times.count():
             return times
-        runs = _day_numbers(times[known])
-        days = self._days.count(runs.rle().struct.field("value").to_numpy())
+        known = times.drop_nulls() if times.has_nulls() else times
+        numbers, clocks = known.to_frame().select_seq(_days_and_clocks())
+        is_first = np.diff(numbers.to_numpy(), prepend=-1) != 0
+        days = self._days.count(numbers.to_numpy()[is_first])
         if self._first_year is None:
             self._first_year = _Span(int(days[0]), int(days[0])).first_year(self.written)
         distinct, places = np.unique(days, return_inverse=True)
         dates = pl.Series([self._date(self._first_year, int(day)) for day in distinct])
-        clocks = times[known] - times[known].dt.truncate("1d")
-        dated = dates[places].gather(runs.rle_id()).cast(times.dtype) + clocks
-        return times.scatter(known, dated)
+        dated = dates.cast(times.dtype)[places[is_first.cumsum() - 1]] + clocks
+        return times.scatter(times.is_not_null().arg_true(), dated) if times.has_nulls() else dated
 
     def _date(self, first_year: int, day: int) -> date:
         """Only a wrong clock's lines can fall after the file was written."""
@@ -136,18 +139,27 @@ def _date(first_year: int, day: int) -> date:
     return date(year, 1, 1) + timedelta(day - (day > _LEAP_DAY and not calendar.isleap(year)))
 
 
-def _day_numbers(times: pl.Series) -> pl.Series:
+def _day_numbers(times: pl.Expr) -> pl.Expr:
     return times.dt.ordinal_day().cast(pl.Int64) - 1
+
+
+@cache
+def _days_of_lines() -> pl.Expr:
+    starts = pl.col("text").str.head(_FIRST_WORDS_LENGTH).rle().struct.field("value")
+    dates = f"{_LEAP_YEAR} " + starts.str.extract(_FIRST_WORDS)
+    return _day_numbers(dates.str.to_date("%Y %b %d", strict=False).drop_nulls())
+
+
+@cache
+def _days_and_clocks() -> list[pl.Expr]:
+    time = pl.first()
+    return [_day_numbers(time).alias("day"), (time - time.dt.truncate("1d")).alias("clock")]
 
 
 def _survey(content: Content) -> _Span | None:
     span, counter = None, _Days()
     for lines in numbered_lines(content, Pass()):
-        starts = lines["text"].str.head(_FIRST_WORDS_LENGTH).rle().struct.field("value")
-        dates = (f"{_LEAP_YEAR} " + starts.str.extract(_FIRST_WORDS)).str.to_date(
-            "%Y %b %d", strict=False
-        )
-        if len(known := _day_numbers(dates.drop_nulls())):
+        if len(known := lines.select_seq(_days_of_lines()).to_series()):
             days = counter.count(known.to_numpy())
             span = span or _Span(int(days[0]), 0)
             span.last = int(days[-1])

@@ -67,6 +67,8 @@ def _finite(numbers: pl.Series) -> pl.Series:
 
 
 def _without_grouping(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    if not (decimal_comma or any_match(cells, r"[,\s'\u2212]")):
+        return cells
     cells = cells.str.replace("\u2212", "-", literal=True)
     group, mark = (r"[.\s']", ",") if decimal_comma else (r"[,\s']", r"\.")
     is_grouped = cells.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+({mark}\d+)?$")
@@ -126,7 +128,10 @@ def translate(cells: pl.Series, meaning: Callable[[str], object], dtype: pl.Data
 
 
 def is_address(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).str.contains(f"{_IPV4}|{_IPV6}|{MAC}")
+    cells = cells.cast(pl.String)
+    if not any_match(cells, "[.:-]"):
+        return cells != cells  # false, or else null
+    return cells.str.contains(f"{_IPV4}|{_IPV6}|{MAC}")
 
 
 def to_address(cells: pl.Series) -> pl.Series:

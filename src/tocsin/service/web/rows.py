@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Generator, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import polars as pl
@@ -51,7 +51,7 @@ def parse_rows(body: bytes) -> list[Row]:
             "JSON Lines, CSV and other files go to /api/v1/score/raw"
         ) from error
     rows = given.get("records", [given]) if isinstance(given, dict) else given
-    if not (isinstance(rows, list) and rows and all(isinstance(r, dict) and r for r in rows)):
+    if not (isinstance(rows, list) and set(map(type, rows)) == {dict} and all(rows)):
         raise InputError('send {"records": [...]} with one or more JSON objects, none empty')
     check_count(len(rows))
     return rows
@@ -93,7 +93,7 @@ def _columns(rows: Sequence[Row], prefix: str, depth: int) -> Iterator[tuple[str
     if depth > JSON_DEPTH:
         raise InputError(_TOO_DEEP)
     for key in dict.fromkeys(chain.from_iterable(rows)):
-        values = [row.get(key) for row in rows]
+        values = list(map(dict.get, rows, repeat(key)))
         if isinstance(next(filter(None, values), None), dict) and _types(values) == {dict}:
             yield from _columns([value or {} for value in values], f"{prefix}{key}.", depth + 1)
         else:

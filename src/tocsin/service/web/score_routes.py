@@ -104,7 +104,7 @@ def score_routes(scorers: Scorers, metrics: Metrics) -> APIRouter:
         at_work += 1
         try:
             body, loop = await request.body(), asyncio.get_running_loop()
-            scores = await loop.run_in_executor(scorers.threads, score, body, order)
+            scores = await loop.run_in_executor(scorers.threads[order.model], score, body, order)
         finally:
             at_work -= 1
         metrics.scored(order.model, scores.rows.height, int(scores.rows["alert"].sum()))

@@ -66,13 +66,13 @@ class Scorers:
     """The server's models and streams. Any number of threads may score at once.
 
     Attributes:
-        threads: Where requests are scored. They last, as polars compiles patterns anew in each.
+        threads: Each model's own, since each thread has polars keep only a few compiled patterns.
     """
 
     def __init__(self, models: Mapping[str, Model], most_bytes: int) -> None:
         self.models = models
         self.streams = Streams()
-        self.threads = ThreadPoolExecutor(limits.SCORING_REQUESTS, "scoring")
+        self.threads = {name: ThreadPoolExecutor(limits.SCORING_REQUESTS) for name in models}
         self._most_bytes = most_bytes
 
     def named(self, name: str | None) -> str:

@@ -84,7 +84,9 @@ def test_a_suppression_is_added_exported_and_lifted(stored):
     assert len(documents("show", *store)) == 3
 
 
-def test_verdicts_become_labels_that_train_takes_and_a_block_list(stored, office, tmp_path):
+def test_verdicts_become_labels_that_train_takes_and_a_block_list(
+    stored, office, baseline, tmp_path
+):
     store, (worst, calling, upload) = stored
     for case, verdict in ((worst, "true"), (calling, "true"), (upload, "false")):
         run("mark", case.id, verdict, *store)
@@ -97,10 +99,10 @@ def test_verdicts_become_labels_that_train_takes_and_a_block_list(stored, office
     labels = pl.read_csv(tmp_path / "labels.csv")
     assert dict(labels["label"].value_counts().rows()) == {"threat": 200, "benign": 33}
     assert set(labels.filter(label="threat")["src_ip"]) == planted
-    model = tocsin.train(tmp_path / "labels.csv", label="label")
-    assert sorted(model.manifest.classes) == ["benign", "threat"]
-    scores = tocsin.score(office[1], model).filter(dst_ip=calling.worst.targets[0])
-    assert (scores["label"] == "threat").mean() > 0.9
+    model = tocsin.train(tmp_path / "labels.csv", label="label", start=baseline)
+    scores = tocsin.score(office[1], model)
+    assert scores.filter(dst_ip=calling.worst.targets[0])["alert"].mean() > 0.9
+    assert not scores.filter(dst_ip=upload.worst.targets[0])["alert"].any()
     assert run("export", "block-list", *store).stdout.split("\n")[2:] == [
         calling.worst.targets[0],
         "",

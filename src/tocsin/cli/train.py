@@ -49,7 +49,11 @@ def train(
     ] = "default",
     start: Annotated[
         Path | None,
-        typer.Option("--from", metavar="DIR", help="A language model of logs to go on training."),
+        typer.Option(
+            "--from",
+            metavar="DIR",
+            help="A model to revise with exported verdicts, or a language model to go on training.",
+        ),
     ] = None,
     payload: Annotated[
         bool, typer.Option("--payload", help="Learn from each flow's first 784 bytes of content.")
@@ -122,6 +126,7 @@ def train(
     from tocsin.pipeline.intake import Intake
     from tocsin.pipeline.train_options import TrainOptions
     from tocsin.reports import summary
+    from tocsin.reports.labels import revision
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
 
@@ -145,7 +150,8 @@ def train(
             stream.write(f"{json.dumps(training_document(result))}\n".encode())
     elif result.review:
         console.show(review_lines(result.review))
-    console.say([*summary.training(result), f"Wrote the model to {out}."])
+    told = revision(result) if result.tallies else summary.training(result)
+    console.say([*told, f"Wrote the model to {out}."])
 
 
 def _refuse(given: Mapping[str, object], why: str) -> None:

@@ -23,6 +23,7 @@ from tocsin.pipeline.scoring import without_context
 from tocsin.pipeline.shifts import Shift
 from tocsin.pipeline.spool import Spool
 from tocsin.pipeline.train_options import TrainOptions
+from tocsin.pipeline.verdicts import Tally, refusing_verdicts, revise
 from tocsin.pipeline.watchers import Watchers
 from tocsin.readers.windows import read_windows
 from tocsin.records import limits, wording
@@ -45,6 +46,7 @@ class TrainResult:
         shift: The whole hours by which the windows would fit far better.
         has_own_hours: The windows are long, and no other day shows their hours.
         review: What sets the windows apart.
+        tallies: After verdicts, the alerts of the old model and of the new.
     """
 
     model: Model
@@ -56,6 +58,7 @@ class TrainResult:
     shift: Shift | None = None
     has_own_hours: bool = False
     review: Review | None = None
+    tallies: tuple[Tally, ...] = ()
 
 
 def train(
@@ -63,6 +66,9 @@ def train(
 ) -> TrainResult:
     """Learn a model. If `reviewed`, windows are then reviewed with it, on every record."""
     intake.options = replace(intake.options, for_training=True)
+    if options.start and options.label:
+        model, remarks, tallies = revise(options.start, intake, options, progress)
+        return TrainResult(model, intake.reports, remarks, (), (), tallies=tallies)
     if intake.options.payload:
         _check_for_payloads(options)
     if options.windows is None:
@@ -115,7 +121,7 @@ def _learn(
         folders=intake.class_folders,
     )
     watchers = Watchers(())
-    batches = counted(batches, "Reading", progress)
+    batches = counted(refusing_verdicts(batches), "Reading", progress)
     for batch in batches if options.label or bagging else watchers.watching(batches):
         if bagging and KINDS[batch.layout.kind].stands_alone:
             raise InputError("files and mail are learned from folders, not from windows or bags")
@@ -143,7 +149,7 @@ def _learn_stream(
     methods.check(options.method)
     watchers = Watchers(())
     with History(options.ignore) as history:
-        for batch in watchers.watching(counted(batches, "Reading", progress)):
+        for batch in watchers.watching(counted(refusing_verdicts(batches), "Reading", progress)):
             history.add(batch)
         intake.refuse_unread()
         _refuse_unseen(history.unseen_ignores, history.fields)

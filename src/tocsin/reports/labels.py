@@ -1,4 +1,4 @@
-"""Verdicts as labelled records, in the form that `convert` writes and `train` reads."""
+"""Verdicts as labelled records, in the form that `convert` writes and `train --from` reads."""
 
 import io
 from collections import defaultdict
@@ -12,10 +12,13 @@ from tocsin.alerts.suppression import findings_of
 from tocsin.features.kinds import KINDS
 from tocsin.pipeline.convert import padded, with_layout
 from tocsin.pipeline.progress import silent
-from tocsin.records import events, files, flows, mail
+from tocsin.pipeline.train import TrainResult
+from tocsin.pipeline.verdicts import MARK
+from tocsin.records import events, files, flows, mail, wording
 from tocsin.records.batch import PROVENANCE, TIME, Batch
 from tocsin.records.columns import CLASH_PREFIX, column_key
 from tocsin.records.errors import InputError
+from tocsin.reports import summary
 from tocsin.reports.files import csv_writer
 from tocsin.store import RawRecord, Store, StoredCase
 from tocsin.store.merging import step
@@ -57,6 +60,23 @@ def as_bytes(table: pl.DataFrame, *, is_parquet: bool = False) -> bytes:
     else:
         csv_writer(written)(table)
     return written.getvalue()
+
+
+def revision(result: TrainResult) -> Iterator[str]:
+    """What `train --from` made of the verdicts: the old model against the new."""
+    yield from summary.reading(result.sources)
+    yield from (f"Also: {what}: {count:,}." for what, count in result.remarks.items())
+    for is_true, records, before, after in result.tallies:
+        verdict = {True: "Marked true", False: "Marked false", None: "Not judged"}[is_true]
+        yield (
+            f"{verdict}: {wording.count(records, 'record')}. "
+            f"The old model alerts on {before:,}, the new one on {after:,}."
+        )
+        if is_true and after < records:
+            yield "The rest look too ordinary to alert on without raising false alarms."
+        elif is_true is False and after:
+            yield "Those are too like records marked true, or too varied to be kept."
+    yield "Records unlike the judged ones score as before. Rules are not changed by verdicts."
 
 
 def labelled(store: Store) -> dict[str, _Labelled]:
@@ -111,10 +131,9 @@ def _batches(rows: _Labelled) -> Iterator[Batch]:
             values = [record.fields[name] for record in records]
             dtype = None if layout.is_plain else schema.get(name)
             columns.append(pl.Series(name, values, dtype, strict=False))
-        # What the hosts did around a record cannot be worked out again from so few. In a plain
-        # table, these columns would be taken for the input's own.
-        for name in () if layout.is_plain else records[0].context:
+        # What the hosts did around a record cannot be worked out again from so few.
+        for name in records[0].context:
             columns.append(pl.Series(name, [r.context.get(name) for r in records], strict=False))
         table = pl.DataFrame([*columns, pl.Series(LABEL, labels)])
-        table = table.with_columns(pl.col(pl.Null).cast(pl.Float64))
-        yield Batch(replace(layout, passengers=frozenset({LABEL})), table)
+        table = table.with_columns(pl.col(pl.Null).cast(pl.Float64), pl.lit("verdict").alias(MARK))
+        yield Batch(replace(layout, passengers=frozenset({LABEL, MARK})), table)

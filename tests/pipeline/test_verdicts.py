@@ -1,0 +1,141 @@
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import tocsin
+from tocsin.cli import app
+from tocsin.records.errors import InputError
+from tocsin.reports.labels import labels_csv
+from tocsin.synthetic import incidents, site
+
+
+def exported(folder, inputs, model, verdicts):
+    """Scans, marks the cases of these hosts, and writes the labels."""
+    tocsin.scan(inputs, model, store=folder / "cases.db")
+    with tocsin.Store(folder / "cases.db") as store:
+        for line in store.queue().cases:
+            host = store.records(line.id)[0].fields["src_ip"]
+            if host in verdicts:
+                store.mark(line.id, verdicts[host])
+        (folder / "labels.csv").write_bytes(labels_csv(store))
+    return folder / "labels.csv"
+
+
+@pytest.fixture(scope="module")
+def labels(office, baseline, tmp_path_factory):
+    verdicts = {incidents.LEAKING: False, incidents.INFECTED: True}
+    return exported(tmp_path_factory.mktemp("verdicts"), office[1], baseline, verdicts)
+
+
+@pytest.fixture(scope="module")
+def better(labels, baseline):
+    return tocsin.train(labels, label="label", start=baseline)
+
+
+@pytest.fixture(scope="module")
+def later(tmp_path_factory):
+    path = tmp_path_factory.mktemp("later") / "conn.log"
+    return site.write_conn_log(site.office_day(2, incidents=True), path)
+
+
+def scores(day, model):
+    return tocsin.score(day, model).with_columns(label=tocsin.read(day)["label"])
+
+
+def test_verdicts_change_their_like_on_a_later_day_and_nothing_else(baseline, better, later):
+    old, new = scores(later, baseline), scores(later, better)
+    assert old.filter(label="upload")["alert"].to_list() == [True] * 3
+    assert new.filter(label="upload")["alert"].to_list() == [False] * 3
+    is_beacon, is_upload = old["label"] == "beacon", old["label"] == "upload"
+    assert (new["score"] >= old["score"] - 1e-6).filter(is_beacon).all()
+    assert new["alert"].filter(is_beacon).mean() > 0.95
+    rest = ~(is_beacon | is_upload)
+    assert new["alert"].filter(rest).equals(old["alert"].filter(rest))
+    assert np.allclose(new["score"].filter(rest), old["score"].filter(rest), atol=1e-6)
+
+
+def test_a_later_verdict_takes_the_place_of_an_earlier_and_others_stand(labels, better, later):
+    beacon = pl.read_csv(labels).filter(label="threat").with_columns(label=pl.lit("benign"))
+    new = scores(later, tocsin.train(beacon, label="label", start=better))
+    assert new.filter(label="beacon")["alert"].mean() < 0.05
+    assert not new.filter(label="upload")["alert"].any()
+    assert new.filter(label="scan")["alert"].all()
+
+
+def test_the_command_tells_old_against_new_with_ordinary_traffic(
+    labels, baseline_folder, office, tmp_path
+):
+    day = site.write_conn_log(site.office_day(3, incidents=False).drop("label"), tmp_path / "c.log")
+    before = {path: path.read_bytes() for path in baseline_folder.iterdir()}
+    given = [labels, day, "--label", "label", "--from", baseline_folder, "--out", tmp_path / "m"]
+    told = " ".join(CliRunner().invoke(app, ["train", *map(str, given)]).output.split())
+    clean = tocsin.score(day, baseline_folder)["alert"]
+    assert "Marked false: 3 records. The old model alerts on 3, the new one on 0." in told
+    assert (
+        f"Not judged: {len(clean):,} records. "
+        f"The old model alerts on {clean.sum()}, the new one on {clean.sum()}."
+    ) in told
+    assert {path: path.read_bytes() for path in baseline_folder.iterdir()} == before
+
+
+def test_a_model_from_labels_is_revised_too(labels, classifier, later):
+    new = scores(later, tocsin.train(labels, label="label", start=classifier))
+    old = scores(later, classifier)
+    assert old.filter(label="upload")["alert"].all()
+    assert not new.filter(label="upload")["alert"].any()
+    assert new.filter(pl.col("label") != "upload")["alert"].equals(
+        old.filter(pl.col("label") != "upload")["alert"]
+    )
+
+
+@pytest.fixture(scope="module")
+def of_table():
+    values = np.random.default_rng(0).normal(100, 5, (1000, 3))
+    return tocsin.train(pl.DataFrame(values, schema=["a", "b", "c"]))
+
+
+def rows(*cells):
+    return pl.DataFrame(cells, schema=["a", "b", "c", "label"], orient="row")
+
+
+def test_a_true_record_keeps_its_alert_beside_a_false_twin(of_table):
+    judged = rows(
+        (9e4, 100.0, 100.0, "benign"), (9e4, 100.0, 100.0, "threat"), (100.0, 9e4, 100.0, "benign")
+    )
+    model = tocsin.train(judged, label="label", start=of_table)
+    others = rows((100.0, 9.1e4, 100.3, ""), (100.0, 9e8, 100.0, ""), (100.0, 100.0, 9e4, ""))
+    alerts = tocsin.score(pl.concat([judged, others]), model)["alert"]
+    assert alerts.to_list() == [True, True, False, False, True, True]
+
+
+def test_an_ordinary_record_marked_true_changes_nothing(of_table):
+    judged = rows((100.0, 100.5, 100.0, "threat"))
+    model = tocsin.train(judged, label="label", start=of_table)
+    assert tocsin.score(judged, model).equals(tocsin.score(judged, of_table))
+
+
+def test_context_with_decimal_commas_is_refused(labels, baseline, tmp_path):
+    pl.read_csv(labels).write_csv(tmp_path / "saved.csv", separator=";", decimal_comma=True)
+    with pytest.raises(InputError, match="save them with decimal points"):
+        tocsin.train(tmp_path / "saved.csv", label="label", start=baseline)
+
+
+@pytest.mark.parametrize("label", ["label", None])
+def test_verdicts_alone_train_no_new_model(labels, label):
+    with pytest.raises(InputError, match=r"labels\.csv --label label --from MODEL"):
+        tocsin.train(labels, label=label)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "only with verdicts"),
+        ({"label": "verdict"}, "no record has a label in a column 'verdict'"),
+        ({"label": "label", "benign": "fine"}, "no record is labelled 'fine'"),
+        ({"label": "label", "false_alarm_rate": 0.01}, "leave out --false-alarm-rate"),
+    ],
+)
+def test_what_cannot_revise_is_refused(labels, baseline, options, message):
+    with pytest.raises(InputError, match=message):
+        tocsin.train(labels, start=baseline, **options)

@@ -1,6 +1,7 @@
 """Whose a host is, and whom it imitates."""
 
 from contextlib import suppress
+from functools import cache
 
 import polars as pl
 
@@ -38,28 +39,36 @@ def survey(hosts: pl.Series) -> pl.DataFrame:
         name: The site's first label; `look` is the same for names that look alike.
         brand: The one that the host imitates, if any.
     """
-    table = hosts.drop_nulls().unique().to_frame("host")
-    host, site, name = pl.col("host"), pl.col("site"), pl.col("name")
-    foreign = table.filter(host.str.contains(r"xn--|[^\x00-\x7f]"))["host"]
-    seen = host.replace(foreign, [_as_seen(h) for h in foreign]) if len(foreign) else host
-    looks = {_look(brand): brand for brand in BRANDS}
+    distinct = [host for host in dict.fromkeys(hosts.to_list()) if host is not None]
+    seen = [h if h.isascii() and "xn--" not in h else _as_seen(h) for h in distinct]
+    columns = [
+        pl.Series("host", distinct, pl.String),
+        pl.Series("seen", list(map(_look, seen)), pl.String),
+    ]
+    table = pl.DataFrame(columns).lazy()
+    for step in _steps():
+        table = table.with_columns_seq(**step)
+    found = table.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none())
+    *kept, is_owner, borrowed = (column for column in found if column.name != "seen")
+    brands = [
+        None if owns else _BRAND_OF_LOOK.get(look) or _TYPOS.get(name)
+        for owns, look, name in zip(is_owner, borrowed, found["name"], strict=True)
+    ]
+    return pl.DataFrame([*kept, pl.Series("brand", brands, pl.String)])
+
+
+@cache
+def _steps() -> list[dict[str, pl.Expr]]:
+    host, seen, site = pl.col("host"), pl.col("seen"), pl.col("site")
     lure = f"(?:{_look(_LURES)})?"
-    named = rf"(?:^|[.-]){lure}({'|'.join(looks)}){lure}[.-]"
-    is_owner = name.is_in(BRANDS) & site.str.contains(r"\.(?:com|net|org|[a-z]{2})$")
-    typo = name.replace_strict(_TYPOS, default=None, return_dtype=pl.String)
-    borrowed = pl.col("seen").str.extract(named).replace(looks)
-    return (
-        table.lazy()
-        .with_columns(is_address=host.str.contains(_ADDRESS), seen=seen.str.replace_many(_LOOKS))
-        .with_columns(
-            site=pl.when("is_address").then(host).otherwise(_site(host)),
-            look=_first_label(_site(pl.col("seen"))),
-        )
-        .with_columns(name=_first_label(site))
-        .with_columns(brand=pl.when(~is_owner).then(pl.coalesce(borrowed, typo)))
-        .drop("seen")
-        .collect()
-    )
+    named = rf"(?:^|[.-]){lure}({'|'.join(_BRAND_OF_LOOK)}){lure}[.-]"
+    is_owner = pl.col("name").is_in(BRANDS) & site.str.contains(r"\.(?:com|net|org|[a-z]{2})$")
+    return [
+        {"is_address": host.str.contains(_ADDRESS), "look": _first_label(_site(seen))},
+        {"site": pl.when("is_address").then(host).otherwise(_site(host))},
+        {"name": _first_label(site)},
+        {"is_owner": is_owner, "borrowed": seen.str.extract(named)},
+    ]
 
 
 def brand_in(name: pl.Expr) -> pl.Expr:
@@ -97,5 +106,6 @@ def _typos(brand: str) -> list[str]:
     return [slip for three in slips for slip in three if slip != brand]
 
 
+_BRAND_OF_LOOK = {_look(brand): brand for brand in BRANDS}
 _TYPOS = {t: brand for brand in BRANDS if len(brand) >= _LEAST_FOR_TYPOS for t in _typos(brand)}
 _LEADING = rf"^(?:{'|'.join(map('[ .-]?'.join, BRANDS))})(?-u:\b)"

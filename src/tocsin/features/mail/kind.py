@@ -21,7 +21,9 @@ class Mail(Standalone):
     deed = ("sent", "to")
 
     def candidates(self, batch: Batch, *, payload: bool = False) -> pl.DataFrame:
-        return batch.table.select(name for name in MailEncoder.names if name in batch.table)
+        return pl.DataFrame(
+            [batch.table[name] for name in MailEncoder.names if name in batch.table]
+        )
 
     def fit_encoder(self, table: pl.DataFrame, features: Sequence[Feature]) -> MailEncoder:
         return MailEncoder()

@@ -1,12 +1,13 @@
 """Takes from messages the passages that a model reads."""
 
+import numpy as np
 import polars as pl
 
 from tocsin.features.mail import fields
 from tocsin.features.mail.fields import FIELDS, HEADER_FIELDS, Field
 from tocsin.features.mail.tricks import Piece, links_and_tricks
 from tocsin.records import mail
-from tocsin.records.batch import column_or_null
+from tocsin.records.series import nulls
 
 # A long text is also sampled in its middle and at its end, where filler cannot push words out.
 _LONG_TEXT_BYTES = 3000
@@ -24,78 +25,102 @@ _VERDICT = (
 )
 _ADDRESS = r"[^\s<>,;\"]*@[^\s<>,;\"]*"
 
+# Built once, since building them takes longer than running them on a message.
+_PLACES = {field: pl.Series("field", [FIELDS.index(field)], pl.UInt8) for field in FIELDS}
+_WHOLE = {
+    fields.OWN.name: pl.col("recipient").str.replace(r"\.[^.@]*$", ""),
+    fields.SUBJECT.name: pl.col("subject").str.replace(_VERDICT, " "),
+    fields.SENDER.name: pl.col("sender"),
+    fields.SENDER_FORM.name: pl.col("sender"),
+    fields.SENDER_NAME.name: pl.col("sender_name"),
+    fields.TEXT.name: pl.col("text"),
+    fields.ALPHABET.name: pl.col("text").str.head(_ALPHABET_CHARACTERS),
+    fields.MARKUP.name: pl.col("markup").str.head(_MARKUP_CHARACTERS),
+}
+_FIRST_PARTS = [pl.col("row"), pl.col("parts").list.head(_PARTS)]
+_OF_PART = pl.col("parts").struct
+_ENDING = _OF_PART["name"].str.extract(r"\.[A-Za-z0-9]{1,5}$", 0).str.to_lowercase()
+_DESCRIBED = [_OF_PART["type"], _OF_PART["charset"], _OF_PART["encoding"], _ENDING]
+_PART = [pl.col("row"), pl.concat_str(_DESCRIBED, separator=" ", ignore_nulls=True)]
+
+_LINE = pl.col("line")
+_IS_RELAY = _LINE.str.contains(r"^received: (?i-u:from\s)")
+_IS_LAST = pl.col("row").ne_missing(pl.col("row").shift(-1))
+_ORIGIN = (
+    _LINE.str.replace_all(r"\s{2,}|\t", " ")
+    .str.replace(_RECEIVER, "")
+    .str.slice(len("received: from "), _HEADER_CHARACTERS)
+)
+_IS_ALLOWED = _LINE.str.contains(f"^(?:{'|'.join(HEADER_FIELDS)}): ")
+_NAME_AND_VALUE = _LINE.str.splitn(": ", 2).struct.rename_fields(["name", "value"])
+_VALUE = pl.col("value").str.head(_HEADER_CHARACTERS).alias("text")
+_NAMES_RECIPIENTS = (pl.col("name") == "to") | (pl.col("name") == "cc")
+_HEADER_PLACES = pl.DataFrame(
+    [(header, FIELDS.index(f)) for header, those in HEADER_FIELDS.items() for f in those],
+    {"name": pl.String, "field": pl.UInt8},
+    orient="row",
+)
+
 
 def passages(messages: pl.DataFrame) -> pl.DataFrame:
     """`row`, `field` (a place in `FIELDS`) and `text`, message by message."""
-    columns = (column_or_null(messages, *column) for column in mail.SCHEMA.items())
-    table = messages.select(columns).with_row_index("row")
-    whole = table.lazy()
+    schema = messages.schema
+    columns = [
+        messages[name] if schema.get(name) == dtype else nulls(len(messages), dtype).alias(name)
+        for name, dtype in mail.SCHEMA.items()
+    ]
+    table = pl.DataFrame(columns).with_row_index("row")
+    whole = table.select(**_WHOLE)
+
+    def of(field: Field) -> Piece:
+        return Piece(field, table["row"], whole[field.name])
+
     pieces = [
-        (whole, fields.OWN, pl.col("recipient").str.replace(r"\.[^.@]*$", "")),
+        of(fields.OWN),
         *links_and_tricks(table),
-        (whole, fields.SUBJECT, pl.col("subject").str.replace(_VERDICT, " ")),
-        (whole, fields.SENDER, pl.col("sender")),
-        (whole, fields.SENDER_FORM, pl.col("sender")),
-        (whole, fields.SENDER_NAME, pl.col("sender_name")),
-        *_body(whole),
+        *map(of, (fields.SUBJECT, fields.SENDER, fields.SENDER_FORM, fields.SENDER_NAME)),
+        of(fields.TEXT),
+        *_samples(table),
+        of(fields.ALPHABET),
+        Piece(fields.PART, *table.select(_FIRST_PARTS).explode("parts").select_seq(_PART)),
+        of(fields.MARKUP),
     ]
-    found = [*(_of(*piece) for piece in pieces), *_headers(table)]
-    joined = pl.concat(found, parallel=False).filter(pl.col("text") != "")
-    return joined.sort("row", maintain_order=True).collect(engine="in-memory")
+    joined = pl.concat([*map(_as_table, pieces), *_headers(table)])
+    kept = (joined["text"] != "").arg_true()
+    return joined[kept[np.argsort(joined["row"][kept].to_numpy(), kind="stable")]]
 
 
-def _of(table: pl.LazyFrame, field: Field, text: pl.Expr) -> pl.LazyFrame:
-    return table.select("row", field=pl.lit(FIELDS.index(field), pl.UInt8), text=text)
+def _as_table(piece: Piece) -> pl.DataFrame:
+    place = _PLACES[piece.field].new_from_index(0, len(piece.rows))
+    return pl.DataFrame([piece.rows, place, piece.texts.alias("text")])
 
 
-def _body(whole: pl.LazyFrame) -> list[Piece]:
-    text, part = pl.col("text"), pl.col("parts").struct
-    long = whole.filter(text.str.len_bytes() > _LONG_TEXT_BYTES)
-    parts = whole.select("row", pl.col("parts").list.head(_PARTS)).explode("parts")
-    ending = part["name"].str.extract(r"\.[A-Za-z0-9]{1,5}$", 0).str.to_lowercase()
-    described = [part["type"], part["charset"], part["encoding"], ending]
-    return [
-        (whole, fields.TEXT, text),
-        (long, fields.TEXT_SAMPLE, text.str.slice(text.str.len_chars() // 2, _SAMPLE_CHARACTERS)),
-        (long, fields.TEXT_SAMPLE, text.str.tail(_SAMPLE_CHARACTERS)),
-        (whole, fields.ALPHABET, text.str.head(_ALPHABET_CHARACTERS)),
-        (parts, fields.PART, pl.concat_str(described, separator=" ", ignore_nulls=True)),
-        (whole, fields.MARKUP, pl.col("markup").str.head(_MARKUP_CHARACTERS)),
-    ]
+def _samples(table: pl.DataFrame) -> list[Piece]:
+    is_long = table["text"].str.len_bytes() > _LONG_TEXT_BYTES
+    if not is_long.any():
+        return []
+    text = pl.col("text")
+    middle = text.str.slice(text.str.len_chars() // 2, _SAMPLE_CHARACTERS)
+    long = pl.DataFrame([table[name].filter(is_long) for name in ("row", "text")])
+    rows, *samples = long.select("row", middle=middle, end=text.str.tail(_SAMPLE_CHARACTERS))
+    return [Piece(fields.TEXT_SAMPLE, rows, texts) for texts in samples]
 
 
-def _headers(table: pl.DataFrame) -> list[pl.LazyFrame]:
-    row, name, value = pl.col("row"), pl.col("name"), pl.col("value")
-    line = pl.col("line")
-    lines = table.select("row", line=pl.col("headers").str.split("\n")).explode("line")
+def _headers(table: pl.DataFrame) -> list[pl.DataFrame]:
+    lines = table.select_seq("row", line=pl.col("headers").str.split("\n")).explode("line")
     # Of the relays' notes only the earliest, and of that only who handed the message over. The
     # others tell which mailbox it went to.
-    origin = line.str.replace_all(r"\s{2,}|\t", " ").str.replace(_RECEIVER, "")
-    origins = (
-        lines.filter(line.str.contains(r"^received: (?i-u:from\s)"))
-        .filter(row.ne_missing(row.shift(-1)))
-        .select("row", value=origin.str.slice(len("received: from "), _HEADER_CHARACTERS))
-        .lazy()
-    )
-    places = pl.DataFrame(
-        [(header, FIELDS.index(f)) for header, those in HEADER_FIELDS.items() for f in those],
-        {"name": pl.String, "field": pl.UInt8},
-        orient="row",
-    )
+    relays = lines.filter(_IS_RELAY).filter(_IS_LAST).select_seq("row", _ORIGIN)
     allowed = (
-        lines.filter(line.str.contains(f"^(?:{'|'.join(HEADER_FIELDS)}): "))
-        .select("row", line.str.splitn(": ", 2).struct.rename_fields(["name", "value"]))
+        lines.filter(_IS_ALLOWED)
+        .select_seq("row", _NAME_AND_VALUE)
         .unnest("line")
-        .join(places, "name", maintain_order="left_right")
-        .with_columns(value.str.head(_HEADER_CHARACTERS))
-        .lazy()
+        .join(_HEADER_PLACES, "name", maintain_order="left_right")
     )
-    names_recipients = name.is_in(["to", "cc"])
-    return [
-        allowed.filter(~names_recipients).select("row", "field", text=value),
-        allowed.filter(names_recipients).select(
-            "row", "field", text=value.str.replace_all(_ADDRESS, "address")
-        ),
-        _of(origins, fields.HOP, value),
-        _of(origins, fields.HOP_FORM, value),
-    ]
+    rows, places, values, is_to = allowed.select_seq("row", "field", _VALUE, _NAMES_RECIPIENTS)
+    others, recipients = (
+        [column.filter(is_kept) for column in (rows, places, values)] for is_kept in (~is_to, is_to)
+    )
+    recipients[-1] = recipients[-1].str.replace_all(_ADDRESS, "address")
+    hops = (_as_table(Piece(field, *relays)) for field in (fields.HOP, fields.HOP_FORM))
+    return [pl.DataFrame(others), pl.DataFrame(recipients), *hops]

@@ -34,7 +34,8 @@ def message_table(messages: Sequence[Message]) -> pl.DataFrame:
     seconds = pl.Series("time", values["seconds"], pl.Float64).cast(pl.Int64)
     columns.append((seconds * 1_000_000).cast(TIME))
     columns += [_links(messages), _parts(messages), pl.Series("unread", unread, pl.String)]
-    return pl.DataFrame(columns).select(mail.SCHEMA.names())
+    by_name = {column.name: column for column in columns}
+    return pl.DataFrame([by_name[name] for name in mail.SCHEMA])
 
 
 def _parts(messages: Sequence[Message]) -> pl.Series:
@@ -54,6 +55,8 @@ def _links(messages: Sequence[Message]) -> pl.Series:
     )
     links = pl.concat([_flat(rows, mail.LINK), written], how="diagonal")
     links = links.with_columns(pl.col("target", "shown").str.head(limits.VALUE_CHARACTERS))
+    if links.height <= limits.LINKS:
+        return _lists("links", links, len(messages))
     crowded = links[_ROW].value_counts().filter(pl.col("count") > limits.LINKS)[_ROW]
     if len(crowded):
         for row in crowded:
@@ -78,6 +81,8 @@ def _flat(rows: Sequence[tuple[object, ...]], struct: pl.Struct) -> pl.DataFrame
 
 
 def _lists(name: str, flat: pl.DataFrame, height: int) -> pl.Series:
+    if height == 1:
+        return pl.DataFrame(flat.get_columns()[1:]).to_struct(name).implode()
     lists = flat.group_by(_ROW).agg(pl.struct(pl.exclude(_ROW)).alias(name))
     rows = pl.select(pl.int_range(height, dtype=pl.get_index_type()).alias(_ROW))
     filled = pl.col(name).fill_null(pl.lit([], mail.SCHEMA[name]))

@@ -84,7 +84,8 @@ def train(
     It learns from the column `label`, from incident `windows`, from the labels of the bags that
     the column `bag` names, or from no labels.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
-    With `start`, a language model of logs, it goes on from that model and keeps its settings.
+    With `start`, it revises that model by exported verdicts, or goes on training a language
+    model of logs, and keeps its settings.
     Otherwise the false-alarm rate is 0.001 unless given.
     """
     if out is not None:

@@ -1,10 +1,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from typer.testing import CliRunner
 
 import tocsin
 from tocsin.cli import app
+from tocsin.learning.fit import as_tensors, rebuild
 from tocsin.records.errors import InputError
 from tocsin.reports.labels import labels_csv
 from tocsin.synthetic import incidents, site
@@ -87,6 +89,14 @@ def test_a_model_from_labels_is_revised_too(labels, classifier, later):
     assert new.filter(pl.col("label") != "upload")["alert"].equals(
         old.filter(pl.col("label") != "upload")["alert"]
     )
+
+
+def test_the_rebuilt_net_scores_as_the_stored_one(better, labels):
+    table = pl.read_csv(labels)
+    net = rebuild(better.encoder, better.manifest.net, better.weights)
+    with torch.no_grad():
+        rebuilt = net(**as_tensors(better.encoder.encode(table))).score
+    assert np.allclose(rebuilt, better.run(table).score, atol=1e-3)
 
 
 @pytest.fixture(scope="module")

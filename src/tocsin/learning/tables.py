@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from tocsin.features.tabular import TableEncoder
-from tocsin.learning import knots, methods, prototypes, repeats
+from tocsin.learning import knots, methods, prototypes, repeats, revised
 from tocsin.learning.architecture import Lesson, Usual
 from tocsin.learning.augmentations import HideFields, HideGroups, SwapFields
 from tocsin.learning.loop import Augmentation, Draw, Inputs, Schedule, in_parts
@@ -78,7 +78,7 @@ class Tables:
         expected = len(self._encoder.numbers), len(self._encoder.categories)
         if (shape.coding.numbers, len(shape.coding.slots)) != expected:
             raise ModelError("the net was not trained with this encoder")
-        return TableNet(shape)
+        return revised.blank_net(shape, description)
 
     @staticmethod
     def _restore(net: TableNet, draw: Draw) -> Tensor:

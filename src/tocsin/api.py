@@ -29,6 +29,7 @@ from tocsin.pipeline.train_options import TrainOptions
 from tocsin.readers.windows import WindowsInput, read_windows
 from tocsin.records.allowing import Suppression
 from tocsin.records.errors import InputError, InputWarning
+from tocsin.records.given import listed
 from tocsin.records.reading import ReadOptions, SourceReport
 from tocsin.reports import files, summary
 from tocsin.reports.ranking import doubts
@@ -91,7 +92,7 @@ def train(
     if out is not None:
         check_destination(Path(out))
     options = TrainOptions(
-        label, _many(benign), _many(ignore), method=method, seed=seed, windows=windows, bag=bag
+        label, listed(benign), listed(ignore), method=method, seed=seed, windows=windows, bag=bag
     )
     options, reading = going_on(start, false_alarm_rate, options, reading)
     result = training.train(_intake(inputs, reading, payload), options)
@@ -118,10 +119,10 @@ def train_ranking(
 
     It learns from the cases of `inputs` and their incident `windows`, or from a `store`'s verdicts.
     """
-    paths = [rules] if isinstance(rules, str | os.PathLike) else rules
-    options = ScanOptions(_many(home_net), seed=seed, rules=paths)
+    paths = listed(rules)
+    options = ScanOptions(listed(home_net), seed=seed, rules=paths)
     result = ranking.train_ranking(
-        inputs, out, _models(model), windows, _many(benign), store, options, reading
+        inputs, out, _models(model), windows, listed(benign), store, options, reading
     )
     _warn(summary.losses(result.scan.sources if result.scan else ()))
     _warn([*result.notes, *doubts(result.ranker)])
@@ -139,7 +140,7 @@ def review(
     """What the model finds in incident windows, and where else it finds the same."""
     models = scanning.open_models([model])
     intake = Intake(inputs, scanning.reading_for(models, reading))
-    typed = read_windows(windows, reading, _many(benign))
+    typed = read_windows(windows, reading, listed(benign))
     result = review_inputs(intake, next(iter(models.values())), typed)
     _warn(summary.losses(intake.reports))
     return result
@@ -181,9 +182,9 @@ def scan(
         intake.refuse_overwriting(path)
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError("scores and report need a file each")
-    paths = [rules] if isinstance(rules, str | os.PathLike) else rules
-    options = ScanOptions(_many(home_net), budget, seed, paths, days, ranker=ranker)
-    allowed = [allow] if isinstance(allow, str | os.PathLike | Suppression) else allow
+    paths = listed(rules)
+    options = ScanOptions(listed(home_net), budget, seed, paths, days, ranker=ranker)
+    allowed = listed(allow)
     given = [each for each in allowed if isinstance(each, Suppression)]
     lists = [each for each in allowed if not isinstance(each, Suppression)]
     overview = Overview()
@@ -251,13 +252,7 @@ def _intake(inputs: Inputs, reading: ReadOptions, payload: bool) -> Intake:
 
 
 def _models(given: Models) -> Sequence[Given]:
-    if given is None:
-        return []
-    return [given] if isinstance(given, Model | Ranker | str | os.PathLike) else given
-
-
-def _many(given: str | Sequence[str]) -> Sequence[str]:
-    return [given] if isinstance(given, str) else given
+    return [] if given is None else listed(given)
 
 
 def _warn_of_sources(reports: Sequence[SourceReport]) -> None:

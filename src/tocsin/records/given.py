@@ -1,12 +1,8 @@
 """Arguments that may be one thing or several."""
 
 from collections.abc import Sequence
-from typing import TypeVar, cast
-
-_Item = TypeVar("_Item")
+from typing import Any
 
 
-def listed(given: _Item | Sequence[_Item]) -> Sequence[_Item]:
-    if isinstance(given, Sequence) and not isinstance(given, str):
-        return given
-    return [cast(_Item, given)]
+def listed(given: object) -> Sequence[Any]:
+    return given if isinstance(given, Sequence) and not isinstance(given, str) else [given]

@@ -204,7 +204,8 @@ def _are_past(episodes: Episodes, horizon: Horizon) -> Array:
     names = pl.Series("name", list(horizon.open_since), pl.String).to_frame()
     keys = names.select(text_key("name")).to_series()
     # A second earlier, since an episode's times are floating-point numbers.
-    since = pl.Series([time.timestamp() - 1 for time in horizon.open_since.values()], dtype=float)
+    seconds = [time.timestamp() - 1 for time in horizon.open_since.values()]
+    since = pl.Series(seconds, dtype=pl.Float64)
     limits = np.full(len(episodes.totals), horizon.before.timestamp())
     for named in keys_of(episodes.samples) if len(keys) and len(limits) else ():
         own = pl.Series(named.ravel()).replace_strict(keys, since, default=np.inf).to_numpy()

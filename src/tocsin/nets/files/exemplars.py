@@ -41,7 +41,7 @@ class Views(nn.Module):
         super().__init__()
         self.widths = list(widths)
         inputs = sum(widths)
-        means = torch.block_diag(*(torch.full((width, 1), 1 / width) for width in widths))
+        means = torch.block_diag(*(torch.full((width, 1), 1 / width) for width in widths))  # type: ignore[no-untyped-call]
         self.register_buffer("_means", means, persistent=False)
         self.register_buffer("middles", torch.zeros(KNOTS - 1, inputs))
         self.register_buffer("slopes", torch.zeros(KNOTS - 1, inputs))

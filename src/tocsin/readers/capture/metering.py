@@ -94,7 +94,8 @@ class FlowMeter:
     @property
     def _in_use(self) -> State:
         """The tables are far larger than what they usually hold."""
-        state, slots, ended = self._state, *self._counters[["used_slots", "ended_flows"]].tolist()
+        state = self._state
+        slots, ended = self._counters["used_slots"], self._counters["ended_flows"]
         return state._replace(
             flows=state.flows[:slots],
             cells=state.cells[: self._counters["used_cells"] + 1],

@@ -185,16 +185,21 @@ class Spooled(AbstractContextManager["Spooled"]):
 
 @dataclass
 class Recent:
-    """An observer that holds a stream's latest records in memory, and its alerts for longer."""
+    """An observer that holds a stream's latest records in memory, and its alerts for longer.
+
+    Attributes:
+        spare_records: How many more it may hold until it is trimmed.
+    """
 
     most_records: int = 200_000
     most_alerts: int = 20_000
+    spare_records: int = 0
     latest: deque[Batch] = field(default_factory=deque)
     alerts: deque[Batch] = field(default_factory=deque)
     sizes: Counter[str] = field(default_factory=Counter)
 
     def read(self, batch: Batch) -> None:
-        self._hold("latest", keepable(batch), self.most_records)
+        self._hold("latest", keepable(batch), self.most_records, self.spare_records)
 
     def scored(self, batch: Batch, name: str, model: Model, scored: Scored) -> None:
         if scored.verdicts["alert"].any():
@@ -206,7 +211,10 @@ class Recent:
     def gather(self, cases: Iterable[Case]) -> Gathered:
         return gather(cases, [*self.alerts, *self.latest])
 
-    def _hold(self, name: str, batch: Batch, most: int) -> None:
+    def trim(self) -> None:
+        self._let_go("latest", self.most_records)
+
+    def _hold(self, name: str, batch: Batch, most: int, spare: int = 0) -> None:
         held: deque[Batch] = getattr(self, name)
         self.sizes[name] += len(batch.table)
         last = held[-1] if held else None
@@ -217,5 +225,9 @@ class Recent:
             held[-1] = Batch(last.layout, both.rechunk() if both.n_chunks() > 32 else both)
         else:
             held.append(batch)
+        self._let_go(name, most + spare)
+
+    def _let_go(self, name: str, most: int) -> None:
+        held: deque[Batch] = getattr(self, name)
         while len(held) > 1 and (self.sizes[name] - len(held[0].table) >= most or len(held) > 256):
             self.sizes[name] -= len(held.popleft().table)

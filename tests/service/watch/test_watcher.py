@@ -11,11 +11,12 @@ import pytest
 from benchmarks.rotation import Scribe, records_of
 from tests.service.watch.site import scanned
 from tocsin.records.errors import InputError
-from tocsin.service.watch import journal, survey, watcher
+from tocsin.service.watch import journal, keeping, patience, survey, watcher
 from tocsin.service.watch.listing import series_of
 from tocsin.service.watch.silence import Silences
 from tocsin.store import Store
 from tocsin.store.database import StoreFullError
+from tocsin.store.gathering import Recent
 from tocsin.synthetic import site as office_site
 
 HEADER = (
@@ -142,7 +143,7 @@ def test_a_full_disk_is_waited_out(site, monkeypatch):
 
     monkeypatch.setattr(journal, "pieces_of", torn)
     monkeypatch.setattr(Store, "put", refused)
-    monkeypatch.setattr(watcher, "_RETRY_S", 0)
+    monkeypatch.setattr(patience, "_RETRY_S", 0)
     (site.logs / "conn.log").write_text(HEADER + probes(1))
     site.catch_up()
     (site.logs / "conn.log").unlink()
@@ -266,3 +267,21 @@ def test_each_source_is_allowed_twice_its_longest_pause():
 )
 def test_rotation_makes_a_series(one, other, is_same):
     assert (series_of(one) == series_of(other)) is is_same
+
+
+def test_a_backlog_is_stored_seldom_and_keeps_its_records_until_then(site, monkeypatch):
+    monkeypatch.setattr(keeping, "_RECENT_RECORDS", 200)
+    monkeypatch.setattr(keeping, "UNSTORED_RECORDS", 1000)
+    monkeypatch.setattr(watcher, "_LEAST_READING_S", 1000)
+    for host in range(1, 5):
+        (site.logs / f"conn.{host}.log").write_text(HEADER + probes(host, 100 * host))
+    gathered, gather = [], Recent.gather
+
+    def noted(recent, cases):
+        gathered.append((recent, gather(recent, cases)))
+        return gathered[-1][1]
+
+    monkeypatch.setattr(Recent, "gather", noted)
+    site.start()
+    ((recent, found),) = gathered
+    assert (len(found.scoped), recent.sizes["latest"]) == (4, 200)

@@ -9,8 +9,10 @@ from tocsin.records.batch import Batch
 from tocsin.store.doubts import Doubter
 from tocsin.store.gathering import Recent
 
-# Cases are stored at least once in so many records, while those are still at hand.
 _RECENT_RECORDS = 400_000
+# Cases are stored at least once in so many records, while those are still at hand. Reading stands
+# still meanwhile, so this sets the rate on a backlog.
+UNSTORED_RECORDS = 1_200_000
 
 
 class Keeper:
@@ -19,7 +21,8 @@ class Keeper:
     NOT_STATE = ("doubter",)
 
     def __init__(self) -> None:
-        self.recent, self.doubter = Recent(_RECENT_RECORDS), Doubter()
+        self.recent = Recent(_RECENT_RECORDS, spare_records=UNSTORED_RECORDS - _RECENT_RECORDS)
+        self.doubter = Doubter()
         self.is_rehearsal = False
 
     def read(self, batch: Batch) -> None:

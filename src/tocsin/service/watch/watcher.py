@@ -1,6 +1,5 @@
 """The loop: read what is new, store the cases that it changes, and now and then take a snapshot."""
 
-import errno
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
 
 from tocsin.alerts.cases import Case
 from tocsin.model.model import Model
@@ -19,23 +17,21 @@ from tocsin.pipeline.scanner import ScanOptions, ScanResult
 from tocsin.pipeline.snapshots import SnapshotError
 from tocsin.readers.allow_lists import read_allow_list
 from tocsin.readers.growing.steps import Begun, Dropped, Step
-from tocsin.records.errors import TocsinError
 from tocsin.records.reading import ReadOptions
 from tocsin.service.watch.account import Account
 from tocsin.service.watch.drops import drop_steps
 from tocsin.service.watch.follower import Follower
 from tocsin.service.watch.journal import Journal
+from tocsin.service.watch.keeping import UNSTORED_RECORDS
 from tocsin.service.watch.listing import Listing
 from tocsin.service.watch.memory import SNAPSHOTS, Memory, stream_of
+from tocsin.service.watch.patience import NO_ROOM, Patience
 from tocsin.service.watch.replay import Replay
 from tocsin.service.watch.silence import Silences
 from tocsin.service.watch.stream import every_case
 from tocsin.service.watch.survey import Surveyor
 from tocsin.service.watch.telling import Teller
-from tocsin.store.database import StoreBusyError, StoreFullError
 from tocsin.store.store import Store, own_files
-
-_Done = TypeVar("_Done")
 
 _POLL_S, _LONGEST_REST_S = 0.1, 0.4
 # While nothing happens, it rests this many times as long as looking takes.
@@ -45,8 +41,6 @@ _READING_SHARE, _LEAST_READING_S = 8, 0.5
 _SNAPSHOT_S, _JOURNAL_BYTES = 300, 1 << 29
 # The store hears at least this often from a watch that is reading.
 _HEARTBEAT_S = 30
-_RETRY_S = 1.0
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -86,6 +80,7 @@ class Watcher(ExitStack):
         super().__init__()
         self._options, self._announce, self._say = options, announce, say
         self._stop = stop or Event()
+        self._patiently = Patience(say, self._stop)
         check_options(reading := reading_for(models, options.reading))
         allowed = {os.path.realpath(path): read_allow_list(path) for path in options.allow_lists}
         state = options.state or options.store.with_name(f"{options.store.name}.watch")
@@ -212,7 +207,7 @@ class Watcher(ExitStack):
         memory = self._memory
         seconds, until = max(_LEAST_READING_S, _READING_SHARE * self._asking_s), 0.0
         # Beyond these, the records of a case would be gone before the case is stored.
-        most = memory.stream.records + memory.keeper.recent.most_records
+        most = memory.stream.records + UNSTORED_RECORDS
 
         def wholes() -> Iterator[Step]:
             found, tell = self._surveyor.found.wholes, self._account.add_whole
@@ -253,6 +248,7 @@ class Watcher(ExitStack):
 
         result = stream.ask(self._over, use)
         self._account.forget_told()
+        self._memory.keeper.recent.trim()
         stream.retire(every_case(result), self._over)
         self._asking_s = time.monotonic() - began
         return result
@@ -263,28 +259,6 @@ class Watcher(ExitStack):
         try:
             self._journal.save(self._memory.snapshots())
         except OSError as error:
-            if error.errno not in _NO_ROOM:
+            if error.errno not in NO_ROOM:
                 raise
             self._account.say_once(f"There is no room for a snapshot in {self._journal.folder}.")
-
-    def _patiently(self, work: Callable[..., _Done], *given: object, **named: object) -> _Done:
-        """Waits for room on the disk. Nothing is read meanwhile, so nothing is lost."""
-        has_waited = False
-        while True:
-            try:
-                done = work(*given, **named)
-            except (OSError, StoreFullError, StoreBusyError) as error:
-                if isinstance(error, OSError) and error.errno not in _NO_ROOM:
-                    raise
-                why = (
-                    f"The disk is full ({error.strerror})" if isinstance(error, OSError) else error
-                )
-                if not has_waited:
-                    self._say(f"{why}. Waiting; no case will be lost while the logs are kept.")
-                has_waited = True
-                if self._stop.wait(_RETRY_S):
-                    raise TocsinError(f"stopped while waiting: {why}") from error
-            else:
-                if has_waited:
-                    self._say("Writing works again; going on.")
-                return done

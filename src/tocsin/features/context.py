@@ -24,6 +24,7 @@ from tocsin.features.context_inputs import (
 )
 from tocsin.features.feature import Feature
 from tocsin.records import wording
+from tocsin.records.series import columns_of
 
 
 def _whole(value: float) -> str:
@@ -89,16 +90,15 @@ class HostContext:
     def annotate(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with `CONTEXT_FEATURES` added: Float32, and null where they cannot be known."""
         inputs = _inputs(table)
-        out = {feature.name: np.empty(len(table), np.float32) for feature in CONTEXT_FEATURES}
+        block = np.empty((len(CONTEXT_FEATURES), len(table)), np.float32)
+        out = {feature.name: row for feature, row in zip(CONTEXT_FEATURES, block, strict=True)}
         for start in range(0, len(table), _STEP):
             rows = slice(start, start + _STEP)
             for name, values in self._step({n: c[rows] for n, c in inputs.items()}).items():
                 out[name][rows] = values
         if not out.keys().isdisjoint(table.columns):
             table = table.drop(out, strict=False)
-        return table.hstack(
-            [pl.Series(name, column, nan_to_null=True) for name, column in out.items()]
-        )
+        return table.hstack(columns_of(out, block, nan_to_null=True))
 
     def remarks(self) -> Counter[str]:
         progress = self.state.progress[0]

@@ -16,12 +16,14 @@ from tocsin.features.tabular import TableEncoder
 from tocsin.records import flows
 from tocsin.records.batch import PROVENANCE, Batch
 from tocsin.records.reading import PAYLOAD
+from tocsin.records.series import FEW_CELLS
 from tocsin.records.wording import number, size, span
 
 # From here up, ports are handed out by chance and say nothing about a service.
 _FIRST_DYNAMIC_PORT = 32768
 _PROTOCOL_NAMES = {flows.ICMP: "icmp", flows.TCP: "tcp", flows.UDP: "udp", flows.ICMP6: "icmp6"}
 _PROTOCOLS = pl.Series("protocol", [_PROTOCOL_NAMES.get(n, str(n)) for n in range(256)])
+_HIGH, _SLASH = pl.Series(["high"]), pl.Series(["/"])
 _BOTH = pl.concat_str(pl.all(), separator="/", ignore_nulls=True).alias("dst_port")
 
 
@@ -159,7 +161,9 @@ def _protocol_names(protocol: pl.Series) -> pl.Series:
 
 def _service_port(port: pl.Series, protocol: pl.Series | None) -> pl.Series:
     """The responder's port as a name for the service, such as "tcp/443"."""
-    text = pl.Series(["high"]).zip_with(port >= _FIRST_DYNAMIC_PORT, port.cast(pl.String))
+    text = _HIGH.zip_with(port >= _FIRST_DYNAMIC_PORT, port.cast(pl.String))
     if protocol is None:
         return (pl.Series(["port "]) + text).alias("dst_port")
+    if len(port) <= FEW_CELLS and not (protocol.has_nulls() or text.has_nulls()):
+        return (protocol + _SLASH + text).alias("dst_port")
     return pl.DataFrame([protocol, text]).select_seq(_BOTH).to_series()

@@ -4,9 +4,12 @@ Most methods of a `Series` plan and run a query, which costs far more than a few
 """
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any, cast
 
 import polars as pl
+from numpy.typing import NDArray
 
 # Up to here, a loop in Python is quicker than starting a query.
 FEW_CELLS = 32
@@ -23,6 +26,14 @@ def _null(dtype: pl.DataType) -> pl.Series:
     return pl.Series("", [None], dtype)
 
 
+def columns_of(
+    names: Iterable[str], rows: NDArray[Any], *, nan_to_null: bool = False
+) -> list[pl.Series]:
+    """A column from each row of an array. Making a `Series` costs more than cutting one."""
+    whole, length = pl.Series("", rows.ravel(), nan_to_null=nan_to_null), rows.shape[1]
+    return [whole.slice(place * length, length).alias(name) for place, name in enumerate(names)]
+
+
 def or_else(known: pl.Series, guess: pl.Series | str | int) -> pl.Series:
     return known.fill_null(guess) if known.has_nulls() else known
 
@@ -36,4 +47,5 @@ def any_match(cells: pl.Series, pattern: str) -> bool:
 
 def lie_between(numbers: pl.Series, least: int, most: int) -> bool:
     """Whether all whole numbers that are not null do."""
-    return not numbers.count() or least <= numbers.min() <= numbers.max() <= most  # type: ignore[operator]
+    lowest, highest = cast("tuple[int, int]", (numbers.min(), numbers.max()))
+    return not numbers.count() or least <= lowest <= highest <= most

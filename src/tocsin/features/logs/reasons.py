@@ -17,6 +17,7 @@ from tocsin.features.logs.traces import Floats
 from tocsin.features.logs.words import LONGEST_TEXT, Words
 from tocsin.features.streams import NOTE
 from tocsin.records import wording
+from tocsin.records.series import columns_of
 
 # The net's embedding begins with these three, and goes on with each field's part in the first.
 _RARITY, _DRIFT, _DISORDER = _CHANNELS = tuple(NOTE + n for n in ("rarity", "drift", "disorder"))
@@ -45,12 +46,12 @@ def notes(
 ) -> pl.DataFrame:
     """What a `Telling` needs of each event. `shared_field` is -1 where there is none."""
     parts = (*_CHANNELS, *(_EXCESS + name for name in names))
-    columns = (
-        dict(zip(parts, np.ascontiguousarray(embedding.T), strict=True))
-        | dict(zip((_FIRST + name for name in names), evidence.first_seen, strict=True))
-        | {_SHARED: shared_field, _TAKERS: takers, _PREVIOUS: evidence.previous}
+    others = {_SHARED: shared_field, _TAKERS: takers, _PREVIOUS: evidence.previous}
+    return pl.DataFrame(
+        columns_of(parts, embedding.T)
+        + columns_of((_FIRST + name for name in names), evidence.first_seen)
+        + [pl.Series(name, column) for name, column in others.items()]
     )
-    return pl.DataFrame([pl.Series(name, column) for name, column in columns.items()])
 
 
 def token_text(events: pl.DataFrame, fields: Sequence[Field]) -> pl.Series:

@@ -13,6 +13,7 @@ from tocsin.records.columns import column_key
 from tocsin.records.reading import SourceReport
 from tocsin.records.series import nulls
 
+_DASH = pl.Series(["-"])
 _key = lru_cache(maxsize=1 << 14)(column_key)
 
 
@@ -169,6 +170,6 @@ class Fields:
 
 def without_dashes(cells: pl.Series) -> pl.Series:
     """Flow logs write a dash for a field that is not set."""
-    if cells.count() and cells.dtype == pl.String and (is_set := cells != "-").all() is False:
+    if cells.count() and cells.dtype == pl.String and (is_set := cells != _DASH).all() is False:
         return values.only(cells, is_set)
     return cells

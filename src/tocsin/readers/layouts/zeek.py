@@ -8,7 +8,7 @@ from tocsin.readers.layouts.known import Columns, KnownLayout
 from tocsin.readers.tables.table import Form, Table
 from tocsin.readers.tables.values import only, to_address, translate
 from tocsin.records.flows import ICMP, ICMP6, IP_BYTES, TCP, UDP
-from tocsin.records.series import or_else
+from tocsin.records.series import any_match, or_else
 
 _SIDES = {"src": "orig", "dst": "resp"}
 
@@ -42,7 +42,9 @@ class ZeekConn(KnownLayout):
                 is_other = marks[0].is_null() & marks[1].is_null() & marks[2].is_null()
                 fields.leave_out(is_other, "records of Zeek's other logs", is_loss=True)
         src_ip = fields.address("id.orig_h")
-        is_ipv6 = src_ip.str.contains(":", literal=True)
+        is_ipv6 = src_ip != src_ip  # false, or else null
+        if any_match(src_ip, ":"):
+            is_ipv6 = src_ip.str.contains(":", literal=True)
         protocol = _protocol(fields, is_ipv6)
         columns: Columns = {
             "time": fields.time("ts"),

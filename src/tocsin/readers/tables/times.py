@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
+import numpy as np
 import polars as pl
 
 from tocsin.readers.tables.values import only, to_number, unreadable
@@ -199,7 +200,7 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
     if (numbers >= 1e11).any():
         for least, scaled in ((1e11, numbers * 1e3), (1e14, numbers), (1e17, numbers / 1e3)):
             micros = scaled.zip_with(numbers >= least, micros)
-    return micros.round().cast(pl.Int64, strict=False).cast(TIME)
+    return pl.Series("", np.rint(micros.to_numpy())).cast(pl.Int64, strict=False).cast(TIME)
 
 
 def _whole(part: str) -> pl.Expr:

@@ -5,10 +5,11 @@ import json
 from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
 
 from tocsin.records.reading import ReadOptions
@@ -93,39 +94,40 @@ def score_routes(scorers: Scorers, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["Scoring"])
     at_work = 0
 
-    async def answer(
-        request: Request, query: ScoreQuery, score: Callable[[bytes, Order], Scores]
-    ) -> Response:
+    async def answer(request: Request, score: Callable[[bytes, Order], Scores]) -> Response:
         nonlocal at_work
+        query = _query_of(request)
         reading = ReadOptions(timezone=query.timezone, day_first=query.day_first)
         order = Order(scorers.named(query.model), reading, query.stream, query.explain)
         if at_work >= limits.SCORING_REQUESTS:
             raise busy(f"{limits.SCORING_REQUESTS} requests are being scored; try again")
         at_work += 1
+        thread = scorers.threads[order.model].pop()
         try:
             body, loop = await request.body(), asyncio.get_running_loop()
-            scores = await loop.run_in_executor(scorers.threads[order.model], score, body, order)
+            scores = await loop.run_in_executor(thread, score, body, order)
         finally:
             at_work -= 1
+            scorers.threads[order.model].append(thread)
         metrics.scored(order.model, scores.rows.height, int(scores.rows["alert"].sum()))
         return Response(_document(order, scores), media_type="application/json")
 
     @router.post(ROWS, response_model=Scored, openapi_extra=_taking(_ROWS_BODY))
-    async def score_records(request: Request, query: Annotated[ScoreQuery, Query()]) -> Response:
+    async def score_records(request: Request) -> Response:
         """Flows or events as JSON objects, with the keys of any layout that `scan` reads.
 
         A record's context is the records before it in this request and, with `stream`, in the
         earlier requests of that stream. Nothing is stored, and no rules run.
         """
-        return await answer(request, query, scorers.score_rows)
+        return await answer(request, scorers.score_rows)
 
     @router.post(RAW, response_model=Scored, openapi_extra=_taking(_RAW_BODY))
-    async def score_a_body(request: Request, query: Annotated[ScoreQuery, Query()]) -> Response:
+    async def score_a_body(request: Request) -> Response:
         """The bytes of a capture, a log, a table, a message or any file, read as `scan` would.
 
         The model decides which kind they are taken for. Context is as for records.
         """
-        return await answer(request, query, scorers.score_raw)
+        return await answer(request, scorers.score_raw)
 
     @router.get("/api/v1/streams")
     async def list_streams() -> list[KeptStream]:
@@ -149,8 +151,27 @@ def score_routes(scorers: Scorers, metrics: Metrics) -> APIRouter:
     return router
 
 
+def _query_of(request: Request) -> ScoreQuery:
+    """FastAPI would inspect the fields' types anew, in a tenth of the time that a flow takes."""
+    try:
+        return ScoreQuery.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        faults = [fault | {"loc": ("query", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from error
+
+
 def _taking(content: dict[str, Any]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": content}}
+    parameters = [
+        {
+            "name": name,
+            "in": "query",
+            "required": False,
+            "schema": s,
+            "description": s["description"],
+        }
+        for name, s in ScoreQuery.model_json_schema()["properties"].items()
+    ]
+    return {"parameters": parameters, "requestBody": {"required": True, "content": content}}
 
 
 def _document(order: Order, scores: Scores) -> str:

@@ -66,13 +66,16 @@ class Scorers:
     """The server's models and streams. Any number of threads may score at once.
 
     Attributes:
-        threads: Each model's own, since each thread has polars keep only a few compiled patterns.
+        threads: For each model, those that are idle. Taking the one used last, and never another
+            model's, finds the few patterns that polars keeps compiled in each thread.
     """
 
     def __init__(self, models: Mapping[str, Model], most_bytes: int) -> None:
         self.models = models
         self.streams = Streams()
-        self.threads = {name: ThreadPoolExecutor(limits.SCORING_REQUESTS) for name in models}
+        self.threads = {
+            name: [ThreadPoolExecutor(1) for _ in range(limits.SCORING_REQUESTS)] for name in models
+        }
         self._most_bytes = most_bytes
 
     def named(self, name: str | None) -> str:

@@ -33,4 +33,4 @@ def warm_up(scorers: Scorers) -> None:
             requests.append((scorers.score_rows, json.dumps(row)))
         for score, body in requests:
             with suppress(TocsinError):
-                scorers.threads[name].submit(score, f"{body}\n".encode(), order).result()
+                scorers.threads[name][-1].submit(score, f"{body}\n".encode(), order).result()

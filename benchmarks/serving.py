@@ -1,6 +1,6 @@
 """Scoring over HTTP beside the Python API, and the pages over a full store. All data is synthetic.
 
-    python benchmarks/serving.py WORK [--cases N]
+    python benchmarks/serving.py WORK [--cases N] [--singles N]
 
 It starts `tocsin serve` on a free port of loopback, and asks over one kept-alive connection.
 Times are wall-clock and include the client's reading of the answer, so use an idle machine.
@@ -23,12 +23,14 @@ import numpy as np
 import polars as pl
 from backlog import synthetic_cases
 from figures import print_table
+from serving_requests import OTHERS
 
 import tocsin
 from tocsin.store import Store
 from tocsin.synthetic import site
 
-BATCH, DAYS, SINGLES, VISITS = 1000, 10, 2000, 30
+BATCH, DAYS, VISITS = 1000, 10, 30
+FLOWS = "/api/v1/score?model=flows"
 PAGES = {
     "The queue": "/",
     "Its last page": "/?offset=99950",
@@ -41,9 +43,10 @@ Ask = Callable[..., bytes]
 
 
 @contextmanager
-def server(store: Path, model: Path) -> Iterator[Ask]:
+def server(store: Path, models: Iterable[Path]) -> Iterator[Ask]:
     token = secrets.token_urlsafe()
-    command = [sys.executable, "-m", "tocsin", "serve", "--store", store, "--model", model]
+    command = [sys.executable, "-m", "tocsin", "serve", "--store", store]
+    command += [f"--model={folder}" for folder in models]
     environment = os.environ | {"TOCSIN_TOKEN": token}
     with subprocess.Popen(
         [*command, "--port", "0"], env=environment, stderr=subprocess.PIPE, text=True
@@ -81,11 +84,9 @@ def as_body(flows: pl.DataFrame) -> bytes:
     return json.dumps({"records": rows}).encode()
 
 
-def scorers(ask: Ask, stream: str) -> dict[str, Callable[[bytes], object]]:
-    return {
-        "HTTP": lambda body: json.loads(ask("/api/v1/score", body)),
-        "HTTP, in a stream": lambda body: json.loads(ask(f"/api/v1/score?stream={stream}", body)),
-    }
+def scorer(ask: Ask, path: str, stream: str | None = None) -> Callable[[bytes], object]:
+    address = f"{path}&stream={stream}" if stream else path
+    return lambda body: json.loads(ask(address, body))
 
 
 def batches(ask: Ask, model: tocsin.Model, flows: pl.DataFrame) -> Iterator[Sequence[object]]:
@@ -95,12 +96,12 @@ def batches(ask: Ask, model: tocsin.Model, flows: pl.DataFrame) -> Iterator[Sequ
     tables = [table for table in flows.iter_slices(BATCH) if len(table) == BATCH]
     bodies = list(map(as_body, tables))
     rate = 1000 * BATCH / milliseconds(in_python, tables).mean()
-    yield "`tocsin.score`, on tables of 1,000", f"{rate:,.0f}", "1"
     at_once = 1000 * len(flows) / milliseconds(in_python, [flows] * 4).mean()
-    yield "`tocsin.score`, on all at once", f"{at_once:,.0f}", f"{at_once / rate:.2f}"
-    for name, score in scorers(ask, "batches").items():
-        own = 1000 * BATCH / milliseconds(score, bodies).mean()
-        yield name, f"{own:,.0f}", f"{own / rate:.2f}"
+    yield "`tocsin.score`, on tables of 1,000", f"{rate:,.0f}", "1", f"{rate / at_once:.2f}"
+    yield "`tocsin.score`, on all at once", f"{at_once:,.0f}", f"{at_once / rate:.2f}", "1"
+    for name, stream in (("HTTP", None), ("HTTP, in a stream", "batches")):
+        own = 1000 * BATCH / milliseconds(scorer(ask, FLOWS, stream), bodies).mean()
+        yield name, f"{own:,.0f}", f"{own / rate:.2f}", f"{own / at_once:.2f}"
 
 
 def latency(ask: Ask, call: Callable[..., object], each: Sequence[object], high: int) -> list[str]:
@@ -114,27 +115,42 @@ def latency(ask: Ask, call: Callable[..., object], each: Sequence[object], high:
     return [f"{figure:.1f}" for figure in figures]
 
 
+def singles(ask: Ask, flows: pl.DataFrame, count: int) -> Iterator[Sequence[object]]:
+    requests = [("A Zeek flow", FLOWS, list(map(as_body, flows.head(count).iter_slices(1))), True)]
+    for name, sort in OTHERS.items():
+        path = f"/api/v1/score{'/raw' * sort.is_raw}?model={name}"
+        requests.append((sort.title, path, sort.bodies(count), sort.has_context))
+    for title, path, bodies, has_context in requests:
+        yield title, *latency(ask, scorer(ask, path), bodies, 99)
+        if has_context:
+            yield f"{title}, in a stream", *latency(ask, scorer(ask, path, "one"), bodies, 99)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="for the model and the store, which are reused")
+    parser.add_argument("work", type=Path, help="for the models and the store, which are reused")
     parser.add_argument("--cases", type=int, default=100_000)
+    parser.add_argument("--singles", type=int, default=2000, help="requests of each sort")
     given = parser.parse_args()
-    folder, path = given.work / "model", given.work / f"{given.cases}.db"
+    folder, path = given.work / "flows", given.work / f"{given.cases}.db"
     if not folder.exists():
         tocsin.train(site.write_site(given.work)[0], folder)
+    for name, sort in OTHERS.items():
+        if not (given.work / name).exists():
+            sort.train(given.work / f"{name}-training").save(given.work / name)
     if not path.exists():
         with Store(path, create=True) as store:
             store.put(synthetic_cases(given.cases))
     days = (site.office_day(day, incidents=True) for day in range(1, DAYS + 1))
     flows = pl.concat(days).drop("label")
-    with server(path, folder) as ask:
+    with server(path, [folder, *(given.work / name for name in OTHERS)]) as ask:
         print_table(
-            ["Batches", "Flows a second", "Ratio"], batches(ask, tocsin.load(folder), flows)
+            ["Batches", "Flows a second", "Against tables of 1,000", "Against all at once"],
+            batches(ask, tocsin.load(folder), flows),
         )
-        singles = list(map(as_body, flows.head(SINGLES).iter_slices(1)))
         print_table(
-            ["One flow, ms", "Median", "99th percentile", "Server's CPU"],
-            ([name, *latency(ask, call, singles, 99)] for name, call in scorers(ask, "b").items()),
+            ["One record, ms", "Median", "99th percentile", "Server's CPU"],
+            singles(ask, flows, given.singles),
         )
         print_table(
             ["Page, ms", "Median", "Slowest", "Server's CPU"],

@@ -2,13 +2,14 @@ import errno
 import gzip
 import os
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from random import Random
 
 import polars as pl
 import pytest
 
 from benchmarks.rotation import Scribe, records_of
+from tests.pipeline import bastion
 from tests.service.watch.site import scanned
 from tocsin.records.errors import InputError
 from tocsin.service.watch import journal, keeping, patience, survey, watcher
@@ -285,3 +286,17 @@ def test_a_backlog_is_stored_seldom_and_keeps_its_records_until_then(site, monke
     site.start()
     ((recent, found),) = gathered
     assert (len(found.scoped), recent.sizes["latest"]) == (4, 200)
+
+
+def test_an_open_case_keeps_the_alerts_on_its_records_whoever_is_named(site, logons, tmp_path):
+    made = "useradd[9]: new user: name=spare{0}, UID=200{0}, GID=200{0}, home=/h, shell=/bin/sh"
+    deed = bastion.visit(bastion.at(8, 3), "usera", "10.1.0.0", ["/bin/sh add.sh"])
+    deed += [(deed[2][0] + timedelta(seconds=1), made.format(n)) for n in range(9)]
+    whole = bastion.written(tmp_path / "auth.log", bastion.days(8, 14), deed)
+    scribe = Scribe(site.logs / "auth.log", whole.read_bytes(), Random(0))
+    site.start(logons)
+    for share in (0.2, 0.9, 1):
+        scribe.write(share)
+        site.catch_up()
+    (case,) = (case for case in site.cases() if "created the accounts" in case.title)
+    assert "the model flagged 9 events" in case.reasons[-1]

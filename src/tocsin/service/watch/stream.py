@@ -141,6 +141,8 @@ def _names_in(case: Case) -> Iterator[str]:
     """Its actors. A finding about a crowd has one of them for its actor, or none."""
     for finding in case.timeline:
         yield finding.actor or ""
+        # A deed can be put down to a person, while its records and their alerts are a machine's.
+        yield from map(str, finding.scope.get("entity", ()))
         for column in _CROWDS:
             names = finding.scope.get(column, ())
             yield from map(str, names if len(names) > 1 else ())

@@ -300,3 +300,12 @@ def test_an_open_case_keeps_the_alerts_on_its_records_whoever_is_named(site, log
         site.catch_up()
     (case,) = (case for case in site.cases() if "created the accounts" in case.title)
     assert "the model flagged 9 events" in case.reasons[-1]
+
+
+def test_records_that_are_held_back_across_rotations_are_counted_once(site):
+    row = "2026-03-01T09:00:{0:02}Z gate sshd[{0}]: Failed password for u from ::1 port 1 ssh2\n"
+    for part in range(4):
+        lines = (row.format(10 * part + n) for n in range(10))
+        (site.logs / f"auth.log.{3 - part}").write_text("".join(lines))
+    site.start()
+    assert [source.records for source in site.watcher.result().sources] == [10] * 4

@@ -56,7 +56,7 @@ class LogPlace:
         self.inherited = places + [(before.report.name, record) for record in own]
         self.carry = Carry(records=-count, held=old.held, known=old.known, recent=old.recent)
         before.carry = Carry(records=old.records + count, lines=old.lines)
-        before.report.records += len(own)
+        before.report.records += count
         self.report.records -= count
 
     def placed(self, batch: Batch) -> Iterator[Batch]:

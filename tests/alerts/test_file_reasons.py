@@ -20,7 +20,10 @@ def reasons(*, usual=None, own=None, effects=None):
     if own:
         summary[0, ENCODER.views[own].start] = 1
     manifest = SimpleNamespace(classes=("benign", "worm"), benign=(True, False))
-    return Contrasts(manifest, ENCODER, table).reasons({SUMMARY: summary}, 1, effects)
+    contrasts = Contrasts(manifest, ENCODER, table)
+    if effects:
+        return contrasts.weighed_reasons({SUMMARY: summary}, np.array([1]), effects)[0]
+    return contrasts.reasons(summary[0], 1)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +42,7 @@ def test_a_missing_trait_is_said_plainly(flag, words):
 
 
 def test_only_names_that_a_file_has_are_likened():
-    def weighty(masked):
+    def weighty(masked, rows):
         return np.ones(len(masked[SUMMARY]))
 
     assert reasons(effects=weighty) == ()

@@ -59,8 +59,10 @@ class Contrasts:
         trials = []
         for row, threat in enumerate(threats):
             like = f"like those of known {self._classes[threat]} files" if self._classes else None
-            told = self._outstanding(arrays[SUMMARY][row], threat)
-            told |= {group: f"its {group} are {like or 'unusual'}" for group in self._of_names}
+            summary = arrays[SUMMARY][row]
+            told = self._outstanding(summary, threat)
+            named = (group for group in self._of_names if (summary[self._views[group]] > 0).any())
+            told |= {group: f"its {group} are {like or 'unusual'}" for group in named}
             trials += [(row, group, text) for group, text in told.items()]
         reasons: list[tuple[str, ...]] = [()] * len(threats)
         if not trials:

@@ -104,7 +104,7 @@ def watch(
 
     greeting = None if once else f"Watching {', '.join(paths)}. Cases go to {store}; Ctrl-C stops."
     result = run_watch(lambda: Watcher(paths, models, settings, announce, say, stop), say, greeting)
-    console.say(summary.scanning(result))
+    console.say([*summary.streaming(result), f"`tocsin show --store {store}` lists the cases."])
     if once and result.unscored:
         raise InputError("\n".join(f"{name}: {why}" for name, why in result.unscored.items()))
 

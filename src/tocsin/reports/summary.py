@@ -44,7 +44,8 @@ def losses(sources: Sequence[SourceReport]) -> Iterator[str]:
         yield f"Passed over {wording.listing(names)}: {why}."
 
 
-def scanning(result: "ScanResult") -> Iterator[str]:
+def streaming(result: "ScanResult") -> Iterator[str]:
+    """All but the count of cases, of which a long stream remembers only the latest."""
     yield from reading(result.sources)
     yield from _counts("Also", result.remarks)
     yield from result.notes
@@ -54,6 +55,10 @@ def scanning(result: "ScanResult") -> Iterator[str]:
             alerts += f", {result.stray_alerts:,} of them too scattered for a case (see --scores)"
         yield f"{wording.count(result.scored, 'score')} raised {alerts}."
     yield from suppressing(result.sifted)
+
+
+def scanning(result: "ScanResult") -> Iterator[str]:
+    yield from streaming(result)
     severities = Counter(case.severity for case in result.cases)
     split = ", ".join(f"{severities[s]} {s}" for s in reversed(Severity) if severities[s])
     where = " in what could be scanned" if result.errors else ""

@@ -59,7 +59,7 @@ class Account:
         scanner.watchers.failures().clear()
 
     def summary(self, result: ScanResult) -> list[str]:
-        return list(summary.scanning(result))
+        return list(summary.streaming(result))
 
     def _note(self, report: SourceReport) -> None:
         if report.passed_over:

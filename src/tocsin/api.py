@@ -178,10 +178,7 @@ def scan(
     models, ranker = open_with_ranker(_models(model))
     intake = Intake(inputs, scanning.reading_for(models, reading))
     outputs = [path for path in (scores, report) if path is not None]
-    for path in outputs:
-        intake.refuse_overwriting(path)
-    if len(set(map(os.path.realpath, outputs))) < len(outputs):
-        raise InputError("scores and report need a file each")
+    intake.refuse_clashing(outputs, "scores and report")
     paths = listed(rules)
     options = ScanOptions(listed(home_net), budget, seed, paths, days, ranker=ranker)
     allowed = listed(allow)

@@ -12,7 +12,7 @@ from tocsin.records.evidence import ANOMALY, Finding, Severity
 
 INCIDENT = "incident"
 
-_QUIET_GAP = timedelta(hours=2)
+QUIET_GAP = timedelta(hours=2)
 # A finding whose strength passes that of all before it by so much opens a case of its own.
 _OUTWEIGHS = 0.25
 # Where cases that no learned ranking has seen stand among those that one has.
@@ -50,12 +50,12 @@ class Case:
     def id(self) -> str:
         """The same for the same records, whatever their file is called or their score."""
         if self.parts:
-            return _digest(self.kind, self.parts[0].id)
+            return digest(self.kind, self.parts[0].id)
         first = self.timeline[0]
         # Records that name nobody and no time are told apart by their position alone.
         opening = first.start.isoformat() if first.start else first.pointers[0].record
         subject = _whose(self.kind, first) or (first.threat, first.targets[:1])
-        return _digest(self.kind, subject, opening)
+        return digest(self.kind, subject, opening)
 
     @property
     def worst(self) -> Finding:
@@ -194,8 +194,8 @@ def _deed(finding: Finding) -> str:
     return f"{finding.actor} {finding.action}" if finding.actor else finding.action
 
 
-def _digest(*facts: object) -> str:
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]
+def digest(*facts: object, digits: int = 12) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:digits]
 
 
 def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
@@ -207,12 +207,12 @@ def group_cases(kind: str, findings: Iterable[Finding]) -> Iterator[Case]:
             by_actor[_whose(kind, finding)].append(finding)
     for own in by_actor.values():
         unusual: list[Finding] = []
-        for episode in _episodes(own, _QUIET_GAP):
+        for episode in _episodes(own, QUIET_GAP):
             if all(finding.behaviour == ANOMALY for finding in episode):
                 unusual += episode
             else:
                 yield Case(kind, episode)
-        gap = max(KINDS[kind].anomaly_gap, _QUIET_GAP)
+        gap = max(KINDS[kind].anomaly_gap, QUIET_GAP)
         for episode in _episodes(unusual, gap):
             yield from (Case(kind, story) for story in _stories(episode))
 
@@ -225,7 +225,7 @@ def _whose(kind: str, finding: Finding) -> str | None:
 def _stories(unusual: Sequence[Finding]) -> Iterator[tuple[Finding, ...]]:
     """Cuts before a far stronger finding, which is not to be told behind some earlier day's."""
     story: list[Finding] = []
-    for visit in _episodes(unusual, _QUIET_GAP):
+    for visit in _episodes(unusual, QUIET_GAP):
         if story and _strength(visit) > _strength(story) + _OUTWEIGHS:
             yield tuple(story)
             story = []

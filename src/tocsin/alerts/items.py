@@ -4,14 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
-from tocsin.alerts.cases import Case
-from tocsin.features.mail.encoder import MailEncoder
+from tocsin.alerts.cases import QUIET_GAP, Case
 from tocsin.model.manifest import Calibration
 from tocsin.model.model import Model, Scored
 from tocsin.records import files, limits, mail, wording
@@ -30,7 +28,6 @@ from tocsin.records.evidence import (
 from tocsin.records.horizon import Horizon
 from tocsin.records.labels import is_nuisance_name
 
-_QUIET_GAP = timedelta(hours=2)
 _ABOUT = {**mail.IDENTITY, **files.IDENTITY, mail.UNREAD: pl.String()}
 _ABOUT |= {name: files.FIELDS[name] for name in (files.PLOT, files.WIDTH)}
 _ROW, _SUBJECT_SHOWN = " row", 80
@@ -85,10 +82,10 @@ class ItemLedger:
         self._parts = [self._worst()]
         (self._rows,) = self._parts
         story = ("is_mailed", "sender", "sha256", "threat")
-        quiet = (pl.col("time").diff() > _QUIET_GAP).fill_null(False)
+        quiet = (pl.col("time").diff() > QUIET_GAP).fill_null(False)
         groups = (
             self._rows.with_row_index(_ROW)
-            .select(_ROW, "source", "record", "score", "unknown", *story[::3], *_ABOUT)
+            .select(_ROW, "source", "record", "score", "unknown", "is_mailed", "threat", *_ABOUT)
             .sort("time", "source", "record")
             .with_columns(episode=quiet.cum_sum().over(story))
             .group_by(*story, "episode", maintain_order=True)
@@ -150,7 +147,7 @@ class ItemLedger:
 
     @property
     def _is_of_mail(self) -> bool:
-        return isinstance(self.model.encoder, MailEncoder)
+        return self.model.kind.name == mail.KIND
 
     def _worst(self) -> pl.DataFrame:
         rows = pl.concat(self._parts, how="diagonal_relaxed")

@@ -95,10 +95,7 @@ def scan(
     reading = ReadOptions(kind, timezone, day_first, entity=entity)
     intake = Intake(inputs, scanning.reading_for(models, reading))
     outputs = [path for path in (out, scores, days) if path]
-    for path in outputs:
-        intake.refuse_overwriting(path)
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise InputError("--days, --out and --scores need a file each")
+    intake.refuse_clashing(outputs, "--days, --out and --scores")
     live = piping.Scanning(intake, format, has_out=out is not None)
     run = live.scan
     if cluster is not None or by_sensor:

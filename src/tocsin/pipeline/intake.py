@@ -92,6 +92,13 @@ class Intake:
         if os.path.realpath(out) in {os.path.realpath(s.path) for s in self._sources}:
             raise InputError(f"{out} is one of the inputs; write the results somewhere else")
 
+    def refuse_clashing(self, outputs: Sequence[str | os.PathLike[str]], names: str) -> None:
+        """No output may be an input or another output. `names` is what the user calls them."""
+        for path in outputs:
+            self.refuse_overwriting(path)
+        if len(set(map(os.path.realpath, outputs))) < len(outputs):
+            raise InputError(f"{names} need a file each")
+
     def _refuse_nothing(self, but: str | None = None) -> None:
         if all(report.passed_over not in (None, but) for report in self.reports):
             raise InputError(f"there is no file to read in {self._named}")

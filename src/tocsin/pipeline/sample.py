@@ -56,7 +56,6 @@ class Sample:
         self.unseen_ignores = set(ignore) - {payload_column(ignore)}
         self._label, self._ignore, self._rows = label, [*ignore, *hide], rows
         self._marks, self._folders = marks, cache(folders)
-        self._slack = limits.BATCH_RECORDS
         self._random = np.random.default_rng(seed)
         self._names: dict[str, str] = {}
         self._rows_with: Counter[str] = Counter()
@@ -87,7 +86,8 @@ class Sample:
         extras = [labels, pl.Series(_LOT, self._random.random(len(table)))]
         extras += [column.alias(_SCOPE + column.name) for column in kept]
         self._parts.append(pl.DataFrame([*features, *extras]))
-        if sum(map(len, self._parts)) > 1.25 * self._rows + self._slack:
+        slack = 0 if kind.stands_alone else limits.BATCH_RECORDS
+        if sum(map(len, self._parts)) > 1.25 * self._rows + slack:
             self._parts = [self._thinned()]
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -135,7 +135,7 @@ class Sample:
             raise unmixable(other.name, layout.name)
         self.layouts.setdefault(layout.name, layout)
         if self.kind.stands_alone:  # such records are large
-            self._rows, self._slack = min(self._rows, limits.TRAINING_FILES_OR_MESSAGES), 0
+            self._rows = min(self._rows, limits.TRAINING_FILES_OR_MESSAGES)
 
     def _carrying_payload(self, batch: Batch) -> Batch:
         if PAYLOAD not in batch.table:

@@ -67,7 +67,7 @@ def scan(
     scanner = Scanner(models, options, sink=sink if models else None, observers=observers)
     intake.options = scanner.reading(intake.options)
     if not models:
-        return _learn_then_score(intake, scanner, options.seed, sink, progress, scanner.observers)
+        return _learn_then_score(intake, scanner, sink, progress)
     for batch in counted(lookahead(scanner.prepared(intake.records())), "Scanning", progress):
         scanner.score(batch)
     name_askers(intake.reports, models)
@@ -93,16 +93,15 @@ def name_askers(reports: Sequence[SourceReport], models: Mapping[str, Model]) ->
 def _learn_then_score(
     intake: Intake,
     scanner: Scanner,
-    seed: int,
     sink: ScoreSink | None,
     progress: Progress,
-    observers: Sequence[Observer],
 ) -> ScanResult:
     # A scan with a model never waits for these.
     from tocsin.pipeline.baselines import Baselines
     from tocsin.pipeline.spool import Spool
 
-    with Spool() as spool, Baselines(seed) as baselines:
+    observers = scanner.observers
+    with Spool() as spool, Baselines(scanner.options.seed) as baselines:
         batches = scanner.watchers.watching(ahead(map(scanner.contexts.annotate, intake.records())))
         batches = spool.keeping(_identities_only(observed(batches, observers)))
         for batch in counted(batches, "Reading", progress):

@@ -1,10 +1,10 @@
 """When two cases tell of the same thing, and what they tell together."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from tocsin.alerts import cases
 from tocsin.alerts.cases import Case, incident
 from tocsin.alerts.suppression import findings_of
 from tocsin.records import events, files
@@ -27,7 +27,7 @@ class Strand(NamedTuple):
 
 
 def digest(*facts: object) -> str:
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+    return cases.digest(*facts, digits=16)
 
 
 def step(kind: str, finding: Finding) -> str:

@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from tocsin.alerts.cases import Case
     from tocsin.alerts.incidents import Review
     from tocsin.alerts.ranking import Ranker
-    from tocsin.api import convert, load, read, review, scan, score, timeline, train, train_ranking
+    from tocsin.api.reading import convert, read, timeline
+    from tocsin.api.scanning import scan, score
+    from tocsin.api.training import load, review, train, train_ranking
     from tocsin.model.model import Model
     from tocsin.pipeline.scan import ScanResult
     from tocsin.readers.allow_lists import read_allow_list
@@ -63,17 +65,9 @@ _HOMES = {
     "alerts.cases": ("Case",),
     "alerts.incidents": ("Review",),
     "alerts.ranking": ("Ranker",),
-    "api": (
-        "convert",
-        "load",
-        "read",
-        "review",
-        "scan",
-        "score",
-        "timeline",
-        "train",
-        "train_ranking",
-    ),
+    "api.reading": ("convert", "read", "timeline"),
+    "api.scanning": ("scan", "score"),
+    "api.training": ("load", "review", "train", "train_ranking"),
     "model.model": ("Model",),
     "pipeline.scan": ("ScanResult",),
     "records.errors": ("InputError", "InputWarning", "ModelError", "TocsinError"),

@@ -85,7 +85,7 @@ def show(
     day_first: options.DayFirst = None,
 ) -> None:
     """Print a case with its raw records, a host's or user's timeline, or the queue."""
-    from tocsin import api
+    import tocsin
     from tocsin.readers.typed_times import read_period
     from tocsin.records.evidence import Severity
     from tocsin.reports import records
@@ -98,7 +98,7 @@ def show(
     if host is not None or user is not None:
         with _warnings_said(), ExitStack() as stack:
             source = given or stack.enter_context(Store(store or ""))
-            found = api.timeline(
+            found = tocsin.timeline(
                 source,
                 host=host,
                 user=user,
@@ -114,7 +114,7 @@ def show(
             raise InputError("give a case's id, and then --store or the inputs that it came from")
         with _warnings_said(), tempfile.TemporaryDirectory(prefix="tocsin-") as folder:
             path, networks = Path(folder, "cases.db"), storing.networks(home_net)
-            api.scan(
+            tocsin.scan(
                 inputs, model, home_net=networks, rules=rules or (), store=path, reading=reading
             )
             with Store(path) as opened:

@@ -2,7 +2,13 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from tocsin.model.confidence import Confidence
+from tocsin.model.footprint import Footprint
+from tocsin.model.heritage import Heritage
+from tocsin.model.reference import Reference
+from tocsin.model.stored import Stored
 
 # Changes whenever a stored model would be read, or its features computed, differently.
 FORMAT = 1
@@ -15,11 +21,7 @@ Objective = Literal["labels", "windows", "bags", "none"]
 Profile = dict[str, float | str | None]
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Input(_Stored):
+class Input(Stored):
     """One feature. `convention` is how the training layout measured it, where tools differ."""
 
     name: str
@@ -27,7 +29,7 @@ class Input(_Stored):
     convention: str | None = None
 
 
-class Calibration(_Stored):
+class Calibration(Stored):
     """Thresholds for records that lack the features in `without`.
 
     Attributes:
@@ -43,7 +45,7 @@ class Calibration(_Stored):
     among_strangers: tuple[float, float] | None = None
 
 
-class Separation(_Stored):
+class Separation(Stored):
     """How well held-out attack bags, or slices of windows, were told from benign ones.
 
     Attributes:
@@ -64,7 +66,7 @@ class Separation(_Stored):
         return self.p_value >= _CHANCE
 
 
-class Trial(_Stored):
+class Trial(Stored):
     """What the threshold made of the held-out benign records, and of `threats` held-out threats."""
 
     false_alarms: int
@@ -72,7 +74,7 @@ class Trial(_Stored):
     caught: int
 
 
-class Training(_Stored):
+class Training(Stored):
     objective: Objective
     method: str
     seed: int
@@ -83,7 +85,7 @@ class Training(_Stored):
     trial: Trial | None = None
 
 
-class Manifest(_Stored):
+class Manifest(Stored):
     """A model's description.
 
     Attributes:
@@ -108,6 +110,10 @@ class Manifest(_Stored):
     usual_by_group: dict[str, Profile]
     encoder: dict[str, Any]
     net: dict[str, Any]
+    confidence: Confidence | None = None
+    reference: Reference | None = None
+    footprint: Footprint | None = None
+    heritage: Heritage | None = None
 
     @model_validator(mode="after")
     def _classes_agree(self) -> Self:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +25,8 @@ from tocsin.records.columns import find_column
 from tocsin.records.errors import ModelError
 from tocsin.records.reading import NO_PAYLOADS, PAYLOAD
 from tocsin.records.series import nulls
+
+_DESCRIBE_THE_NET = frozenset({"kind", "encoder", "inputs", "is_plain"})
 
 
 class UnfitError(ModelError):
@@ -93,7 +96,11 @@ class Model:
 
     def amended(self, **fields: object) -> Self:
         """A copy with these fields of the manifest replaced."""
-        return type(self)(self.manifest.model_copy(update=fields), self.weights, self.graph)
+        if not _DESCRIBE_THE_NET.isdisjoint(fields):
+            return type(self)(self.manifest.model_copy(update=fields), self.weights, self.graph)
+        amended = copy(self)  # which shares the loaded scorer
+        amended.manifest = self.manifest.model_copy(update=fields)
+        return amended
 
     def knows(self, layout: Layout) -> bool:
         """Whether it learned from this layout, or from one that says the same in other form."""

@@ -25,6 +25,7 @@ _MOST_HELD_OUT = 50_000
 _MOST_FOR_POORER_LAYOUTS = 10_000
 _MOST_ATTACKS = 1000
 _STRETCHES_HELD = 20
+_LEAST_TO_SPARE = 50
 _MOST_PEER_GROUPS = 32
 _LEAST_PEER_GROUP = 30
 
@@ -42,16 +43,24 @@ class Roles(NamedTuple):
     is_attack: NDArray[np.bool_] | None = None
 
 
-def hold_out(eligible: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def hold_out(eligible: NDArray[np.bool_], *, one_in: int = 5) -> NDArray[np.bool_]:
     """Up to a fifth of the eligible rows, in stretches spread over the stream.
 
     Neighbours share their context, so single rows would be too like the training ones.
     """
     rows = int(eligible.sum())
-    one_in = max(5, -(-rows // _MOST_HELD_OUT))
+    one_in = max(one_in, -(-rows // _MOST_HELD_OUT))
     stretch = np.arange(rows) * min(rows, one_in * _STRETCHES_HELD) // max(rows, 1)
     held = np.zeros_like(eligible)
     held[eligible] = stretch % one_in == one_in // 2
+    return held
+
+
+def hold_out_threats(classes: NDArray[np.int64], is_threat: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A tenth of each class of threats that can spare it."""
+    held = np.zeros_like(is_threat)
+    for index in np.flatnonzero(np.bincount(classes[is_threat]) >= _LEAST_TO_SPARE):
+        held |= hold_out(classes == index, one_in=10)
     return held
 
 

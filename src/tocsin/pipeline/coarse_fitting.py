@@ -7,8 +7,10 @@ from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder
 from tocsin.pipeline.bagging import Bagging
+from tocsin.pipeline.finishing import finished
+from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
-from tocsin.pipeline.sample import Sample
+from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records import wording
 from tocsin.records.errors import TooLittleDataError
@@ -67,4 +69,5 @@ def fit_from_bags(
     )
     strays = int((targets.is_stray & bags.clear).sum())
     left_out[f"records {where} that are like the attacks, so not learned as benign"] = strays
-    return model, left_out + bagged.remarks
+    experience = Experience(table.drop(LABEL), None, is_usual, held)
+    return finished(model, experience), left_out + bagged.remarks

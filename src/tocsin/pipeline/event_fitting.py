@@ -13,6 +13,8 @@ from tocsin.learning.logs import methods
 from tocsin.model.manifest import Calibration, Input, Manifest, Training
 from tocsin.model.model import Model
 from tocsin.model.thresholds import trimmed_threshold
+from tocsin.pipeline.finishing import finished
+from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.fitting import LEAST_UNLABELLED, too_little
 from tocsin.pipeline.history import PARTS, History, Parts
 from tocsin.pipeline.progress import Progress
@@ -57,7 +59,10 @@ def fit_history(
         net=fitted.net,
     )
     left_out = Counter({"records of named behaviours kept out of the baseline": history.suspects})
-    return Model(manifest, fitted.weights, fitted.onnx), left_out + Counter(remarks)
+    everything = np.ones(len(past.recent), bool)
+    experience = Experience(past.recent, None, everything, past.is_held, held_scores)
+    model = Model(manifest, fitted.weights, fitted.onnx)
+    return finished(model, experience, is_kept=without_part is None), left_out + Counter(remarks)
 
 
 def _threshold(scores: NDArray[np.float32], is_routine: NDArray[np.bool_], rate: float) -> float:

@@ -13,6 +13,8 @@ from tocsin.model.manifest import Calibration, Training, Trial
 from tocsin.model.model import Model
 from tocsin.model.thresholds import threshold_between, threshold_for_unknown, trimmed_threshold
 from tocsin.pipeline.assembly import described, fit_encoder, with_labels
+from tocsin.pipeline.finishing import finished
+from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
@@ -87,7 +89,14 @@ def fit_file_model(
     manifest = manifest.model_copy(
         update={"calibrations": (calibration,), "false_alarm_rate": rate}
     )
-    return Model(manifest, fitted.weights, fitted.onnx)
+    experience = Experience(
+        table.drop(LABEL),
+        indices if classes else None,
+        np.array(benign)[indices] if any(benign) else np.ones(len(table), bool),
+        np.isin(np.arange(len(table)), held.rows),
+        held.scores[np.argsort(held.rows)],
+    )
+    return finished(Model(manifest, fitted.weights, fitted.onnx), experience)
 
 
 def _distinct(table: pl.DataFrame, classes: Classes | None, left_out: Counter[str]) -> pl.DataFrame:

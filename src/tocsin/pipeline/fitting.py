@@ -14,6 +14,8 @@ from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder, with_labels
 from tocsin.pipeline.file_fitting import fit_file_model
+from tocsin.pipeline.finishing import finished
+from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
@@ -57,7 +59,8 @@ def fit_model(
 
     indices, benign = _class_indices(table, classes)
     held = calibration.hold_out(benign)
-    learned = table.filter(~held)
+    spared = held if indices is None else held | calibration.hold_out_threats(indices, ~benign)
+    learned = table.filter(~spared)
     encoder = fit_encoder(learned, sample)
 
     from tocsin.learning.fit import fit_scorer  # PyTorch takes seconds to import
@@ -65,18 +68,20 @@ def fit_model(
     fitted = fit_scorer(
         encoder,
         encoder.encode(learned),
-        classes=None if indices is None else indices[~held],
+        classes=None if indices is None else indices[~spared],
         benign=classes.benign if classes else (),
         method=options.method,
         seed=options.seed,
         progress=lambda done, total: progress("Learning", done, total),
     )
     training = account(sample, options, "labels" if classes else "none", held)
+    training = training.model_copy(update={"records": len(learned)})
     roles = calibration.Roles(benign, held)
     model = assemble(
         sample, options, training, classes, encoder, fitted, table, roles, portable=portable
     )
-    return model, +left_out
+    experience = Experience(table.drop(LABEL), indices, benign, spared)
+    return finished(model, experience, is_kept=portable), +left_out
 
 
 def too_little(

@@ -1,0 +1,110 @@
+"""Learning models and rankings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tocsin.alerts.incidents import Review
+from tocsin.alerts.ranking import Ranker
+from tocsin.api.arguments import Models, PathLike, intake_of, models_of, warn
+from tocsin.model.folder import check_destination
+from tocsin.model.model import Model
+from tocsin.pipeline import scan as scanning
+from tocsin.pipeline import train as training
+from tocsin.pipeline.continuing import going_on
+from tocsin.pipeline.intake import Inputs, Intake
+from tocsin.pipeline.review import review_inputs
+from tocsin.pipeline.scan import ScanOptions
+from tocsin.pipeline.train_options import TrainOptions
+from tocsin.readers.windows import WindowsInput, read_windows
+from tocsin.records.given import listed
+from tocsin.records.reading import ReadOptions
+from tocsin.reports import summary
+from tocsin.reports.ranking import doubts
+from tocsin.store import ranking
+
+
+def train(
+    inputs: Inputs,
+    out: PathLike | None = None,
+    *,
+    label: str | None = None,
+    windows: WindowsInput | None = None,
+    bag: str | None = None,
+    benign: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
+    false_alarm_rate: float | None = None,
+    method: str = TrainOptions.method,
+    start: Model | PathLike | None = None,
+    payload: bool = False,
+    seed: int = 0,
+    reading: ReadOptions = ReadOptions(),
+) -> Model:
+    """Learn a model, and save it if `out` is given.
+
+    It learns from the column `label`, from incident `windows`, from the labels of the bags that
+    the column `bag` names, or from no labels.
+    With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
+    With `start`, it revises that model by exported verdicts, or goes on training a language
+    model of logs, and keeps its settings.
+    Otherwise the false-alarm rate is 0.001 unless given.
+    """
+    if out is not None:
+        check_destination(Path(out))
+    options = TrainOptions(
+        label, listed(benign), listed(ignore), method=method, seed=seed, windows=windows, bag=bag
+    )
+    options, reading = going_on(start, false_alarm_rate, options, reading)
+    result = training.train(intake_of(inputs, reading, payload), options)
+    warn([*summary.losses(result.sources), *summary.doubts(result)])
+    if out is not None:
+        result.model.save(out)
+    return result.model
+
+
+def train_ranking(
+    inputs: Inputs = None,
+    out: PathLike | None = None,
+    *,
+    model: Models = None,
+    windows: WindowsInput | None = None,
+    store: PathLike | None = None,
+    rules: PathLike | Sequence[PathLike] = (),
+    home_net: str | Sequence[str] = (),
+    benign: str | Sequence[str] = (),
+    seed: int = 0,
+    reading: ReadOptions = ReadOptions(),
+) -> Ranker:
+    """Learn to order cases, and save that if `out` is given. `scan` takes it among its models.
+
+    It learns from the cases of `inputs` and their incident `windows`, or from a `store`'s verdicts.
+    """
+    paths = listed(rules)
+    options = ScanOptions(listed(home_net), seed=seed, rules=paths)
+    result = ranking.train_ranking(
+        inputs, out, models_of(model), windows, listed(benign), store, options, reading
+    )
+    warn(summary.losses(result.scan.sources if result.scan else ()))
+    warn([*result.notes, *doubts(result.ranker)])
+    return result.ranker
+
+
+def review(
+    inputs: Inputs,
+    model: Model | PathLike,
+    windows: WindowsInput,
+    *,
+    benign: str | Sequence[str] = (),
+    reading: ReadOptions = ReadOptions(),
+) -> Review:
+    """What the model finds in incident windows, and where else it finds the same."""
+    models = scanning.open_models([model])
+    intake = Intake(inputs, scanning.reading_for(models, reading))
+    typed = read_windows(windows, reading, listed(benign))
+    result = review_inputs(intake, next(iter(models.values())), typed)
+    warn(summary.losses(intake.reports))
+    return result
+
+
+def load(path: PathLike) -> Model:
+    """Open a model folder. A damaged one raises `ModelError`."""
+    return Model.load(path)

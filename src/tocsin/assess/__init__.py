@@ -1,0 +1,1 @@
+"""Measures stored models: evaluations and audits."""

@@ -1,0 +1,1 @@
+"""Attacks on a model, made of features in memory and of nothing that could be sent."""

@@ -1,0 +1,7 @@
+"""What the training data was like, to measure drift from."""
+
+from tocsin.model.stored import Stored
+
+
+class Reference(Stored):
+    pass

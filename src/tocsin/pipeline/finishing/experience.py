@@ -1,0 +1,25 @@
+"""What a training saw, in one form for every kind of record and sort of label."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+
+class Experience(NamedTuple):
+    """A training's rows.
+
+    Attributes:
+        table: Their features, in the order of their stream if they have one.
+        classes: [rows], where each has a label of its own.
+        is_usual: [rows], benign or taken to be. All are, if no class is benign.
+        is_held: [rows], scored by a net that did not learn from them.
+        held_scores: [held rows], where that net is not the stored one, or needs the stream.
+    """
+
+    table: pl.DataFrame
+    classes: NDArray[np.int64] | None
+    is_usual: NDArray[np.bool_]
+    is_held: NDArray[np.bool_]
+    held_scores: NDArray[np.float32] | None = None

@@ -17,6 +17,7 @@ from tocsin.features.kinds import KINDS
 from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.streams import Arrays, Knowledge, Memory, StreamEncoder
 from tocsin.model import folder
+from tocsin.model.confidence import unsaid
 from tocsin.model.manifest import RANKING, Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
 from tocsin.records import events, mail, wording
@@ -40,7 +41,8 @@ class Scored:
     Attributes:
         inputs: The features that were used, under the model's names for them.
         verdicts: `score`, `label`, `alert`, `unknown`, and `threat`, the likeliest class that
-            is not benign. A flow without payload gets no score from a model of payloads.
+            is not benign; then how sure the model is, as `Confidence` describes it. A flow
+            without payload gets no score from a model of payloads.
         masked: The model's features that this batch could not supply.
         shared: Where a record stands out for a value that many have just taken up, that value.
         blamed: Where a record is not its entity's doing, whose it is.
@@ -125,6 +127,12 @@ class Model:
             self.knowledge.new_memory().judge(inputs, self._scorer.fetch).scores
         )
 
+    def judge(self, inputs: pl.DataFrame) -> pl.DataFrame:
+        """The verdicts on a table of features, as `Scored` has them. Absent columns are masked."""
+        lacking = set() if self.knowledge else set(self.features) - set(inputs.columns)
+        calibration = self._fitting(lacking) or self.manifest.calibrations[0]
+        return self._verdicts(self.run(inputs.drop(calibration.without, strict=False)), calibration)
+
     def fetch(self, arrays: Arrays, names: Sequence[str]) -> list[NDArray[Any]]:
         """The net's outputs of these names, for rows that are already encoded."""
         return self._scorer.fetch(arrays, names)
@@ -189,7 +197,7 @@ class Model:
         verdicts = self._verdicts(self.run(filled), self._calibration(batch, set()))
         places = pl.when(is_filled).then(is_filled.cum_sum().cast(pl.Int64) - 1)
         spread = verdicts.select(pl.all().gather(places))
-        return Scored(inputs, spread.with_columns(pl.col("alert").fill_null(False)), ())
+        return Scored(inputs, spread.with_columns(pl.col("alert", "review").fill_null(False)), ())
 
     def _shared_columns(self, batch: Batch, columns: list[str]) -> dict[str, str]:
         """For each feature that the batch measures as training did, the batch's column."""
@@ -203,12 +211,15 @@ class Model:
                 shared[given.name] = column
         return shared
 
-    def _calibration(self, batch: Batch, lacking: set[str]) -> Calibration:
+    def _fitting(self, lacking: set[str]) -> Calibration | None:
         """The calibration that gives up the fewest features beyond those lacking."""
-        calibrations = self.manifest.calibrations
-        if usable := [c for c in calibrations if not lacking or lacking.issubset(c.without)]:
-            return min(usable, key=lambda calibration: len(calibration.without))
-        needed = sorted(lacking.difference(*(c.without for c in calibrations)))
+        usable = [c for c in self.manifest.calibrations if lacking.issubset(c.without)]
+        return min(usable, key=lambda calibration: len(calibration.without), default=None)
+
+    def _calibration(self, batch: Batch, lacking: set[str]) -> Calibration:
+        if calibration := self._fitting(lacking):
+            return calibration
+        needed = sorted(lacking.difference(*(c.without for c in self.manifest.calibrations)))
         raise UnfitError(
             f"the model learned from {' and '.join(self.manifest.training.layouts)} and needs "
             f"{wording.listing(needed)}, which this input ({batch.layout.name}) lacks. "
@@ -230,6 +241,7 @@ class Model:
                 pl.Series("alert", outputs.score > threshold),
                 pl.Series("unknown", outputs.anomaly > calibration.unknown_threshold),
                 threat.alias("threat"),
+                *unsaid(len(outputs.score)),
             ]
         )
 

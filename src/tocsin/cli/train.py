@@ -125,10 +125,10 @@ def train(
     from tocsin.pipeline.continuing import going_on
     from tocsin.pipeline.intake import Intake
     from tocsin.pipeline.train_options import TrainOptions
-    from tocsin.reports import summary
     from tocsin.reports.labels import revision
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
+    from tocsin.reports.training import training
 
     settings, reading = going_on(
         start,
@@ -150,7 +150,7 @@ def train(
             stream.write(f"{json.dumps(training_document(result))}\n".encode())
     elif result.review:
         console.show(review_lines(result.review))
-    told = revision(result) if result.tallies else summary.training(result)
+    told = revision(result) if result.tallies else training(result)
     console.say([*told, f"Wrote the model to {out}."])
 
 

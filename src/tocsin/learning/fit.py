@@ -72,6 +72,7 @@ def fit_scorer(
     classes: NDArray[Any] | None,
     benign: Sequence[bool],
     method: str = "default",
+    balance: str | None = None,
     seed: int,
     progress: Progress | None = None,
 ) -> FittedScorer:

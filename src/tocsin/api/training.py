@@ -18,7 +18,8 @@ from tocsin.pipeline.train_options import TrainOptions
 from tocsin.readers.windows import WindowsInput, read_windows
 from tocsin.records.given import listed
 from tocsin.records.reading import ReadOptions
-from tocsin.reports import summary, training
+from tocsin.reports import summary
+from tocsin.reports import training as telling
 from tocsin.reports.ranking import doubts
 from tocsin.store import ranking
 
@@ -55,7 +56,7 @@ def train(
     )
     options, reading = going_on(start, false_alarm_rate, options, reading)
     result = training.train(intake_of(inputs, reading, payload), options)
-    warn([*summary.losses(result.sources), *training.doubts(result)])
+    warn([*summary.losses(result.sources), *telling.doubts(result)])
     if out is not None:
         result.model.save(out)
     return result.model

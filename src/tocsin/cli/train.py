@@ -128,7 +128,7 @@ def train(
     from tocsin.reports.labels import revision
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
-    from tocsin.reports.training import training
+    from tocsin.reports.training import training as account
 
     settings, reading = going_on(
         start,
@@ -150,7 +150,7 @@ def train(
             stream.write(f"{json.dumps(training_document(result))}\n".encode())
     elif result.review:
         console.show(review_lines(result.review))
-    told = revision(result) if result.tallies else training(result)
+    told = revision(result) if result.tallies else account(result)
     console.say([*told, f"Wrote the model to {out}."])
 
 

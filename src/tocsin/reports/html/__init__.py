@@ -8,7 +8,7 @@ from markupsafe import Markup
 from tocsin.records import wording
 from tocsin.reports import exhibits, text
 from tocsin.reports.escaping import for_terminal
-from tocsin.reports.html import drawings
+from tocsin.reports.html import charts, drawings
 
 
 @cache
@@ -22,7 +22,8 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.globals |= {"wording": wording, "text": text, "exhibits": exhibits, "drawings": drawings}
+    pages.globals |= {"wording": wording, "text": text, "exhibits": exhibits}
+    pages.globals |= {"charts": charts, "drawings": drawings}
     return pages
 
 

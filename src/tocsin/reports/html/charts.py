@@ -4,18 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from tocsin.records import wording
+
 WIDTH, HEIGHT = 440, 280
 LEFT, RIGHT, TOP, BOTTOM = 58, 424, 10, 236
 _MOST_TICKS = 6
 _COLOURS = 6
 
 
-def plain(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-
-
 def percent(value: float) -> str:
-    return f"{plain(100 * value)}%"
+    return f"{wording.number(100 * value)}%"
 
 
 class Axis(NamedTuple):
@@ -25,7 +23,7 @@ class Axis(NamedTuple):
     low: float | None = None
     high: float | None = None
     is_log: bool = False
-    show: Callable[[float], str] = plain
+    show: Callable[[float], str] = wording.number
     ticks: Sequence[float] = ()
 
 

@@ -33,7 +33,7 @@ _INSIDE, _OUTSIDE = "inside", "outside"
 # The chance that what is labelled an attack holds none. People mistake windows more often.
 _WINDOW_DOUBT, _BAG_DOUBT = 0.05, 0.002
 _LEAST_PAST = 200
-_HOST_COLUMNS = tuple(
+HOST_COLUMNS = tuple(
     dict.fromkeys(c for k in KINDS.values() if not k.stands_alone for c in (k.actor, k.target))
 )
 
@@ -87,11 +87,11 @@ class ByWindows:
         self.typed = typed
         self.shift: Shift | None = None
         self.has_own_hours = False
-        self._tally = WindowTally(typed, _HOST_COLUMNS)
+        self._tally = WindowTally(typed, HOST_COLUMNS)
 
     def mark(self, table: pl.DataFrame) -> pl.DataFrame:
         side = pl.when(self._tally.add(table)).then(pl.lit(_INSIDE)).otherwise(pl.lit(_OUTSIDE))
-        return table.select(side.alias(LABEL), "time", *(c for c in _HOST_COLUMNS if c in table))
+        return table.select(side.alias(LABEL), "time", *(c for c in HOST_COLUMNS if c in table))
 
     def settle(self, sample: Sample, table: pl.DataFrame, marks: pl.DataFrame) -> Bagged:
         drawn = {side: n / sample.spellings[side] for side, n in table[LABEL].value_counts().rows()}
@@ -99,7 +99,7 @@ class ByWindows:
         windows = self._tally.settle(self.shift, of_payloads=sample.payload)
         is_timed = marks["time"].is_not_null()
         marks = marks.filter(is_timed)
-        window, time = _narrowest(marks, windows), marks["time"].dt.epoch("us").to_numpy()
+        window, time = narrowest(marks, windows), marks["time"].dt.epoch("us").to_numpy()
         labels = pl.Series([*(w.label or UNNAMED_ATTACK for w in windows), "benign"])[window]
         classes = sort_classes(Counter(dict(labels.value_counts().rows())))
         gap = len(windows) + np.searchsorted(np.unique(edges_us(windows)), time, "right")
@@ -132,7 +132,7 @@ class ByWindows:
         return find_shift(
             self.typed.windows,
             marks,
-            _HOST_COLUMNS,
+            HOST_COLUMNS,
             encoder.encode(table),
             encoder,
             ignore=sample.kind.context_features,
@@ -206,9 +206,9 @@ class ByColumn:
         return Bagged(is_bagged.to_numpy(), bags, classes, Counter(remarks))
 
 
-def _narrowest(records: pl.DataFrame, windows: Sequence[Window]) -> NDArray[np.int64]:
+def narrowest(records: pl.DataFrame, windows: Sequence[Window]) -> NDArray[np.int64]:
     """The place of each record's window, or `BENIGN`. Of several, the most specific counts."""
-    index, window = (column.to_numpy() for column in memberships(records, windows, _HOST_COLUMNS))
+    index, window = (column.to_numpy() for column in memberships(records, windows, HOST_COLUMNS))
     widest_first = np.argsort(-np.bincount(window)[window], kind="stable")
     places = np.full(len(records), BENIGN)
     places[index[widest_first]] = window[widest_first]

@@ -1,9 +1,7 @@
 """A bounded, uniform sample of a stream's features, kept class by class."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,17 +9,16 @@ import polars.selectors as cs
 
 from tocsin.features.kind import Kind
 from tocsin.features.kinds import KINDS
+from tocsin.pipeline.labelling import Labelling
 from tocsin.readers.layouts.plain import field_named
 from tocsin.records import limits
 from tocsin.records.batch import PROVENANCE, Batch, Layout
 from tocsin.records.columns import column_key, find_column
 from tocsin.records.errors import InputError
-from tocsin.records.labels import MOST_CLASSES, label_text, refined
 from tocsin.records.reading import NO_PAYLOADS, PAYLOAD, payload_column
 
-LABEL_BY_FOLDER = "folder"
 # No input column can clash with these: readers strip the spaces around names.
-LABEL, _LOT, _SCOPE = " label", " lot", " scope:"
+LABEL, LOT, _SCOPE = " label", " lot", " scope:"
 
 
 class Sample:
@@ -54,8 +51,8 @@ class Sample:
         self.unused: dict[str, None] = {}
         # Readers leave payloads out unless they are asked for.
         self.unseen_ignores = set(ignore) - {payload_column(ignore)}
-        self._label, self._ignore, self._rows = label, [*ignore, *hide], rows
-        self._marks, self._folders = marks, cache(folders)
+        self._ignore, self._rows, self._marks = [*ignore, *hide], rows, marks
+        self._labelling = None if label is None else Labelling(label, folders)
         self._random = np.random.default_rng(seed)
         self._names: dict[str, str] = {}
         self._rows_with: Counter[str] = Counter()
@@ -73,17 +70,15 @@ class Sample:
         if self._marks:
             kept = self._marks(table.with_columns(labels))
             labels, kept = kept[LABEL], kept.drop(LABEL)
-        elif self._label is None and kind.names_hosts(table):
+        elif self._labelling is None and kind.names_hosts(table):
             kept = table.select(name for name in kind.scope if name in table.columns)
         else:
             kept = pl.DataFrame()
         self.spellings.update(dict(labels.value_counts().sort(LABEL).rows()))
-        if len(self.spellings) > MOST_CLASSES:
-            raise InputError(
-                f"the column {self._label} holds over {MOST_CLASSES} values, so it is not a label"
-            )
+        if self._labelling:
+            self._labelling.refuse_too_many(len(self.spellings))
         features = self._features(batch, label_column)
-        extras = [labels, pl.Series(_LOT, self._random.random(len(table)))]
+        extras = [labels, pl.Series(LOT, self._random.random(len(table)))]
         extras += [column.alias(_SCOPE + column.name) for column in kept]
         self._parts.append(pl.DataFrame([*features, *extras]))
         slack = 0 if kind.stands_alone else limits.BATCH_RECORDS
@@ -145,32 +140,10 @@ class Sample:
         return Batch(batch.layout, batch.table.drop_nulls(PAYLOAD))
 
     def _labels(self, table: pl.DataFrame) -> tuple[pl.Series, str | None]:
-        if self._label is None:
+        if self._labelling is None:
             return pl.repeat("", len(table), eager=True).alias(LABEL), None
-        if self.kind.stands_alone or self._label == LABEL_BY_FOLDER:
-            names = {source: self._class_of(source) for source in table["source"].unique()}
-            return table["source"].replace_strict(names).alias(LABEL), None
-        column = find_column(table.columns[2:], self._label)
-        if column is None:
-            likely = [name for name in table.columns if "label" in name.casefold()]
-            raise InputError(
-                f"{table['source'][0]} has no column {self._label!r}; "
-                f"it has {', '.join(likely or table.columns[2:][:40])}"
-            )
-        labels, verdicts = label_text(table[column]), find_column(table.columns, "label")
-        if verdicts and column_key(column) == "detailedlabel":
-            labels = refined(label_text(table[verdicts]), labels)
+        labels, column = self._labelling.of(table, self.kind)
         return labels.alias(LABEL), column
-
-    def _class_of(self, source: str) -> str:
-        if not self.kind.stands_alone:
-            return Path(source).absolute().parent.name
-        if self._label == LABEL_BY_FOLDER:
-            return self._folders()[source]
-        raise InputError(
-            f"a {self.kind.noun} has no column {self._label!r}: put each class in a folder of its "
-            f"own, and give --label {LABEL_BY_FOLDER}"
-        )
 
     def _features(self, batch: Batch, label_column: str | None) -> list[pl.Series]:
         columns = batch.table.columns
@@ -197,16 +170,21 @@ class Sample:
         return list(features.values())
 
     def _thinned(self) -> pl.DataFrame:
-        table = pl.concat(self._parts, how="diagonal_relaxed")
-        if len(table) <= self._rows:
-            return table
-        # The largest classes give way first.
-        room, sizes = self._rows, sorted(self.spellings.values())
-        while len(sizes) > 1 and sizes[0] * len(sizes) <= room:
-            room -= sizes.pop(0)
-        kept = table.filter(pl.col(_LOT).rank("ordinal").over(LABEL) <= room // len(sizes))
-        # Copies, because a kept payload would keep its whole batch's payloads alive.
-        return kept.with_columns(cs.binary() + b"")
+        return thinned(self._parts, self.spellings.values(), self._rows)
+
+
+def thinned(parts: Sequence[pl.DataFrame], class_sizes: Iterable[int], rows: int) -> pl.DataFrame:
+    """At most so many rows: of each `LABEL`, those with the lowest `LOT`."""
+    table = pl.concat(parts, how="diagonal_relaxed")
+    if len(table) <= rows:
+        return table
+    # The largest classes give way first.
+    room, sizes = rows, sorted(class_sizes)
+    while len(sizes) > 1 and sizes[0] * len(sizes) <= room:
+        room -= sizes.pop(0)
+    kept = table.filter(pl.col(LOT).rank("ordinal").over(LABEL) <= room // len(sizes))
+    # Copies, because a kept payload would keep its whole batch's payloads alive.
+    return kept.with_columns(cs.binary() + b"")
 
 
 def unmixable(layout: str, other: str) -> InputError:

@@ -67,6 +67,10 @@ def is_benign_name(label: str) -> bool:
     return label_key(label) in _BENIGN
 
 
+def is_unlabelled_name(label: str) -> bool:
+    return label_key(label) in _UNLABELLED
+
+
 def is_nuisance_name(label: str) -> bool:
     """Whether a class is unwanted, but no attack."""
     return label_key(label) in _NUISANCES

@@ -27,6 +27,8 @@ TRAINING_RECORDS = 1_000_000
 TRAINING_FILES_OR_MESSAGES = 50_000
 # A scan without a model learns from fewer, to answer sooner.
 BASELINE_RECORDS = 100_000
+# An evaluation keeps about 130 bytes for each labelled record.
+EXAMINED_RECORDS = 10_000_000
 
 # A model of logs counts every event, but trains and calibrates its net on the latest.
 RECENT_EVENTS = 500_000

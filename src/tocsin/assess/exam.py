@@ -1,0 +1,214 @@
+"""Labelled inputs through a stored model, in one pass: what evaluations and audits work from."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tocsin.assess.grouping import groups_of
+from tocsin.assess.truth import Truth, truths
+from tocsin.model.model import Model, Scored
+from tocsin.pipeline.bagging import HOST_COLUMNS, narrowest
+from tocsin.pipeline.intake import Inputs, Intake
+from tocsin.pipeline.labelling import Labelling
+from tocsin.pipeline.progress import Progress, silent
+from tocsin.pipeline.sample import LABEL, LOT, thinned
+from tocsin.pipeline.scan import ScanOptions, ScanResult, reading_for, scan
+from tocsin.pipeline.window_checks import WindowTally
+from tocsin.readers.windows import WindowsInput, read_windows
+from tocsin.readers.windows.reader import UNNAMED_ATTACK
+from tocsin.records import limits
+from tocsin.records.batch import PROVENANCE, TIME, Batch, column_or_null
+from tocsin.records.errors import InputError
+from tocsin.records.reading import ReadOptions
+from tocsin.records.windows import Window
+
+GROUP = "group:"
+
+_MODEL, _PLACE = "the model", " place"
+# Files, messages and payloads are large.
+_MOST_LARGE_ROWS = 4_000
+
+
+@dataclass(frozen=True)
+class ExamOptions:
+    """Where the truth is, and what to keep beside it.
+
+    Attributes:
+        label: The column of labels, or "folder".
+        benign: Labels that are benign, beside the model's and the usual names for that.
+        windows: In place of labels: whatever lies within them is then called a threat.
+        groups: Columns to keep, each as `GROUP` + its name.
+        rows: The most rows of `Exam.inputs`.
+    """
+
+    label: str | None = None
+    benign: Sequence[str] = ()
+    windows: WindowsInput | None = None
+    groups: Sequence[str] = ()
+    rows: int = 20_000
+    seed: int = 0
+    home_net: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if (self.label is None) == (self.windows is None):
+            raise InputError("say what is true with either --label or --windows")
+        if not 0 <= self.seed < 1 << 32:
+            raise InputError("the seed must be from 0 to 4294967295")
+
+
+@dataclass(frozen=True)
+class Exam:
+    """What a model made of labelled records.
+
+    Attributes:
+        answers: A row for each labelled record that got a score, in stream order: `source`,
+            `record`, `truth` (spelled as the model does), `is_threat`, `class_index` (among the
+            model's classes; null if it has no such class), `time` and `actor` (null if unknown),
+            the groups, `window` if there are windows, and the columns of `Scored.verdicts`.
+        inputs: The model's features for a sample of those, in order. Rare classes are whole.
+        places: [sampled], each one's row in `answers`.
+        weights: [sampled], how many rows of `answers` each stands for.
+        label_column: The column that the labels were in, as read.
+        unlabelled: How many records were left out for having no label.
+        unscored: By class, the records that got no score, such as flows without payload.
+        scan: The cases of the same pass, and the account of what was read.
+    """
+
+    model: Model
+    answers: pl.DataFrame
+    inputs: pl.DataFrame
+    places: NDArray[np.int64]
+    weights: NDArray[np.float64]
+    label_column: str | None
+    unlabelled: int
+    unscored: Mapping[Truth, int]
+    windows: tuple[Window, ...]
+    scan: ScanResult
+
+    @property
+    def sampled(self) -> pl.DataFrame:
+        """The rows of `answers` that belong to `inputs`."""
+        return self.answers[self.places]
+
+
+def intake_for(model: Model, inputs: Inputs, reading: ReadOptions = ReadOptions()) -> Intake:
+    return Intake(inputs, reading_for({_MODEL: model}, reading))
+
+
+def sit_exam(
+    model: Model, intake: Intake, options: ExamOptions, progress: Progress = silent
+) -> Exam:
+    """Scan the inputs as `scan` would. One that cannot be read or scored is an `InputError`."""
+    marker = _Marker(model, intake, options)
+    scanning = ScanOptions(options.home_net)
+    result = scan(intake, {_MODEL: model}, scanning, progress=progress, observers=[marker])
+    if result.errors:
+        raise InputError("\n".join(f"{name}: {why}" for name, why in result.errors.items()))
+    return marker.exam(result)
+
+
+class _Marker:
+    """An observer that keeps each verdict beside its label."""
+
+    def __init__(self, model: Model, intake: Intake, options: ExamOptions) -> None:
+        self._model, self._options = model, options
+        self._labelling = Labelling(options.label or "", intake.class_folders)
+        self._label_column: str | None = None
+        self._windows: tuple[Window, ...] = ()
+        self._tally: WindowTally | None = None
+        if options.windows is not None:
+            typed = read_windows(options.windows, intake.options, options.benign)
+            self._windows, self._tally = typed.windows, WindowTally(typed, HOST_COLUMNS)
+        is_large = model.kind.stands_alone or model.reads_payload
+        self._rows = min(options.rows, _MOST_LARGE_ROWS) if is_large else options.rows
+        self._random = np.random.default_rng(options.seed)
+        self._spellings: Counter[str] = Counter()
+        self._unscored: Counter[str] = Counter()
+        self._answers: list[pl.DataFrame] = []
+        self._sample: list[pl.DataFrame] = []
+
+    def read(self, batch: Batch) -> None:
+        """Only what was scored counts."""
+
+    def scored(self, batch: Batch, name: str, model: Model, scored: Scored) -> None:
+        table = batch.table
+        actor = pl.col(model.kind.actor) if model.kind.actor in table else pl.lit(None)
+        answers = table.select(
+            *PROVENANCE,
+            *self._marks(table),
+            column_or_null(table, "time", TIME),
+            actor.cast(pl.String).alias("actor"),
+            *(groups_of(table, g).alias(GROUP + g) for g in dict.fromkeys(self._options.groups)),
+            *scored.verdicts,
+        )
+        has_score = answers["score"].is_not_null()
+        self._unscored.update(dict(answers[LABEL].filter(~has_score).value_counts().rows()))
+        answers, first = answers.filter(has_score), self._spellings.total()
+        self._spellings.update(dict(answers[LABEL].value_counts().sort(LABEL).rows()))
+        self._labelling.refuse_too_many(len(self._spellings))
+        if self._spellings.total() > limits.EXAMINED_RECORDS:
+            raise InputError(f"give at most {limits.EXAMINED_RECORDS:,} records at a time")
+        self._answers.append(answers)
+        places = pl.Series(_PLACE, np.arange(first, first + len(answers)))
+        lots = pl.Series(LOT, self._random.random(len(answers)))
+        self._sample.append(scored.inputs.filter(has_score).hstack([answers[LABEL], places, lots]))
+        if sum(map(len, self._sample)) > 2 * self._rows:
+            self._sample = [thinned(self._sample, self._spellings.values(), self._rows)]
+
+    def exam(self, result: ScanResult) -> Exam:
+        if not self._spellings:
+            raise InputError("the model gave no record a score, so there is nothing to measure")
+        if self._tally:
+            self._tally.settle()
+        every = self._spellings + self._unscored
+        found = truths(every, self._model.manifest, () if self._tally else self._options.benign)
+        is_kept = pl.col(LABEL).is_in(list(found))
+        answers = pl.concat(self._answers, how="diagonal_relaxed")
+        new_places = answers.select(is_kept.cum_sum()).to_series().to_numpy().astype(np.int64) - 1
+        answers = answers.filter(is_kept)
+        if answers.is_empty():
+            raise InputError(f"no record that got a score has a label in {self._options.label!r}")
+        sample = thinned(self._sample, self._spellings.values(), self._rows).filter(is_kept)
+        drawn = {
+            label: self._spellings[label] / n for label, n in sample[LABEL].value_counts().rows()
+        }
+        unscored: Counter[Truth] = Counter()
+        for label in self._unscored.keys() & found.keys():
+            unscored[found[label]] += self._unscored[label]
+        return Exam(
+            model=self._model,
+            answers=_with_truth(answers, found),
+            inputs=sample.drop(LABEL, _PLACE, LOT),
+            places=new_places[sample[_PLACE].to_numpy()],
+            weights=sample[LABEL].replace_strict(drawn, return_dtype=pl.Float64).to_numpy(),
+            label_column=self._label_column,
+            unlabelled=sum(count for label, count in every.items() if label not in found),
+            unscored=dict(unscored),
+            windows=self._windows,
+            scan=result,
+        )
+
+    def _marks(self, table: pl.DataFrame) -> list[pl.Series]:
+        if self._tally is None:
+            labels, self._label_column = self._labelling.of(table, self._model.kind)
+            return [labels.alias(LABEL)]
+        self._tally.add(table)
+        window = narrowest(table, self._windows)
+        names = pl.Series([*(w.label or UNNAMED_ATTACK for w in self._windows), "benign"])[window]
+        labels = pl.select(pl.when(table["time"].is_not_null()).then(names).otherwise(pl.lit("")))
+        return [labels.to_series().alias(LABEL), pl.Series("window", window)]
+
+
+def _with_truth(answers: pl.DataFrame, found: Mapping[str, Truth]) -> pl.DataFrame:
+    schema = {
+        LABEL: pl.String,
+        "truth": pl.String,
+        "is_threat": pl.Boolean,
+        "class_index": pl.Int32,
+    }
+    key = pl.DataFrame([(label, *truth) for label, truth in found.items()], schema, orient="row")
+    return answers.join(key, LABEL, "left", maintain_order="left").drop(LABEL)

@@ -37,12 +37,41 @@ class Schedule:
 
     Attributes:
         decay: Over the whole run, weight decay alone would shrink a weight this many e-folds.
+        momentum: Adam's first beta.
     """
 
     steps: int
     batch_rows: int
     peak_rate: float
     decay: float
+    momentum: float = 0.9
+
+
+class Descent:
+    """Steps one net's weights downhill, as often and as far as its schedule says."""
+
+    def __init__(self, net: nn.Module, schedule: Schedule) -> None:
+        self.steps_done = 0
+        self._schedule = schedule
+        self._optimizer = torch.optim.AdamW(
+            net.parameters(),
+            betas=(schedule.momentum, 0.999),
+            weight_decay=schedule.decay / (schedule.steps * schedule.peak_rate / 2),
+            fused=True,
+        )
+
+    def step(self, loss: Tensor) -> None:
+        done = (self.steps_done + 0.5) / self._schedule.steps
+        share = min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE))
+        self._optimizer.param_groups[0]["lr"] = self._schedule.peak_rate * share
+        self._optimizer.zero_grad()
+        torch.autograd.backward(loss)
+        self._optimizer.step()
+        self.steps_done += 1
+
+
+def training_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @contextmanager
@@ -103,27 +132,17 @@ def train(
         objective: The loss of each row of a draw.
         augmentations: Applied in turn to make what the net sees of a draw.
     """
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    net.to(device).train()
-    optimizer = torch.optim.AdamW(
-        net.parameters(),
-        weight_decay=schedule.decay / (schedule.steps * schedule.peak_rate / 2),
-        fused=True,
-    )
+    device = training_device()
+    descent = Descent(net.to(device).train(), schedule)
     cumulative = chances.double().cumsum(0)
     for step in range(schedule.steps):
-        done = (step + 0.5) / schedule.steps
-        rate = schedule.peak_rate * min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE))
-        optimizer.param_groups[0]["lr"] = rate
         lots = torch.rand(schedule.batch_rows, dtype=torch.float64) * cumulative[-1]
         rows = torch.searchsorted(cumulative, lots)
         seen = drawn = take(inputs, rows)
         for augmentation in augmentations:
             seen = augmentation(seen)
         draw = Draw(rows, _on(device, drawn), _on(device, seen))
-        optimizer.zero_grad()
-        torch.autograd.backward(objective(net, draw).mean())
-        optimizer.step()
+        descent.step(objective(net, draw).mean())
         if progress:
             progress(step + 1, schedule.steps)
     net.cpu().eval()

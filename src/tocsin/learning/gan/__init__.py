@@ -1,0 +1,1 @@
+"""Generative adversarial nets: the one trainer, and a generator of table rows."""

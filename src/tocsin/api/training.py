@@ -35,6 +35,7 @@ def train(
     ignore: str | Sequence[str] = (),
     false_alarm_rate: float | None = None,
     method: str = TrainOptions.method,
+    balance: str | None = None,
     start: Model | PathLike | None = None,
     payload: bool = False,
     seed: int = 0,
@@ -44,6 +45,7 @@ def train(
 
     It learns from the column `label`, from incident `windows`, from the labels of the bags that
     the column `bag` names, or from no labels.
+    With full labels, `balance` names how rare classes are helped.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
     With `start`, it revises that model by exported verdicts, or goes on training a language
     model of logs, and keeps its settings.
@@ -52,7 +54,14 @@ def train(
     if out is not None:
         check_destination(Path(out))
     options = TrainOptions(
-        label, listed(benign), listed(ignore), method=method, seed=seed, windows=windows, bag=bag
+        label,
+        listed(benign),
+        listed(ignore),
+        method=method,
+        seed=seed,
+        windows=windows,
+        bag=bag,
+        balance=balance,
     )
     options, reading = going_on(start, false_alarm_rate, options, reading)
     result = training.train(intake_of(inputs, reading, payload), options)

@@ -47,6 +47,13 @@ def train(
             "model such as `lstm`, `bilstm` or `tiered-lstm`.",
         ),
     ] = "default",
+    balance: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="How to help rare classes: `root`, `none`, `weights`, `oversample` or `gan`.",
+        ),
+    ] = None,
     start: Annotated[
         Path | None,
         typer.Option(
@@ -93,6 +100,7 @@ def train(
             "--bag": bag,
             "--ignore": ignore,
             "--from": start,
+            "--balance": balance,
         }
         unused |= {"--false-alarm-rate": false_alarm_rate, "--method": method != "default"}
         _refuse(unused | {"--payload": payload, "--json": as_json}, "is of no use with --rank")
@@ -134,7 +142,14 @@ def train(
         start,
         false_alarm_rate,
         TrainOptions(
-            label, benign or (), ignore or (), method=method, seed=seed, windows=windows, bag=bag
+            label,
+            benign or (),
+            ignore or (),
+            method=method,
+            seed=seed,
+            windows=windows,
+            bag=bag,
+            balance=balance,
         ),
         ReadOptions(kind, timezone, day_first, payload, entity),
     )

@@ -1,9 +1,11 @@
 """The ways of helping rare classes that `--balance` names. Importing this needs no PyTorch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tocsin.records.errors import InputError
+
+RARE_BELOW = 500
 
 
 class Balance(NamedTuple):
@@ -19,6 +21,11 @@ class Balance(NamedTuple):
     weighting: float = 0
     invents_rows: bool = False
 
+    def invented(self, sizes: Sequence[int]) -> list[int]:
+        """The places of the classes that get extra rows: small, and under half of the largest."""
+        limit = min(RARE_BELOW, max(sizes) / 2) if self.invents_rows else 0
+        return [place for place, size in enumerate(sizes) if 0 < size < limit]
+
 
 BY_NAME: Mapping[str, Balance] = {
     "none": Balance(drawing=1),
@@ -29,6 +36,9 @@ BY_NAME: Mapping[str, Balance] = {
 }
 DEFAULT = "root"
 NOT_FOR_FILES = "--balance does not apply to files, whose nets always draw classes as `root` does"
+GAN_NEEDS_TABLES = (
+    "--balance gan makes rows of flows and tables, not mail or payloads: try `oversample`"
+)
 
 
 def named(name: str) -> Balance:

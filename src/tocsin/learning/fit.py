@@ -16,8 +16,9 @@ from tocsin.features.files.encoder import FileEncoder
 from tocsin.features.mail.encoder import MailEncoder
 from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.tabular import TableEncoder
-from tocsin.learning import repeats
+from tocsin.learning import balances, repeats
 from tocsin.learning.architecture import Architecture, Lesson, Usual
+from tocsin.learning.balancing import Balanced, Weighted, balanced, row_chances
 from tocsin.learning.loop import Inputs, Net, Progress, count_rows, repeatable, take, train
 from tocsin.learning.objectives import Classify
 from tocsin.learning.payloads import Payloads
@@ -82,24 +83,29 @@ def fit_scorer(
         inputs: Rows from `encoder.encode`.
         classes: Each row's class, as an index into `benign`; None without labels.
         benign: For each class, whether it is benign.
+        balance: How rare classes are helped, as `balances` names it. None for the default.
         progress: Told the steps done and the steps in all.
     """
     architecture = architecture_for(encoder, method, has_labels=classes is not None)
     rows = as_tensors(inputs)
+    schedule = architecture.schedule(count_rows(rows))
     with repeatable(seed):
         if classes is None:
             lesson = architecture.without_labels(rows)
             usual = Usual(rows, lesson.chances)
         else:
-            labels = torch.tensor(classes).long()
-            lesson, usual = _from_labels(architecture, rows, labels, tuple(map(bool, benign)))
+            labels, is_benign = torch.tensor(classes).long(), tuple(map(bool, benign))
+            usual = _usual_rows(rows, labels, is_benign)  # before any are invented
+            net = architecture.new_net(is_benign, usual)
+            mixed = balanced(encoder, rows, labels, balances.named(balance or balances.DEFAULT))
+            rows, lesson = mixed.inputs, _classifying(architecture, net, mixed)
         train(
             lesson.net,
             rows,
             chances=lesson.chances,
             objective=lesson.objective,
             augmentations=architecture.augmentations,
-            schedule=architecture.schedule(len(lesson.chances)),
+            schedule=schedule,
             progress=progress,
         )
         return pack(architecture, lesson.net, usual)
@@ -145,14 +151,16 @@ def rows_without_floods(
         return repeats.without_floods(encoder, rows, makers).numpy()
 
 
-def _from_labels(
-    architecture: Architecture[Net], inputs: Inputs, classes: torch.Tensor, benign: tuple[bool, ...]
-) -> tuple[Lesson[Net], Usual]:
-    # Halfway between the classes' own shares and equal ones, so that rare classes are learned.
-    chances = classes.bincount().double().rsqrt()[classes]
+def _usual_rows(inputs: Inputs, classes: torch.Tensor, benign: tuple[bool, ...]) -> Usual:
     is_usual = torch.tensor(benign)[classes]
     if not is_usual.any():  # then an anomaly is a row of no known class
         is_usual = ~is_usual
-    usual = Usual(take(inputs, is_usual.nonzero()[:, 0]), chances[is_usual])
-    net = architecture.new_net(benign, usual)
-    return Lesson(net, chances, Classify(architecture, classes)), usual
+    # Halfway between the classes' own shares and equal ones, whatever the balance.
+    chances = row_chances(classes, drawing=0.5)
+    return Usual(take(inputs, is_usual.nonzero()[:, 0]), chances[is_usual])
+
+
+def _classifying(architecture: Architecture[Net], net: Net, rows: Balanced) -> Lesson[Net]:
+    classify = Classify(architecture, rows.classes)
+    objective = classify if rows.weights is None else Weighted(classify, rows.weights)
+    return Lesson(net, rows.chances, objective)

@@ -75,6 +75,13 @@ class Trial(Stored):
 
 
 class Training(Stored):
+    """How a model was learned.
+
+    Attributes:
+        balance: How rare classes were helped. None without full labels, and for files.
+        invented: The classes of which a GAN made extra rows.
+    """
+
     objective: Objective
     method: str
     seed: int
@@ -83,6 +90,8 @@ class Training(Stored):
     held_out: int
     separation: Separation | None = None
     trial: Trial | None = None
+    balance: str | None = None
+    invented: tuple[str, ...] = ()
 
 
 class Manifest(Stored):

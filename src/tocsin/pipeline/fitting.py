@@ -10,6 +10,7 @@ from tocsin.alerts.coverage import covering
 from tocsin.features.kind import Kind
 from tocsin.features.mail.encoder import NEEDS_LABELS
 from tocsin.features.tabular import TableEncoder
+from tocsin.learning import balances
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder, with_labels
@@ -45,6 +46,8 @@ def fit_model(
     table, scopes, left_out = drawn(sample)
     kind = sample.kind
     if kind.name == files.KIND:
+        if options.balance:
+            raise InputError(balances.NOT_FOR_FILES)
         return fit_file_model(sample, table, options, progress, left_out), +left_out
     if kind.name == mail.KIND and len(sample.spellings) < 2:
         raise InputError(NEEDS_LABELS)
@@ -71,11 +74,17 @@ def fit_model(
         classes=None if indices is None else indices[~spared],
         benign=classes.benign if classes else (),
         method=options.method,
+        balance=options.balance,
         seed=options.seed,
         progress=lambda done, total: progress("Learning", done, total),
     )
     training = account(sample, options, "labels" if classes else "none", held)
     training = training.model_copy(update={"records": len(learned)})
+    if classes and indices is not None:
+        sizes = np.bincount(indices[~spared]).tolist()
+        balance = options.balance or balances.DEFAULT
+        invented = tuple(classes.names[place] for place in balances.named(balance).invented(sizes))
+        training = training.model_copy(update={"balance": balance, "invented": invented})
     roles = calibration.Roles(benign, held)
     model = assemble(
         sample, options, training, classes, encoder, fitted, table, roles, portable=portable

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tocsin.learning import balances
 from tocsin.learning.coarse import methods
 from tocsin.model.model import Model
 from tocsin.readers.windows import WindowsInput
@@ -21,6 +22,7 @@ class TrainOptions:
         windows: Incident windows, in place of labels.
         bag: The column that groups records, or "file". Labels then belong to whole bags.
         start: The model to go on from.
+        balance: How rare classes are helped, as `learning.balances` names it, if not by default.
     """
 
     label: str | None = None
@@ -32,6 +34,7 @@ class TrainOptions:
     windows: WindowsInput | None = None
     bag: str | None = None
     start: Model | None = None
+    balance: str | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.false_alarm_rate < 0.5:
@@ -48,3 +51,5 @@ class TrainOptions:
             raise InputError(f"the method {self.method} learns from --windows or --bag")
         if self.benign and self.label is None and self.windows is None:
             raise InputError("--benign names a label, so it needs --label or --windows")
+        has_full_labels = bool(self.label) and not self.bag
+        balances.check(self.balance, has_full_labels=has_full_labels, goes_on=bool(self.start))

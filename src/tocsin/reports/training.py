@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from tocsin.learning import balances
 from tocsin.model.manifest import Separation, Training
 from tocsin.model.thresholds import is_extrapolated
 from tocsin.records import wording
@@ -30,6 +31,7 @@ def training(result: "TrainResult") -> Iterator[str]:
         yield f"Learned {basis}. Threats: {threats}. Benign: {benign or 'none'}."
     else:
         yield f"Learned what is usual {basis}."
+    yield from _invented(learned)
     if result.unused:
         yield f"Not learned from, as labels, ids or details: {wording.listing(result.unused, 12)}."
     if result.partial:
@@ -72,6 +74,19 @@ def doubts(result: "TrainResult") -> Iterator[str]:
         )
     if result.shift:
         yield result.shift.advice
+
+
+def _invented(learned: Training) -> Iterator[str]:
+    if learned.invented:
+        yield (
+            f"A GAN made extra rows of {wording.listing(learned.invented, 12)}. "
+            "They were used only for learning, and are not kept."
+        )
+    elif learned.balance and balances.named(learned.balance).invents_rows:
+        yield (
+            f"No class has under {balances.RARE_BELOW} records and under half of the largest, "
+            "so the GAN made no rows."
+        )
 
 
 def _separation(learned: Training, found: Separation) -> str:

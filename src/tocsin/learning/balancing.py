@@ -70,7 +70,7 @@ def _with_invented(encoder: TableEncoder, real: Balanced, rare: Tensor) -> Balan
     each = max(min(_INVENTED_PER_CLASS, _MOST_INVENTED // len(rare)), 1)
     members = [(real.classes == index).nonzero()[:, 0] for index in rare]
     models = torch.cat([own[torch.randperm(each) % len(own)] for own in members])
-    invented = invented_rows(real.inputs, real.classes, models)
+    invented = invented_rows(encoder, real.inputs, real.classes, models)
     classes = real.classes[models]
     given_up = real.chances * _INVENTED_SHARE * torch.isin(real.classes, rare)
     taken_over = real.classes.bincount(given_up)[classes] / each

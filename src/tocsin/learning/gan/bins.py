@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 BINS = 12
 MISSING = -1
 _MOST_MODES = BINS // 2
-# A class fills a bin with its own values, or as if it had this many more, with anyone's.
-_BORROWED = 0.5
+# A class with this many values in a bin takes half of its draws there from any class.
+_BORROWED = 4
 
 
 def binned(
     values: NDArray[np.float32], weights: NDArray[np.float64], *, is_category: bool
-) -> NDArray[np.int64]:
-    """The bin of each of a column's values, or `MISSING` for NaN.
+) -> NDArray[np.int8]:
+    """The bin of each of a column's values, or `MISSING` for one that is not finite.
 
     The commonest values have a bin each. Other numbers share bins of equal weight, in order.
     Other categories share one.
     """
-    is_known = ~np.isnan(values)
+    is_known = np.isfinite(values)
     distinct, places = np.unique(values[is_known], return_inverse=True)
     bin_of_value = np.arange(len(distinct))
     if len(distinct) > BINS:
@@ -36,13 +36,13 @@ def binned(
         shared = BINS - len(modes)
         bin_of_value = np.minimum(ranks * shared, shared - 1).astype(np.int64)
         bin_of_value[modes] = shared + np.arange(len(modes))
-    bins = np.full(len(values), MISSING)
+    bins = np.full(len(values), MISSING, np.int8)
     bins[is_known] = bin_of_value[places]
     return bins
 
 
 def donors(
-    bins: NDArray[np.int64],
+    bins: NDArray[np.int8],
     classes: NDArray[np.int64],
     wanted_bins: NDArray[np.int64],
     wanted_classes: NDArray[np.int64],
@@ -50,7 +50,7 @@ def donors(
 ) -> NDArray[np.int64]:
     """For each wanted bin of one column, a real row in that bin: mostly one of the wanted class."""
     stride = classes.max() + 1
-    keys = bins * stride + classes
+    keys = bins.astype(np.int64) * stride + classes
     order = np.argsort(keys, kind="stable")
     first_key = wanted_bins * stride
     own_start, own_end, start, end = np.searchsorted(
@@ -59,6 +59,5 @@ def donors(
     )
     own = own_end - own_start
     is_own = random.random(len(own)) * (own + _BORROWED) < own
-    return order[
-        random.integers(np.where(is_own, own_start, start), np.where(is_own, own_end, end))
-    ]
+    first, last = np.where(is_own, [own_start, own_end], [start, end])
+    return np.asarray(order[random.integers(first, last)])

@@ -7,20 +7,26 @@ Rows are `Inputs`: `bins` is one-hot [rows, bins, columns], and all zero for a m
 import torch
 from torch import Tensor, nn
 
+from tocsin.learning.gan.bins import BINS
 from tocsin.learning.loop import Draw, Inputs
 
 _WIDTH = 96
 _NOISE = 16
 _LEAST_REDRAWN = 0.3
 _NEVER = -1e4
-_RESTORING_WEIGHT = 10
+_RESTORING_WEIGHT = 2
+
+
+def one_hot(rows: Inputs) -> Inputs:
+    """Rows as the nets read them, from `bins` that are numbered, [rows, columns]."""
+    return rows | {"bins": (rows["bins"][:, None] == torch.arange(BINS)[:, None]).float()}
 
 
 class RowGenerator(nn.Module):
     """Redraws some or all of a real row's columns, given the others, the class and noise.
 
-    A handful of rows cannot teach a net what a whole row looks like. But how columns go together
-    can be learned from all the classes, and the columns that are kept hold the new row near its own.
+    A handful of rows cannot teach a net what a whole row looks like. But all the classes can teach
+    how columns go together, and the columns that are kept hold the new row near its model.
     """
 
     # [bins, columns]: added to the logits, so that an empty bin is never chosen.
@@ -75,7 +81,7 @@ class RowCritic(nn.Module):
 
 def restoring_loss(draw: Draw, fake: Inputs) -> Tensor:
     """The cross-entropy of the real bins among those redrawn. It keeps every mode alive."""
-    surprise = -(fake["log_chances"] * draw.inputs["bins"]).sum(1, keepdim=True)
+    surprise = -(fake["log_chances"] * draw.seen["bins"]).sum(1, keepdim=True)
     return _RESTORING_WEIGHT * (surprise * fake["redrawn"]).mean((1, 2))
 
 

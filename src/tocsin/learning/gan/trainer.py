@@ -5,14 +5,23 @@ real one. Zero-centred gradient penalties on both (Mescheder and others, 2018) d
 that two nets chasing each other fall into.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from tocsin.learning.loop import Descent, Draw, Inputs, Progress, Schedule, train, training_device
+from tocsin.learning.loop import (
+    Augmentation,
+    Descent,
+    Draw,
+    Inputs,
+    Progress,
+    Schedule,
+    train,
+    training_device,
+)
 
 # A penalty needs second derivatives, so it is paid seldom and in larger sums.
 _STEPS_PER_PENALTY = 8
@@ -43,6 +52,7 @@ def train_gan(
     *,
     chances: Tensor,
     schedule: Schedule,
+    augmentations: Sequence[Augmentation] = (),
     progress: Progress | None = None,
 ) -> None:
     """Trains both nets in place, a step each in turn. Call it within `loop.repeatable`.
@@ -50,17 +60,18 @@ def train_gan(
     Args:
         chances: [rows], in proportion to how often each real row is to be drawn.
         schedule: For both nets. A momentum of 0.5 or less suits them.
+        augmentations: Applied in turn to make what both nets see of the real rows.
     """
     critic = game.critic.to(training_device()).train()
     descent = Descent(critic, schedule)
 
     def generator_loss(generator: nn.Module, draw: Draw) -> Tensor:
-        fake = generator(draw.inputs)
-        real_marks = critic.requires_grad_(True)(draw.inputs)
+        fake = generator(draw.seen)
+        real_marks = critic.requires_grad_(True)(draw.seen)
         detached = {name: tensor.detach() for name, tensor in fake.items()}
         loss = softplus(critic(detached) - real_marks).mean()
         if game.smoothing and descent.steps_done % _STEPS_PER_PENALTY == 0:
-            slopes = _squared_slope(critic, draw.inputs) + _squared_slope(critic, detached)
+            slopes = _squared_slope(critic, draw.seen) + _squared_slope(critic, detached)
             loss = loss + game.smoothing * _STEPS_PER_PENALTY / 2 * slopes
         descent.step(loss)
         losses = softplus(real_marks.detach() - critic.requires_grad_(False)(fake))
@@ -71,7 +82,7 @@ def train_gan(
         real,
         chances=chances,
         objective=generator_loss,
-        augmentations=(),
+        augmentations=augmentations,
         schedule=schedule,
         progress=progress,
     )

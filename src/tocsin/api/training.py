@@ -6,7 +6,6 @@ from pathlib import Path
 from tocsin.alerts.incidents import Review
 from tocsin.alerts.ranking import Ranker
 from tocsin.api.arguments import Models, PathLike, intake_of, models_of, warn
-from tocsin.model.folder import check_destination
 from tocsin.model.model import Model
 from tocsin.pipeline import scan as scanning
 from tocsin.pipeline import train as training
@@ -15,6 +14,7 @@ from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.review import review_inputs
 from tocsin.pipeline.scan import ScanOptions
 from tocsin.pipeline.train_options import TrainOptions
+from tocsin.pipeline.updating import succession
 from tocsin.readers.windows import WindowsInput, read_windows
 from tocsin.records.given import listed
 from tocsin.records.reading import ReadOptions
@@ -37,6 +37,8 @@ def train(
     method: str = TrainOptions.method,
     balance: str | None = None,
     start: Model | PathLike | None = None,
+    old: Inputs = None,
+    force: bool = False,
     payload: bool = False,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
@@ -47,12 +49,10 @@ def train(
     the column `bag` names, or from no labels.
     With full labels, `balance` names how rare classes are helped.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
-    With `start`, it revises that model by exported verdicts, or goes on training a language
-    model of logs, and keeps its settings.
+    With `start`, it updates that model and keeps its settings. The two are compared, also on the
+    inputs `old`, and a successor that is worse raises `WorseModelError` unless `force` is set.
     Otherwise the false-alarm rate is 0.001 unless given.
     """
-    if out is not None:
-        check_destination(Path(out))
     options = TrainOptions(
         label,
         listed(benign),
@@ -62,12 +62,17 @@ def train(
         windows=windows,
         bag=bag,
         balance=balance,
+        force=force,
     )
-    options, reading = going_on(start, false_alarm_rate, options, reading)
+    options, reading = going_on(start, false_alarm_rate, options, reading, old)
+    if out is not None:
+        succession.check_destination(Path(out), options.start)
     result = training.train(intake_of(inputs, reading, payload), options)
     warn([*summary.losses(result.sources), *telling.doubts(result)])
+    if result.comparison:
+        warn(f"The new model is worse: {fault}" for fault in result.comparison.faults)
     if out is not None:
-        result.model.save(out)
+        succession.save(result.model, Path(out), options.start)
     return result.model
 
 

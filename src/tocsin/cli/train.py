@@ -44,7 +44,8 @@ def train(
         typer.Option(
             metavar="NAME",
             help="`default`, the plain `mlp`, `ihep` for windows and bags, or for logs a language "
-            "model such as `lstm`, `bilstm` or `tiered-lstm`.",
+            "model such as `lstm`, `bilstm` or `tiered-lstm`. With --from, `replay` or the "
+            "plain `fine-tune`.",
         ),
     ] = "default",
     balance: Annotated[
@@ -59,9 +60,16 @@ def train(
         typer.Option(
             "--from",
             metavar="DIR",
-            help="A model to revise with exported verdicts, or a language model to go on training.",
+            help="A model to update with new data, new classes or exported verdicts.",
         ),
     ] = None,
+    old: Annotated[
+        list[str] | None,
+        typer.Option(metavar="INPUT", help="With --from: old data to compare the models on."),
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="With --from: write the new model even if it is worse.")
+    ] = False,
     payload: Annotated[
         bool, typer.Option("--payload", help="Learn from each flow's first 784 bytes of content.")
     ] = False,
@@ -100,6 +108,8 @@ def train(
             "--bag": bag,
             "--ignore": ignore,
             "--from": start,
+            "--old": old,
+            "--force": force,
             "--balance": balance,
         }
         unused |= {"--false-alarm-rate": false_alarm_rate, "--method": method != "default"}
@@ -128,12 +138,13 @@ def train(
     _refuse(for_ranking, "needs --rank")
     if not inputs:
         raise InputError("name an INPUT to learn from")
-    from tocsin.model.folder import check_destination
     from tocsin.pipeline import train as training
     from tocsin.pipeline.continuing import going_on
     from tocsin.pipeline.intake import Intake
     from tocsin.pipeline.train_options import TrainOptions
-    from tocsin.reports.labels import revision
+    from tocsin.pipeline.updating import succession
+    from tocsin.pipeline.updating.comparison import WorseModelError
+    from tocsin.reports import updating
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
     from tocsin.reports.training import training as account
@@ -150,23 +161,30 @@ def train(
             windows=windows,
             bag=bag,
             balance=balance,
+            force=force,
         ),
         ReadOptions(kind, timezone, day_first, payload, entity),
+        old,
     )
-    if as_json and windows is None:
-        raise InputError("--json prints the review of windows, so it needs --windows")
-    check_destination(out)
+    if as_json and (windows is None or start):
+        raise InputError("--json prints the review of windows, so it needs --windows and no --from")
+    succession.check_destination(out, settings.start)
     intake = Intake(inputs, reading)
-    with console.progress_bar() as progress:
-        result = training.train(intake, settings, progress, reviewed=True)
-    result.model.save(out)
+    try:
+        with console.progress_bar() as progress:
+            result = training.train(intake, settings, progress, reviewed=True)
+    except WorseModelError as refusal:
+        console.say(updating.old_against_new(refusal.comparison))
+        raise
+    previous = succession.save(result.model, out, settings.start)
     if as_json:
         with console.standard_output() as stream:
             stream.write(f"{json.dumps(training_document(result))}\n".encode())
     elif result.review:
         console.show(review_lines(result.review))
-    told = revision(result) if result.tallies else account(result)
-    console.say([*told, f"Wrote the model to {out}."])
+    told = updating.update(result) if result.comparison else account(result)
+    kept = f" The old one is now in {previous}." if previous else ""
+    console.say([*told, f"Wrote the model to {out}.{kept}"])
 
 
 def _refuse(given: Mapping[str, object], why: str) -> None:

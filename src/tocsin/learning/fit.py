@@ -23,6 +23,7 @@ from tocsin.learning.loop import Inputs, Net, Progress, count_rows, repeatable, 
 from tocsin.learning.objectives import Classify
 from tocsin.learning.payloads import Payloads
 from tocsin.learning.tables import Tables
+from tocsin.model.heritage import PREFIX
 from tocsin.nets.files.net import FileNet
 from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import ModelError, TooLittleDataError
@@ -127,7 +128,8 @@ def rebuild(encoder: Encoder, net: Mapping[str, Any], weights: bytes) -> nn.Modu
                 if isinstance(encoder, FileEncoder)
                 else architecture_for(encoder).blank_net(net)
             )
-        module.load_state_dict(safetensors.torch.load(weights))
+        stored = safetensors.torch.load(weights)
+        module.load_state_dict({n: t for n, t in stored.items() if not n.startswith(PREFIX)})
     except (ValidationError, RuntimeError, safetensors.SafetensorError) as error:
         raise ModelError(f"the weights do not fit the net's description: {error}") from error
     return module.eval()
@@ -157,7 +159,7 @@ def _usual_rows(inputs: Inputs, classes: torch.Tensor, benign: tuple[bool, ...])
         is_usual = ~is_usual
     # Halfway between the classes' own shares and equal ones, whatever the balance.
     chances = row_chances(classes, drawing=0.5)
-    return Usual(take(inputs, is_usual.nonzero()[:, 0]), chances[is_usual])
+    return Usual(take(inputs, is_usual.nonzero()[:, 0]), chances[is_usual], Usual(inputs, chances))
 
 
 def _classifying(architecture: Architecture[Net], net: Net, rows: Balanced) -> Lesson[Net]:

@@ -9,15 +9,17 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from tocsin.features.tabular import TableEncoder
-from tocsin.learning import knots, methods, prototypes, repeats, revised
+from tocsin.learning import knots, methods, prototypes, repeats
 from tocsin.learning.architecture import Lesson, Usual
 from tocsin.learning.augmentations import HideFields, HideGroups, SwapFields
-from tocsin.learning.loop import Augmentation, Draw, Inputs, Schedule, in_parts
+from tocsin.learning.loop import Augmentation, Draw, Inputs, Schedule, in_parts, take
 from tocsin.nets.coding import Coding
+from tocsin.nets.corrected import CORRECTION, CorrectedNet
 from tocsin.nets.tabular import TableNet, TableShape
 from tocsin.records.errors import InputError, ModelError
 
 _EVEN_DEVIATIONS, _DEVIATIONS_SPAN = 3, 2
+_NOVELTY_ROWS = 4096
 _SHAPE_AS_JSON = TypeAdapter(TableShape)
 
 
@@ -68,7 +70,15 @@ class Tables:
         return net.layers(net.coding(**inputs)).logits
 
     def settle(self, net: TableNet, usual: Usual) -> None:
-        """Prototypes lie in the coding's space, which training leaves as it is."""
+        """Only the novelty: prototypes lie in the coding's space, which training leaves alone."""
+        if not net.is_ensemble:
+            return
+        # With groups hidden, or every row of a poorer layout would be novel.
+        learned = HideGroups(self._encoder)(_drawn(usual.among or usual, _NOVELTY_ROWS))
+        net.novelty.lay_out(
+            in_parts(learned, lambda part: net.layers(net.coding(**part)).shared),
+            in_parts(_drawn(usual, _NOVELTY_ROWS // 8), lambda part: net(**part).anomaly),
+        )
 
     def describe(self, net: TableNet) -> dict[str, Any]:
         return dict(_SHAPE_AS_JSON.dump_python(net.shape, mode="json"))
@@ -78,7 +88,9 @@ class Tables:
         expected = len(self._encoder.numbers), len(self._encoder.categories)
         if (shape.coding.numbers, len(shape.coding.slots)) != expected:
             raise ModelError("the net was not trained with this encoder")
-        return revised.blank_net(shape, description)
+        if CORRECTION in description:
+            return CorrectedNet(shape, _SHAPE_AS_JSON.validate_python(description[CORRECTION]))
+        return TableNet(shape)
 
     @staticmethod
     def _restore(net: TableNet, draw: Draw) -> Tensor:
@@ -104,6 +116,10 @@ class Tables:
         )
         knots.lay_out(net.coding, self._encoder)
         return net
+
+
+def _drawn(rows: Usual, count: int) -> Inputs:
+    return take(rows.inputs, rows.chances.multinomial(count, replacement=True))
 
 
 def _deviations(values: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -4,10 +4,11 @@ import os
 from dataclasses import replace
 
 from tocsin.features.language.encoder import LanguageEncoder
-from tocsin.features.tabular import TableEncoder
 from tocsin.model.model import Model
+from tocsin.pipeline.finishing.heritage import SIZES
+from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.scan import open_models, reading_for
-from tocsin.pipeline.train_options import TrainOptions
+from tocsin.pipeline.train_options import FINE_TUNE, REPLAY, TrainOptions
 from tocsin.pipeline.verdicts import WITHOUT_REVISING
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
@@ -18,17 +19,30 @@ def going_on(
     false_alarm_rate: float | None,
     options: TrainOptions,
     reading: ReadOptions,
+    old: Inputs = None,
 ) -> tuple[TrainOptions, ReadOptions]:
-    """The settings, with the method, kind and entity of `start`, and its rate if none is given."""
+    """The settings, with the method, kind and entity of `start`, and its rate if none is given.
+
+    Args:
+        old: The inputs on which to compare `start` with its successor.
+    """
     if start is not None:
         models = open_models([start])
         (model,) = models.values()
         _check(model, options, reading)
-        if options.label and false_alarm_rate not in (None, model.manifest.false_alarm_rate):
-            raise InputError("verdicts keep the model's threshold: leave out --false-alarm-rate")
-        method, rate = model.manifest.training.method, model.manifest.false_alarm_rate
-        options = replace(options, start=model, method=method, false_alarm_rate=rate)
         reading = reading_for(models, reading)
+        is_tuned = options.method == FINE_TUNE or isinstance(model.encoder, LanguageEncoder)
+        options = replace(
+            options,
+            start=model,
+            method=model.manifest.training.method,
+            false_alarm_rate=model.manifest.false_alarm_rate,
+            updating=FINE_TUNE if is_tuned else REPLAY,
+            old=None if old is None else Intake(old, replace(reading, for_training=True)),
+        )
+    elif old is not None or options.force or options.method in (REPLAY, FINE_TUNE):
+        name = "--force" if options.force else f"--method {options.method}"
+        raise InputError(f"{name if old is None else '--old'} needs --from, the model to update")
     if false_alarm_rate is not None:
         options = replace(options, false_alarm_rate=false_alarm_rate)
     return options, reading
@@ -36,32 +50,31 @@ def going_on(
 
 def _check(model: Model, options: TrainOptions, reading: ReadOptions) -> None:
     manifest = model.manifest
-    method = manifest.training.method
+    method, ways = manifest.training.method, [FINE_TUNE]
+    has_labels = bool(options.label) or options.windows is not None
     if isinstance(model.encoder, LanguageEncoder):
-        if options.label or options.windows is not None:
+        if has_labels:
             raise InputError(
                 "a language model goes on without labels: leave out --label, --bag and --windows. "
                 f"{WITHOUT_REVISING}"
             )
-    elif manifest.kind != "flows" or not isinstance(model.encoder, TableEncoder):
-        what = "payloads" if model.reads_payload else manifest.kind
+    elif type(model.encoder) in SIZES:
+        ways.append(REPLAY)
+        if manifest.classes and not has_labels:
+            raise InputError(
+                "the model of --from has classes, so it learns only what has a label: "
+                "give --label or --windows"
+            )
+        if reading.payload and not model.reads_payload:
+            raise InputError("the model of --from reads no payloads: leave out --payload")
+        if model.kind.stands_alone and (options.bag or options.windows is not None):
+            raise InputError("files and mail are learned from folders, not from windows or bags")
+    else:
         raise InputError(
-            "--from goes on only from a language model of logs, such as --method lstm, or with "
-            f"verdicts from a model of flows or tables. This is a {method} model of {what}: "
-            f"train on the old and the new inputs together. {WITHOUT_REVISING}"
+            f"--from cannot update this sort of model. This is a {method} model of "
+            f"{manifest.kind}: train on the old and the new inputs together. {WITHOUT_REVISING}"
         )
-    elif not options.label or options.bag or reading.payload:
-        raise InputError(
-            "--from goes on from a model of flows or tables only with verdicts: give the file of "
-            "`tocsin export labels` and --label label, without --windows, --bag or --payload. "
-            "To learn more traffic, train on the old and the new inputs together"
-        )
-    elif manifest.calibrations[0].threshold is None:
-        raise InputError(
-            "the model of --from has no benign class, so every record is an alert whatever the "
-            "verdicts: train it again with benign records"
-        )
-    if options.method not in (TrainOptions.method, method):
+    if options.method not in (TrainOptions.method, method, *ways):
         raise InputError(f"the model of --from is a {method}, and cannot become a {options.method}")
     if manifest.entity and reading.entity not in (None, manifest.entity):
         raise InputError(f"the model of --from was trained with --entity {manifest.entity}")

@@ -15,7 +15,6 @@ from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder, with_labels
 from tocsin.pipeline.file_fitting import fit_file_model
-from tocsin.pipeline.finishing import finished
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
@@ -35,13 +34,13 @@ def fit_model(
     options: TrainOptions,
     progress: Progress,
     *,
-    portable: bool,
+    is_kept: bool = True,
 ) -> tuple[Model, Counter[str]]:
     """A model, and counts of the records that it did not learn from.
 
     Args:
         suspects: Without labels, the records of these findings are not taken for usual.
-        portable: Also calibrate for layouts that lack some of the fields.
+        is_kept: The model is to outlive the scan that learns it.
     """
     table, scopes, left_out = drawn(sample)
     kind = sample.kind
@@ -51,18 +50,17 @@ def fit_model(
         return fit_file_model(sample, table, options, progress, left_out), +left_out
     if kind.name == mail.KIND and len(sample.spellings) < 2:
         raise InputError(NEEDS_LABELS)
+    whole = table
     table, classes = with_labels(table, sample, options, left_out)
-    if not classes:
-        sampled = len(table)
-        table, scopes = _without_suspects(table, scopes, suspects, kind)
-        left_out["records of named behaviours kept out of the baseline"] = sampled - len(table)
-        unnamed = len(table)
-        table = _without_floods(table, scopes, sample, options.seed)
-        left_out["repeats of one dominant behaviour counted once"] = unnamed - len(table)
+    if classes:
+        ordinary = _benign_only(whole, scopes, classes)
+    else:
+        table, ordinary = usual_rows(table, scopes, suspects, sample, options.seed, left_out)
 
     indices, benign = _class_indices(table, classes)
-    held = calibration.hold_out(benign)
-    spared = held if indices is None else held | calibration.hold_out_threats(indices, ~benign)
+    spared = calibration.hold_out(benign)
+    if indices is not None:
+        spared |= calibration.hold_out_threats(indices, ~benign)
     learned = table.filter(~spared)
     encoder = fit_encoder(learned, sample)
 
@@ -78,19 +76,19 @@ def fit_model(
         seed=options.seed,
         progress=lambda done, total: progress("Learning", done, total),
     )
-    training = account(sample, options, "labels" if classes else "none", held)
-    training = training.model_copy(update={"records": len(learned)})
+    experience = Experience(table.drop(LABEL), indices, benign, spared, ordinary=ordinary)
+    if classes:
+        experience = experience._replace(class_sizes=classes.sizes(sample.spellings))
+    training = account(sample, options, "labels" if classes else "none", experience)
     if classes and indices is not None:
         sizes = np.bincount(indices[~spared]).tolist()
         balance = options.balance or balances.DEFAULT
         invented = tuple(classes.names[place] for place in balances.named(balance).invented(sizes))
         training = training.model_copy(update={"balance": balance, "invented": invented})
-    roles = calibration.Roles(benign, held)
     model = assemble(
-        sample, options, training, classes, encoder, fitted, table, roles, portable=portable
+        sample, options, training, classes, encoder, fitted, experience, is_kept=is_kept
     )
-    experience = Experience(table.drop(LABEL), indices, benign, spared)
-    return finished(model, experience, is_kept=portable), +left_out
+    return model, +left_out
 
 
 def too_little(
@@ -101,6 +99,31 @@ def too_little(
         f"too little to learn what is usual from: {wording.count(records, noun)}{beside}, "
         f"and it takes {least}"
     )
+
+
+def _benign_only(
+    table: pl.DataFrame, scopes: pl.DataFrame, classes: Classes
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Or all that have a label, if no class is benign."""
+    usual = [s for s, i in classes.index.items() if classes.benign[i] or not any(classes.benign)]
+    is_usual = table[LABEL].is_in(usual)
+    return table.filter(is_usual), scopes.filter(is_usual) if scopes.width else scopes
+
+
+def usual_rows(
+    table: pl.DataFrame,
+    scopes: pl.DataFrame,
+    suspects: Sequence[Finding],
+    sample: Sample,
+    seed: int,
+    left_out: Counter[str],
+) -> tuple[pl.DataFrame, tuple[pl.DataFrame, pl.DataFrame]]:
+    """The rows without labels that are to be learned, and `Experience.ordinary`."""
+    clear, scopes = _without_suspects(table, scopes, suspects, sample.kind)
+    left_out["records of named behaviours kept out of the baseline"] = len(table) - len(clear)
+    usual = _without_floods(clear, scopes, sample, seed)
+    left_out["repeats of one dominant behaviour counted once"] = len(clear) - len(usual)
+    return usual, (clear, scopes)
 
 
 def _without_suspects(

@@ -23,7 +23,11 @@ from tocsin.pipeline.scoring import without_context
 from tocsin.pipeline.shifts import Shift
 from tocsin.pipeline.spool import Spool
 from tocsin.pipeline.train_options import TrainOptions
-from tocsin.pipeline.verdicts import Tally, refusing_verdicts, revise
+from tocsin.pipeline.updating.comparison import Comparison
+from tocsin.pipeline.updating.news import read_news
+from tocsin.pipeline.updating.scorers import ScorerUpdate
+from tocsin.pipeline.updating.succession import succeed
+from tocsin.pipeline.verdicts import refusing_verdicts
 from tocsin.pipeline.watchers import Watchers
 from tocsin.readers.windows import read_windows
 from tocsin.records import limits, wording
@@ -46,7 +50,7 @@ class TrainResult:
         shift: The whole hours by which the windows would fit far better.
         has_own_hours: The windows are long, and no other day shows their hours.
         review: What sets the windows apart.
-        tallies: After verdicts, the alerts of the old model and of the new.
+        comparison: After an update, the old model against the new.
     """
 
     model: Model
@@ -58,7 +62,7 @@ class TrainResult:
     shift: Shift | None = None
     has_own_hours: bool = False
     review: Review | None = None
-    tallies: tuple[Tally, ...] = ()
+    comparison: Comparison | None = None
 
 
 def train(
@@ -66,9 +70,44 @@ def train(
 ) -> TrainResult:
     """Learn a model. If `reviewed`, windows are then reviewed with it, on every record."""
     intake.options = replace(intake.options, for_training=True)
-    if options.start and options.label:
-        model, remarks, tallies = revise(options.start, intake, options, progress)
-        return TrainResult(model, intake.reports, remarks, (), (), tallies=tallies)
+    if options.start is None:
+        return _train(intake, options, progress, reviewed=reviewed)
+    update = _update_stream if options.start.knowledge else _update_scorer
+    result, records = update(options.start, intake, options, progress)
+    assert result.comparison
+    model, comparison = succeed(result.model, records, result.comparison, options, progress)
+    return replace(result, model=model, comparison=comparison)
+
+
+def _update_scorer(
+    old: Model, intake: Intake, options: TrainOptions, progress: Progress
+) -> tuple[TrainResult, int]:
+    """The successor with its comparison, and how many records it learned from."""
+    bagging: Bagging | None = ByColumn(options.bag, options.benign) if options.bag else None
+    notes: tuple[str, ...] = ()
+    if options.windows is not None:
+        typed = read_windows(options.windows, intake.options, options.benign)
+        bagging, notes = ByWindows(typed), typed.remarks
+    news = read_news(old, intake, bagging, options, progress)
+    update = ScorerUpdate(old, news, replace(options, benign=()) if bagging else options, progress)
+    model = update.learn()
+    comparison = Comparison((*update.tallies(model),), options.false_alarm_rate, (*update.notes(),))
+    result = TrainResult(model, intake.reports, news.remarks, (), (), notes, comparison=comparison)
+    return result, update.learned
+
+
+def _update_stream(
+    old: Model, intake: Intake, options: TrainOptions, progress: Progress
+) -> tuple[TrainResult, int]:
+    result = _train(intake, options, progress, reviewed=False)
+    note = "A language model is fine-tuned, without replay, and compared on no new records."
+    comparison = Comparison((), options.false_alarm_rate, (note,))
+    return replace(result, comparison=comparison), result.model.manifest.training.records
+
+
+def _train(
+    intake: Intake, options: TrainOptions, progress: Progress, *, reviewed: bool
+) -> TrainResult:
     if intake.options.payload:
         _check_for_payloads(options)
     if options.windows is None:
@@ -133,7 +172,7 @@ def _learn(
         model, left_out = fit_from_bags(sample, bagging, options, progress)
     else:
         suspects = list(chain.from_iterable(watchers.finish().values()))
-        model, left_out = fit_model(sample, suspects, options, progress, portable=True)
+        model, left_out = fit_model(sample, suspects, options, progress)
     return TrainResult(
         _with_entity(model, intake),
         intake.reports,

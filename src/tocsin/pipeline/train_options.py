@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from tocsin.learning import balances
 from tocsin.learning.coarse import methods
 from tocsin.model.model import Model
+from tocsin.pipeline.intake import Intake
 from tocsin.readers.windows import WindowsInput
 from tocsin.records.errors import InputError
+
+# The ways of going on from a model, as `--method` names them.
+REPLAY, FINE_TUNE = "replay", "fine-tune"
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,9 @@ class TrainOptions:
         windows: Incident windows, in place of labels.
         bag: The column that groups records, or "file". Labels then belong to whole bags.
         start: The model to go on from.
+        updating: How to go on from it.
+        old: Inputs on which to compare it with its successor.
+        force: A successor that is worse is not refused.
         balance: How rare classes are helped, as `learning.balances` names it, if not by default.
     """
 
@@ -35,6 +42,9 @@ class TrainOptions:
     bag: str | None = None
     start: Model | None = None
     balance: str | None = None
+    updating: str = REPLAY
+    old: Intake | None = None
+    force: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.false_alarm_rate < 0.5:
@@ -45,7 +55,9 @@ class TrainOptions:
             raise InputError("--windows takes the place of --label and --bag: leave one out")
         if self.bag and self.label is None:
             raise InputError("--bag needs --label, the column that says what each bag holds")
-        if self.windows is not None or self.bag:
+        if self.start or self.method in (REPLAY, FINE_TUNE):
+            pass  # `going_on` checks it against the model
+        elif self.windows is not None or self.bag:
             methods.named(self.method)
         elif self.method in methods.BY_NAME and methods.named(self.method).start != "search":
             raise InputError(f"the method {self.method} learns from --windows or --bag")

@@ -12,13 +12,11 @@ from tocsin.alerts.suppression import findings_of
 from tocsin.features.kinds import KINDS
 from tocsin.pipeline.convert import padded, with_layout
 from tocsin.pipeline.progress import silent
-from tocsin.pipeline.train import TrainResult
 from tocsin.pipeline.verdicts import MARK
-from tocsin.records import events, files, flows, mail, wording
+from tocsin.records import events, files, flows, mail
 from tocsin.records.batch import PROVENANCE, TIME, Batch
 from tocsin.records.columns import CLASH_PREFIX, column_key
 from tocsin.records.errors import InputError
-from tocsin.reports import summary
 from tocsin.reports.files import csv_writer
 from tocsin.store import RawRecord, Store, StoredCase
 from tocsin.store.merging import step
@@ -60,23 +58,6 @@ def as_bytes(table: pl.DataFrame, *, is_parquet: bool = False) -> bytes:
     else:
         csv_writer(written)(table)
     return written.getvalue()
-
-
-def revision(result: TrainResult) -> Iterator[str]:
-    """What `train --from` made of the verdicts: the old model against the new."""
-    yield from summary.reading(result.sources)
-    yield from (f"Also: {what}: {count:,}." for what, count in result.remarks.items())
-    for is_true, records, before, after in result.tallies:
-        verdict = {True: "Marked true", False: "Marked false", None: "Not judged"}[is_true]
-        yield (
-            f"{verdict}: {wording.count(records, 'record')}. "
-            f"The old model alerts on {before:,}, the new one on {after:,}."
-        )
-        if is_true and after < records:
-            yield "The rest look too ordinary to alert on without raising false alarms."
-        elif is_true is False and after:
-            yield "Those are too like records marked true, or too varied to be kept."
-    yield "Records unlike the judged ones score as before. Rules are not changed by verdicts."
 
 
 def labelled(store: Store) -> dict[str, _Labelled]:

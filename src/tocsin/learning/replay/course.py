@@ -1,0 +1,81 @@
+"""Puts new rows together with stand-ins for the old ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tocsin.learning.fit import as_tensors
+from tocsin.learning.replay.summary import (
+    CLASS,
+    RECORDS,
+    Arrays,
+    Random,
+    blends,
+    chosen,
+    joined,
+    stand_ins,
+)
+from tocsin.learning.replay.teaching import Course
+from tocsin.model.heritage import Summary
+
+# Shares of the draws, beside 1 for the old and new classes together.
+_BLENDS, _NEIGHBOURS, _UNJUDGED = 0.3, 0.15, 0.2
+# However few the new rows are.
+_LEAST_NEW_SHARE = 0.04
+
+
+class NewRows(NamedTuple):
+    """Encoded rows to learn from.
+
+    Attributes:
+        wanted: [rows, classes], those of which each may be.
+        side: [rows], 1 for a threat, -1 for a benign row, and 0 for one without a label.
+        is_usual: [rows], those that show what is usual now. Verdicts do not.
+    """
+
+    inputs: Arrays
+    wanted: NDArray[np.bool_]
+    side: NDArray[np.int64]
+    is_usual: NDArray[np.bool_]
+
+
+def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Course:
+    """Every class, old or new, is drawn by the square root of its size. `bar` is still to be set.
+
+    Args:
+        rows: The stand-ins for the largest class.
+    """
+    judged = chosen(new.inputs, new.side != 0)
+    sorts = np.column_stack([new.wanted, new.side])[new.side != 0]
+    _, sort, sizes = np.unique(sorts, axis=0, return_inverse=True, return_counts=True)
+    chances = [sizes[sort] ** -0.5]
+    parts: list[Arrays] = []
+    records = np.bincount(summary[CLASS], summary[RECORDS]) if summary else np.zeros(0)
+    for label in np.flatnonzero(records):
+        count = int(np.ceil(rows * (records[label] / records.max()) ** 0.5))
+        parts.append(stand_ins(chosen(summary, summary[CLASS] == label), count, random))
+        chances.append(np.full(count, records[label] ** 0.5 / count))
+    guarded, total = sum(map(len, chances[1:])), sum(part.sum() for part in chances)
+    chances[0] *= max(_LEAST_NEW_SHARE * total / chances[0].sum(), 1)
+    if parts:
+        replayed = joined(*parts)
+        others = [(blends(replayed, replayed, rows // 2, random), _BLENDS)]
+        if (new.side < 0).any():  # so that what is benign excuses no more than its like
+            benign = chosen(new.inputs, new.side < 0)
+            others.append((blends(benign, replayed, rows // 4, random), _NEIGHBOURS))
+        for part, share in [*others, (chosen(new.inputs, new.side == 0), _UNJUDGED)]:
+            parts.append(part)
+            count = len(next(iter(part.values())))
+            chances.append(np.full(count, share * total / max(count, 1)))
+    places, first = torch.arange(sum(map(len, chances))), len(sorts)
+    labels = torch.from_numpy(np.pad(sorts, ((0, len(places) - first), (0, 0))))
+    return Course(
+        inputs=as_tensors(joined(judged, *parts)),
+        chances=torch.from_numpy(np.concatenate(chances)),
+        wanted=labels[:, :-1].bool(),
+        side=labels[:, -1].float(),
+        bar=torch.zeros(len(places)),
+        is_guarded=(first <= places) & (places < first + guarded),
+    )

@@ -16,12 +16,12 @@ _SAMPLE_ROWS, _PROBE_ROWS = 2000, 6
 _HOLDS, _LEAST_VALUES = 0.99, 8
 # A column whose largest value is this many times its median is measured in factors.
 _LONG_TAIL = 20
-_SOUNDS_DERIVED = re.compile(r"rate|ratio|mean|avg|average|per|/s|total|sum", re.IGNORECASE)
+_SOUNDS_DERIVED = re.compile(r"rate|ratio|mean|avg|average|per|/s|load|var", re.IGNORECASE)
 
 
 def infer(numbers: Numbers, names: Sequence[str], *, given: Collection[str] = ()) -> Validity:
     """The rules of [rows, names]. Columns in `given` are never taken for derived ones."""
-    rules = [_own_rule(name, column) for name, column in zip(names, numbers.T, strict=True)]
+    rules = [own_rule(name, column) for name, column in zip(names, numbers.T, strict=True)]
     for group, places in _one_hot_groups(numbers, rules):
         for place in places:
             rules[place] = replace(rules[place], group=group)
@@ -33,7 +33,7 @@ def infer(numbers: Numbers, names: Sequence[str], *, given: Collection[str] = ()
     return Validity(rules)
 
 
-def _own_rule(name: str, column: Numbers) -> Rule:
+def own_rule(name: str, column: Numbers) -> Rule:
     values = column[np.isfinite(column)]
     if not len(values):
         return Rule(name, "fixed")
@@ -43,7 +43,7 @@ def _own_rule(name: str, column: Numbers) -> Rule:
         sort = "flag" if low >= 0 and high <= 1 else "whole"
     unit, positive = None, values[values > 0][:_SAMPLE_ROWS]
     if low >= 0 and len(positive) and high > _LONG_TAIL * np.median(positive):
-        unit = 1.0 if sort == "whole" else float(f"{np.quantile(positive, 0.1):.1g}")
+        unit = 1.0 if sort == "whole" else float(np.float32(f"{np.quantile(positive, 0.1):.1g}"))
     return Rule(name, "any" if low < high else "fixed", sort, low, high, unit)
 
 
@@ -125,6 +125,9 @@ def _sums_and_ratios(wanted: Numbers, others: Numbers, names: Sequence[str]) -> 
     for a, b in np.argwhere(agree(factors, factors[:1]).all(axis=0)):
         terms = Term((names[a],)), Term((names[b],), divides=True)
         yield Formula(terms, _tidy(factors[:, a, b]))
+    factors = wanted / (first * second)
+    for a, b in np.argwhere(np.triu(agree(factors, factors[:1]).all(axis=0))):
+        yield Formula((Term((names[a],)), Term((names[b],))), _tidy(factors[:, a, b]))
 
 
 def _tidy(factors: Numbers) -> float:

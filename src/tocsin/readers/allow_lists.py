@@ -8,11 +8,8 @@ from itertools import islice, product, zip_longest
 from math import prod
 from typing import Any
 
-from tocsin.readers.sources import Source
-from tocsin.readers.tables.content import Content
 from tocsin.readers.tables.dialect import SEPARATORS, Row, split_rows
-from tocsin.readers.tables.opening import is_text, refuse_utf16
-from tocsin.readers.tables.table import Pass
+from tocsin.readers.typed_files import typed_lines
 from tocsin.readers.typed_times import instant, read_span
 from tocsin.readers.windows.stretches import Moment, read_moments
 from tocsin.records.allowing import SCOPE, Suppression
@@ -20,7 +17,7 @@ from tocsin.records.columns import column_key
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
-MOST_ENTRIES, MOST_BYTES = 10_000, 4 << 20
+MOST_ENTRIES = 10_000
 # A cell that starts with this, and may end with it too, is one value exactly as it stands.
 LITERAL = "'"
 ANY = frozenset({"", "*", "-", "any", "all", "n/a", "na", "none", "null", "nan"})
@@ -47,7 +44,7 @@ _NEVER = ANY | {"never", "permanent", "forever"}
 def read_allow_list(path: str | os.PathLike[str]) -> list[Suppression]:
     """Its entries, the expired too. A row that cannot be understood raises `InputError`."""
     try:
-        return _entries(_lines(Source(os.fspath(path))))
+        return _entries(typed_lines(path))
     except InputError as error:
         raise InputError(f"the allow-list {os.fspath(path)}: {error}") from None
 
@@ -59,22 +56,6 @@ def read_expiry(text: str) -> datetime | None:
     if (span := read_span(text)) is not None:
         return datetime.now(UTC) + span
     return _expiry(text.strip(), read_moments([text.strip()]), None)
-
-
-def _lines(source: Source) -> list[str]:
-    head = source.head()
-    refuse_utf16(head)
-    if not is_text(head):
-        raise InputError("it is not text in UTF-8; save it as CSV in UTF-8")
-    text, this = b"", Pass(is_last=True)
-    for block in Content(source).blocks(this):
-        if len(text := text + block) > MOST_BYTES or text.count(b"\n") > 5 * MOST_ENTRIES:
-            raise InputError(f"it is over {MOST_BYTES >> 20} MiB, or has too many lines")
-    if source.report.damage or this.skipped:
-        raise InputError(source.report.damage or f"it has {next(iter(this.skipped))}")
-    # The csv module allows padding before a quoted cell, but not after it.
-    lines = re.sub(rf'(?<!")" +(?=[{SEPARATORS}\n]|$)', '"', text.decode()).split("\n")
-    return ["" if re.match(r'\s*"?(#(?![,;\t|])|//|```)', line) else line for line in lines]
 
 
 def _entries(lines: list[str]) -> list[Suppression]:

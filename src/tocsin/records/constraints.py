@@ -59,6 +59,7 @@ class Rule:
         unit: If given, a budget multiplies the value, counted from at least this much.
             Otherwise it is a share of the range.
         group: Exactly one of the flags that share this name is set.
+        drives: It is an amount of a flow, which others follow. It can only rise, or stay.
     """
 
     name: str
@@ -69,6 +70,7 @@ class Rule:
     unit: float | None = None
     formula: Formula | None = None
     group: str | None = None
+    drives: bool = False
 
     @property
     def is_whole(self) -> bool:

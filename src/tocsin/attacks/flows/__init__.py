@@ -1,0 +1,1 @@
+"""How a flow's features change when its sender adds bytes, packets and delay."""

@@ -1,0 +1,91 @@
+"""A stored model as the object of an attack: its changes, its scores and its threshold."""
+
+import os
+from collections.abc import Collection
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from tocsin.attacks.changes import Changes, Rows
+from tocsin.attacks.goals import Goal, Output, classified_as, misclassified, unnoticed
+from tocsin.attacks.table_rules import default_rules
+from tocsin.attacks.tables import TableChanges
+from tocsin.features.tabular import TableEncoder
+from tocsin.model.model import Model
+from tocsin.readers.constraints import read_constraints
+from tocsin.records.errors import ModelError
+
+Constraints = str | os.PathLike[str] | None
+
+# PyTorch and ONNX Runtime differ in the last digits, so an attack on the net goes a little further.
+_MARGIN = 1e-3
+
+
+class Aim(NamedTuple):
+    """One goal twice: over the PyTorch net if there is one, and over the stored scorer."""
+
+    goal: Goal
+    judge: Goal
+
+
+def table_changes(
+    encoder: TableEncoder, sample: Rows, *, is_plain: bool, constraints: Constraints = None
+) -> TableChanges:
+    """The changes to an encoder's rows. `sample` should hold benign rows as well as threats."""
+    split = len(encoder.numbers)
+    rules = default_rules(
+        sample["numbers"].numpy(), encoder.names[:split], encoder.names[split:], is_plain=is_plain
+    )
+    return TableChanges(read_constraints(constraints, rules) if constraints else rules, sample)
+
+
+def changes_for(model: Model, sample: Rows, constraints: Constraints = None) -> Changes:
+    """What an intruder could do to the records that a model reads."""
+    if isinstance(model.encoder, TableEncoder):
+        # Only a layout of flows says what each of its columns means.
+        is_plain = model.manifest.is_plain or model.kind.name != "flows"
+        return table_changes(model.encoder, sample, is_plain=is_plain, constraints=constraints)
+    noun = "payload" if model.reads_payload else model.kind.noun
+    raise ModelError(f"Tocsin does not know what an intruder could change in a {noun}")
+
+
+def net_output(net: nn.Module, name: str) -> Output:
+    """A net's `score`, or the mean of its members' `logits`."""
+    return lambda rows: _pooled(getattr(net(**rows), name))
+
+
+def stored_output(model: Model, name: str) -> Output:
+    """The same from the graph that scans run. It has no gradient."""
+
+    def output(rows: Rows) -> Tensor:
+        arrays = {key: tensor.detach().contiguous().numpy() for key, tensor in rows.items()}
+        return _pooled(torch.from_numpy(model.fetch(arrays, [name])[0]))
+
+    return output
+
+
+def to_go_unnoticed(model: Model, net: nn.Module | None, *, without: Collection[str] = ()) -> Aim:
+    """No alert, at the threshold for records that lack the features in `without`."""
+    fitting = [each for each in model.manifest.calibrations if set(each.without) == set(without)]
+    if not fitting:
+        raise ModelError(f"the model has no threshold for records without {', '.join(without)}")
+    if (threshold := fitting[0].threshold) is None:
+        raise ModelError("every class of this model is a threat, so nothing can go unnoticed")
+    judge = unnoticed(stored_output(model, "score"), threshold)
+    return Aim(unnoticed(net_output(net, "score"), threshold - _MARGIN) if net else judge, judge)
+
+
+def to_be_mislabelled(
+    model: Model, net: nn.Module | None, classes: Tensor, *, targeted: bool = False
+) -> Aim:
+    """Any label but each row's in `classes`; or, if `targeted`, that very label."""
+    if len(model.manifest.classes) < 2:
+        raise ModelError("this model was trained without labels, so it gives none to change")
+    goal = classified_as if targeted else misclassified
+    judge = goal(stored_output(model, "logits"), classes)
+    return Aim(goal(net_output(net, "logits"), classes) if net else judge, judge)
+
+
+def _pooled(output: Tensor) -> Tensor:
+    return output.mean(1) if output.dim() == 3 else output

@@ -1,0 +1,238 @@
+"""A constraints file: a CSV table of what an intruder could do to each column."""
+
+import csv
+import io
+import math
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice, zip_longest
+from typing import Any
+
+import numpy as np
+
+from tocsin.readers.formulas import column_named, read_formula
+from tocsin.readers.tables.dialect import SEPARATORS, Row, split_rows
+from tocsin.readers.typed_files import typed_lines
+from tocsin.records.columns import column_key
+from tocsin.records.constraints import Rule
+from tocsin.records.errors import InputError
+
+_TITLE_ROWS = 50
+_HEADS = {
+    "column": "column|columnname|feature|field|name",
+    "change": "change|direction|move",
+    "type": "type|sort|kind",
+    "min": "min|minimum|low|lowest",
+    "max": "max|maximum|high|highest",
+    "unit": "unit",
+    "equals": "equal|formula",
+    "group": "group|onehot|onehotgroup",
+    "ignored": r"#|id|no|index|unnamed\d*|note|comment|reason|why|description|owner",
+}
+_WORDS = {
+    "change": {
+        "fixed": "fixed|no|false|frozen|immutable|constant|locked",
+        "up": "up|uponly|increase|increaseonly|grow|more",
+        "down": "down|downonly|decrease|decreaseonly|shrink|less",
+        "any": "any|yes|true|free|both|either|mutable",
+        "follows": "follows?|derived|computed",
+    },
+    "type": {
+        "number": "number|float|real|decimal|continuous|numeric",
+        "whole": "whole|wholenumber|int|integer|count",
+        "flag": "flag|bool|boolean|binary",
+        "category": "category|categorical|text",
+    },
+}
+# Other programs write these for an empty cell, which keeps what was inferred.
+_EMPTY = frozenset({"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "\\n"})
+_NONE = frozenset({"none", "unlimited", "inf", "-inf", "infinity", "-infinity"})
+
+
+def write_constraints(rules: Sequence[Rule]) -> str:
+    """The text of a file that gives these very rules."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(list(_HEADS)[:-1])
+    for rule in rules:
+        numbers = map(_spelled, (rule.low, rule.high, rule.unit))
+        formula = _as_text(str(rule.formula or ""))
+        cells = rule.change, rule.sort, *numbers, formula, _as_text(rule.group or "")
+        writer.writerow([_as_text(rule.name), *cells])
+    return text.getvalue()
+
+
+def read_constraints(path: str | os.PathLike[str], inferred: Sequence[Rule]) -> tuple[Rule, ...]:
+    """The inferred rules, with all that the file says in place of what they did."""
+    try:
+        return _amended(typed_lines(path), {rule.name: rule for rule in inferred})
+    except InputError as error:
+        raise InputError(f"the constraints file {os.fspath(path)}: {error}") from None
+
+
+def _amended(lines: list[str], inferred: Mapping[str, Rule]) -> tuple[Rule, ...]:
+    separator, header = _header(lines)
+    heads = _heads(header)
+    rules, line_of = dict(inferred), dict[str, int]()
+    for row in split_rows(lines, separator):
+        is_empty = not "".join(row.cells).strip("-=:+") or row.cells == header.cells
+        if row.first_line <= header.first_line or is_empty:
+            continue
+        try:
+            cells = _cells(row, heads)
+            name = column_named(cells.get("column", ""), list(rules))
+            rule = _rule(inferred[name], cells, inferred)
+            if name in line_of and rule != rules[name]:
+                raise InputError(f"line {line_of[name]} says otherwise of {name}")
+        except InputError as error:
+            raise InputError(f"line {row.first_line + 1}: {error}") from None
+        rules[name], line_of[name] = rule, row.first_line + 1
+    _check_together(rules, line_of)
+    return tuple(rules.values())
+
+
+def _meaning(text: str, patterns: Mapping[str, str]) -> str | None:
+    key = column_key(re.sub(r"\s*[(\[].*[)\]]$", "", text))
+    return next((word for word, each in patterns.items() if re.fullmatch(f"({each})s?", key)), None)
+
+
+def _header(lines: list[str]) -> tuple[str, Row]:
+    tops = (
+        (separator, row)
+        for separator in SEPARATORS
+        for row in islice(split_rows(lines, separator), _TITLE_ROWS)
+        if row.filled > 1 and any(_meaning(cell, _HEADS) == "column" for cell in row.cells)
+    )
+    if found := min(tops, key=lambda top: (top[1].first_line, -top[1].filled), default=None):
+        return found
+    raise InputError(
+        "its first row must name its columns. It could start with 'column,change,max' and "
+        "'duration,up,3600'"
+    )
+
+
+def _heads(header: Row) -> list[str]:
+    heads: list[str] = []
+    for name in header.cells:
+        head = _meaning(name, _HEADS) if name else ""
+        if head is None or (head in heads and head not in ("", "ignored")):
+            raise InputError(
+                f"line {header.first_line + 1}: {name[:40]!r} is no heading, or a second one; "
+                f"there are {', '.join(list(_HEADS)[:-1])} and note"
+            )
+        heads.append(head)
+    return heads
+
+
+def _cells(row: Row, heads: Sequence[str]) -> dict[str, str]:
+    pairs = list(zip_longest(heads, row.cells, fillvalue=""))
+    # The first column may be a spreadsheet's row numbers.
+    if stray := next((cell for head, cell in pairs[1:] if cell and not head), None):
+        raise InputError(f"{stray[:40]!r} is in no column; put a cell with a comma in it in quotes")
+    return {
+        head: cell.removeprefix("'")
+        for head, cell in pairs
+        if head == "column" or cell.casefold() not in _EMPTY
+    }
+
+
+def _rule(old: Rule, cells: Mapping[str, str], inferred: Mapping[str, Rule]) -> Rule:
+    fields: dict[str, Any] = {}
+    for head, field in (("change", "change"), ("type", "sort")):
+        if head in cells:
+            fields[field] = _meaning(cells[head], _WORDS[head])
+            if not fields[field]:
+                words = ", ".join(_WORDS[head])
+                raise InputError(f"the {head} {cells[head][:40]!r} is none of {words}")
+    if fields.get("sort") == "flag":
+        fields |= {"low": max(old.low, 0), "high": min(old.high, 1)}
+    for head, field, none in (
+        ("min", "low", -math.inf),
+        ("max", "high", math.inf),
+        ("unit", "unit", None),
+    ):
+        if head in cells:
+            fields[field] = none if cells[head].casefold() in _NONE else _number(cells[head], head)
+    if "group" in cells:
+        fields["group"] = None if cells["group"].casefold() == "none" else cells["group"]
+    if cells.get("equals", "none").casefold() != "none":
+        numeric = [name for name, rule in inferred.items() if rule.sort != "category"]
+        fields = {"change": "follows", "low": -math.inf, "high": math.inf} | fields
+        fields["formula"] = read_formula(cells["equals"], numeric)
+    elif "equals" in cells or fields.get("change", "follows") != "follows":
+        fields["formula"] = None
+    rule = replace(old, **fields)
+    if rule.is_whole:
+        rule = replace(rule, low=float(np.ceil(rule.low)), high=float(np.floor(rule.high)))
+    if problem := _problem(rule, old):
+        raise InputError(f"{rule.name} {problem}")
+    return rule
+
+
+def _problem(rule: Rule, old: Rule) -> str | None:
+    is_category, moves = old.sort == "category", rule.change in ("up", "down", "any")
+    if is_category != (rule.sort == "category"):
+        return f"is a {'category' if is_category else 'number'} to the model"
+    if is_category:
+        is_bare = rule == replace(old, change=rule.change) and rule.change in ("fixed", "any")
+        return None if is_bare else "is a category, so it can only be fixed or any"
+    if rule.drives and rule.change not in ("up", "fixed"):
+        return "is an amount that a flow can only gain; write up or fixed"
+    if rule.formula and rule.change != "follows":
+        return "has a formula, so it follows; write that, or empty the formula"
+    if rule.change == "follows" and not rule.formula and (old.change != "follows" or old.formula):
+        return "follows, but no formula under 'equals' says how"
+    if rule.low > rule.high:
+        return f"would be at least {rule.low:g} and at most {rule.high:g}"
+    if rule.unit is not None and rule.unit <= 0:
+        return "needs a unit above zero"
+    if moves and not (rule.drives or rule.unit or math.isfinite(rule.high - rule.low)):
+        return "needs a min and a max, or else a unit to grow from"
+    if rule.group and (rule.sort != "flag" or rule.change not in ("fixed", "any")):
+        return "is in a one-hot group, so it must be a flag, and fixed or any"
+    return None
+
+
+def _check_together(rules: Mapping[str, Rule], line_of: Mapping[str, int]) -> None:
+    def refuse(names: Sequence[str], problem: str) -> InputError:
+        return InputError(f"line {max(line_of.get(name, 0) for name in names)}: {problem}")
+
+    try:
+        TopologicalSorter({n: r.formula.sources for n, r in rules.items() if r.formula}).prepare()
+    except CycleError as error:
+        circle = error.args[1]
+        raise refuse(circle, f"the formulas go in a circle: {', '.join(circle)}") from None
+    for group in {rule.group for rule in rules.values()} - {None}:
+        members = [name for name, rule in rules.items() if rule.group == group]
+        if len(members) < 2 or len({rules[name].change for name in members}) > 1:
+            raise refuse(
+                members, f"the group {group} needs two flags or more, all fixed or all any"
+            )
+
+
+def _number(text: str, head: str) -> float:
+    bare = re.sub(r"[\s_']", "", text).replace("\N{MINUS SIGN}", "-")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", bare):
+        raise InputError(f"the {head} {text!r} could be thousands or decimals; write no comma")
+    if re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+\.\d*|[-+]?\d{1,3}(,\d{3}){2,}", bare):
+        bare = bare.replace(",", "")
+    try:
+        if abs(number := float(bare.replace(",", "."))) < float(np.finfo(np.float32).max):
+            return float(np.float32(number))  # as the rows are
+    except ValueError:
+        pass
+    raise InputError(f"the {head} {text[:40]!r} is not a plain number")
+
+
+def _spelled(number: float | None) -> str:
+    if number is None or math.isinf(number):
+        return ""
+    return np.format_float_positional(np.float32(number), trim="-")
+
+
+def _as_text(cell: str) -> str:
+    """Names come from scanned data, and a spreadsheet would run one that looks like a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "'", "#", "/")) else cell

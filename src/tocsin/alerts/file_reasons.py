@@ -56,6 +56,12 @@ class Contrasts:
         self, arrays: Arrays, threats: NDArray[np.int64], effects: Effects
     ) -> list[tuple[str, ...]]:
         """For each file, those on the groups that its verdict rests on, the weightiest first."""
+        return [tuple(told.values()) for told in self.weighed_groups(arrays, threats, effects)]
+
+    def weighed_groups(
+        self, arrays: Arrays, threats: NDArray[np.int64], effects: Effects
+    ) -> list[dict[str, str]]:
+        """The same, each under the name of its group."""
         trials = []
         for row, threat in enumerate(threats):
             like = f"like those of known {self._classes[threat]} files" if self._classes else None
@@ -64,17 +70,17 @@ class Contrasts:
             named = (group for group in self._of_names if (summary[self._views[group]] > 0).any())
             told |= {group: f"its {group} are {like or 'unusual'}" for group in named}
             trials += [(row, group, text) for group, text in told.items()]
-        reasons: list[tuple[str, ...]] = [()] * len(threats)
+        reasons: list[dict[str, str]] = [{} for _ in threats]
         if not trials:
             return reasons
         rows, groups, texts = zip(*trials, strict=True)
         masked = {name: array[list(rows)] for name, array in arrays.items()}
         for summary, group in zip(masked[SUMMARY], groups, strict=True):
             summary[self._views[group]] = np.nan
-        weighed = zip(effects(masked, np.array(rows)), texts, rows, strict=True)
-        for effect, text, row in sorted(weighed, reverse=True):
+        weighed = zip(effects(masked, np.array(rows)), texts, rows, groups, strict=True)
+        for effect, text, row, group in sorted(weighed, reverse=True):
             if effect >= LEAST_EFFECT and len(reasons[row]) < _MOST_REASONS:
-                reasons[row] += (text,)
+                reasons[row][group] = text
         return reasons
 
     def _outstanding(self, summary: NDArray[np.float32], threat: int) -> dict[str, str]:

@@ -1,14 +1,15 @@
 """Why a model flagged a file: its nearest known files, telling measures and byte ranges."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from tocsin.alerts.file_ranges import BANDS, telling_ranges, without_bands
+from tocsin.alerts.file_ranges import BANDS, telling_bands, telling_ranges, without_bands
 from tocsin.alerts.file_reasons import Contrasts, Effects
 from tocsin.features.files.encoder import SUMMARY, FileEncoder
 from tocsin.features.files.summaries import Floats
@@ -19,6 +20,7 @@ from tocsin.records.evidence import ByteRange, Neighbour
 from tocsin.records.files import PLOT, WIDTH
 
 Indices = NDArray[np.int64]
+Told = TypeVar("Told")
 
 # The label of known files where a model has no classes.
 USUAL = "usual"
@@ -51,7 +53,7 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
         arrays, count = encoder.encode(part), len(part)
         scores, logits, anomalies, *neighbours = model.fetch(arrays, _OUTPUTS)
         threats = model.likeliest_threats(logits.mean(1))
-        effects = partial(_effects, model, _standing(model, scores, logits, threats), threats)
+        effects = partial(_effects, model, standing(model, scores, logits, threats), threats)
         reasons: list[tuple[str, ...]] = [()] * count
         if encoder.measured and with_ranges:
             reasons = contrasts.weighed_reasons(arrays, threats, effects)
@@ -60,7 +62,9 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
         if calibration.threshold is None:  # they argue for a family, which an unknown file lacks
             for row in np.flatnonzero(anomalies > calibration.unknown_threshold):
                 reasons[row] = ()
-        ranges = _ranges(part, arrays, effects) if with_ranges else [()] * count
+        ranges: list[tuple[ByteRange, ...]] = [()] * count
+        if with_ranges:
+            ranges = _weigh_bands(telling_ranges, part, arrays, effects)
         nearest = (
             tuple(
                 Neighbour(digests[n].tobytes().hex(), labels[classes[n]], round(float(likeness), 3))
@@ -72,11 +76,34 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
     return evidence
 
 
-def _ranges(rows: pl.DataFrame, arrays: Arrays, effects: Effects) -> list[tuple[ByteRange, ...]]:
+def name_parts(model: Model, rows: pl.DataFrame) -> list[tuple[list[int], list[str]]]:
+    """For each row, the bands and the groups of measures that `explain_files` speaks of."""
+    encoder = model.encoder
+    assert isinstance(encoder, FileEncoder)
+    arrays = encoder.encode(rows)
+    scores, logits = model.fetch(arrays, ("score", "logits"))
+    threats = model.likeliest_threats(logits.mean(1))
+    effects = partial(_effects, model, standing(model, scores, logits, threats), threats)
+    groups: list[dict[str, str]] = [{}] * len(rows)
+    if encoder.measured:
+        contrasts = Contrasts(
+            model.manifest, encoder, safetensors.numpy.load(model.weights)["usual"]
+        )
+        groups = contrasts.weighed_groups(arrays, threats, effects)
+    bands = (
+        [band for _, first, end in runs for band in range(first, end)]
+        for runs in _weigh_bands(telling_bands, rows, arrays, effects)
+    )
+    return list(zip(bands, map(list, groups), strict=True))
+
+
+def _weigh_bands(
+    tell: Callable[..., Told], rows: pl.DataFrame, arrays: Arrays, effects: Effects
+) -> list[Told]:
     falls = effects(without_bands(arrays), np.arange(len(rows)).repeat(BANDS)).reshape(-1, BANDS)
     widths = rows[WIDTH] if PLOT in arrays else [None] * len(rows)
     return [
-        telling_ranges(own, size=size, width=width)
+        tell(own, size=size, width=width)
         for own, size, width in zip(falls, rows["size"], widths, strict=True)
     ]
 
@@ -86,10 +113,10 @@ def _effects(
 ) -> Floats:
     """How far each change lowers the standing of the file in that row from the whole file's."""
     scores, logits = model.fetch(changed, ("score", "logits"))
-    return wholes[rows] - _standing(model, scores, logits, threats[rows])
+    return wholes[rows] - standing(model, scores, logits, threats[rows])
 
 
-def _standing(model: Model, scores: Floats, logits: Floats, threats: Indices) -> Floats:
+def standing(model: Model, scores: Floats, logits: Floats, threats: Indices) -> Floats:
     """The scores, or where all classes are threats the log-odds of each row's."""
     if any(model.manifest.benign) or not model.manifest.classes:
         return scores

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
@@ -23,12 +23,41 @@ _LEAST_EFFECT = 0.2
 _MOST_RANGES, _LEAST_RANGE_BYTES = 14, 8
 
 
+class Named(NamedTuple):
+    """What the reasons for a row of a table speak of.
+
+    Attributes:
+        seen: The row's features; `usual` has those of its peers.
+        differing: The features in which the two differ.
+        reasons: The features of each reason, weightiest first. It is worded by the first, and
+            any others measure the same thing again.
+    """
+
+    seen: dict[str, Any]
+    usual: dict[str, Any]
+    differing: list[str]
+    reasons: list[list[str]]
+
+
+class Stretch(NamedTuple):
+    """Some ranges of a payload in a row, from `first` to before `end`."""
+
+    first: int
+    end: int
+    effect: float
+
+
 def explain(model: Model, inputs: Mapping[str, Any]) -> tuple[str, ...]:
     """The features behind one record's score, as observed against usual values."""
     if model.knowledge:
         return model.knowledge.explain(inputs)
     if model.reads_payload:
-        return _byte_ranges(model, inputs[PAYLOAD])
+        return _word_ranges(model, Ranges(inputs[PAYLOAD]))
+    seen, usual, _, reasons = name_features(model, inputs)
+    return tuple(_word(model.features[name], seen[name], usual[name]) for name, *_ in reasons)
+
+
+def name_features(model: Model, inputs: Mapping[str, Any]) -> Named:
     manifest = model.manifest
     profile = manifest.usual_by_group.get(inputs.get(model.kind.peer_group, ""), manifest.usual)
     features = [model.features[name] for name in inputs]
@@ -39,43 +68,72 @@ def explain(model: Model, inputs: Mapping[str, Any]) -> tuple[str, ...]:
         if _shown(feature, seen[feature.name]) != _shown(feature, usual[feature.name]):
             groups[feature.group].append(feature.name)
     if not groups:
-        return ()
+        return Named(seen, usual, [], [])
     members = list(groups.values())
     singles = [name for names in members for name in names]
     score = partial(_score_blends, model, seen, usual)
     effects = _effects(score, set(seen), [*members, *([name] for name in singles)])
     of_group = effects[: len(members)]
     of_single = dict(zip(singles, effects[len(members) :], strict=True))
-    reasons: dict[object, str] = {}
+    reasons: dict[object, list[str]] = {}
     for place in np.argsort(-of_group, kind="stable")[:_MOST_REASONS]:
         if reasons and of_group[place] <= max(0, _LEAST_EFFECT * of_group.max()):
             break
         name = max(members[place], key=lambda n: (seen[n] is not None, of_single[n]))
         # Features that measure one thing twice, such as bytes and payload, make one reason.
         same = (seen[name], usual[name]) if seen[name] is not None else name
-        reasons.setdefault(same, _word(model.features[name], seen[name], usual[name]))
-    return tuple(reasons.values())
+        reasons.setdefault(same, []).append(name)
+    return Named(seen, usual, singles, list(reasons.values()))
 
 
-def _byte_ranges(model: Model, payload: bytes) -> tuple[str, ...]:
-    """Where in a payload its score comes from, found by zeroing ranges. Never what they hold."""
-    content = np.frombuffer(payload.rstrip(b"\0") or payload, np.uint8)
-    width = max(-(-len(content) // _MOST_RANGES), _LEAST_RANGE_BYTES)
-    range_of_byte = np.arange(len(content)) // width
+def score_rows(model: Model, rows: Sequence[Mapping[str, Any]]) -> Effects:
+    """The scores of rows like `Named.seen`."""
+    table = pl.DataFrame(
+        pl.Series(
+            name,
+            [row[name] for row in rows],
+            pl.String if model.features[name].is_category else pl.Float64,
+        )
+        for name in rows[0]
+    )
+    return model.run(table).score
+
+
+class Ranges:
+    """A payload, cut into `count` ranges of `width` bytes."""
+
+    def __init__(self, payload: bytes) -> None:
+        self.content = np.frombuffer(payload.rstrip(b"\0") or payload, np.uint8)
+        self.width = max(-(-len(self.content) // _MOST_RANGES), _LEAST_RANGE_BYTES)
+        self.count = -(-len(self.content) // self.width)
+
+    def with_only(self, kept: Collection[int]) -> bytes:
+        """The other ranges are zeroed."""
+        is_kept = np.isin(np.arange(len(self.content)) // self.width, list(kept))
+        return bytes((self.content * is_kept).tobytes())
+
+
+def name_ranges(model: Model, ranges: Ranges) -> list[Stretch]:
+    """Where in a payload its score comes from, weightiest first."""
 
     def score(trials: Sequence[set[int]]) -> Effects:
-        masked = [(content * np.isin(range_of_byte, list(kept))).tobytes() for kept in trials]
-        return model.run(pl.DataFrame({PAYLOAD: masked})).score
+        return model.run(pl.DataFrame({PAYLOAD: list(map(ranges.with_only, trials))})).score
 
-    ranges = range(range_of_byte[-1] + 1)
-    effects = _effects(score, set(ranges), [[place] for place in ranges])
+    places = range(ranges.count)
+    effects = _effects(score, set(places), [[place] for place in places])
     matters = np.pad(effects > max(0, _LEAST_EFFECT * effects.max()), 1)
-    stretches = np.flatnonzero(np.diff(matters)).reshape(-1, 2).tolist()
-    stretches.sort(key=lambda stretch: -effects[slice(*stretch)].sum())
+    edges = np.flatnonzero(np.diff(matters)).reshape(-1, 2).tolist()
+    stretches = (Stretch(first, end, effects[first:end].sum()) for first, end in edges)
+    return sorted(stretches, key=lambda stretch: -stretch.effect)[:_MOST_REASONS]
+
+
+def _word_ranges(model: Model, ranges: Ranges) -> tuple[str, ...]:
+    """Never what they hold."""
+    width, size = ranges.width, len(ranges.content)
     return tuple(
-        f"payload bytes {first * width} to {min(end * width, len(content)) - 1} "
-        f"add {effects[first:end].sum():.1f} to the score"
-        for first, end in stretches[:_MOST_REASONS]
+        f"payload bytes {first * width} to {min(end * width, size) - 1} "
+        f"add {effect:.1f} to the score"
+        for first, end, effect in name_ranges(model, ranges)
     ) or ("no one part of the payload stands out",)
 
 
@@ -97,15 +155,7 @@ def _effects(
 def _score_blends(
     model: Model, seen: Mapping[str, Any], usual: Mapping[str, Any], trials: Sequence[set[str]]
 ) -> Effects:
-    blends = pl.DataFrame(
-        pl.Series(
-            name,
-            [seen[name] if name in kept else usual[name] for kept in trials],
-            pl.String if model.features[name].is_category else pl.Float64,
-        )
-        for name in seen
-    )
-    return model.run(blends).score
+    return score_rows(model, [{**usual, **{name: seen[name] for name in kept}} for kept in trials])
 
 
 def _plain(feature: Feature, value: Any) -> float | str | None:

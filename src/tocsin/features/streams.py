@@ -49,6 +49,9 @@ class Knowledge(Protocol):
     def explain(self, record: Mapping[str, Any]) -> tuple[str, ...]:
         """Why a record, given with its notes, scored as it did."""
 
+    def named(self, record: Mapping[str, Any]) -> tuple[str, ...]:
+        """The fields that those reasons speak of."""
+
 
 @runtime_checkable
 class StreamEncoder(Protocol):

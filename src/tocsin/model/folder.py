@@ -28,12 +28,17 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder} holds something other than a model; choose another folder")
 
 
+def contents(manifest: Manifest, weights: bytes, scorer: bytes) -> dict[str, bytes]:
+    """Each file of a model's folder, by its name."""
+    described = manifest.model_dump(mode="json")
+    document = described | {"sha256": _digests(described, weights, scorer)}
+    return {MANIFEST: json.dumps(document, indent=1).encode(), WEIGHTS: weights, SCORER: scorer}
+
+
 def write(folder: Path, manifest: Manifest, weights: bytes, scorer: bytes) -> None:
     check_destination(folder)
     folder = folder.resolve()
-    described = manifest.model_dump(mode="json")
-    document = described | {"sha256": _digests(described, weights, scorer)}
-    files = {MANIFEST: json.dumps(document, indent=1).encode(), WEIGHTS: weights, SCORER: scorer}
+    files = contents(manifest, weights, scorer)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")

@@ -44,12 +44,14 @@ class Scorer:
         """The outputs of these names. Every input and output has a row for each record."""
         rows, step = len(arrays[self._inputs[0]]), self._rows_per_run
         parts = [
-            self._session.run(
-                names, {name: arrays[name][start : start + step] for name in self._inputs}
-            )
+            self.fetch_once({n: arrays[n][start : start + step] for n in self._inputs}, names)
             for start in range(0, rows, step)
         ]
         outputs = [np.concatenate(pieces) for pieces in zip(*parts, strict=True)]
         if "score" in names and not np.isfinite(outputs[names.index("score")]).all():
             raise ModelError("the model gave a score that is not a number; train it again")
         return outputs
+
+    def fetch_once(self, arrays: Arrays, names: Sequence[str]) -> list[NDArray[Any]]:
+        """In a single run, so the outputs may have any shape."""
+        return list(self._session.run(names, {name: arrays[name] for name in self._inputs}))

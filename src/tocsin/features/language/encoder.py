@@ -7,7 +7,7 @@ import polars as pl
 import pydantic
 
 from tocsin.features.language.reading import LineMemory, Reading, TieredMemory
-from tocsin.features.language.reasons import reasons
+from tocsin.features.language.reasons import named_places, reasons
 from tocsin.features.language.tokens import Characters, Tokenizer, Vocabulary
 from tocsin.features.language.variants import VARIANTS
 from tocsin.features.logs.lines import ENTITY, Field
@@ -66,3 +66,7 @@ class Language:
 
     def explain(self, record: Mapping[str, Any]) -> tuple[str, ...]:
         return reasons(record, self.encoder.fields, self.encoder.usual, self.tokenizer)
+
+    def named(self, record: Mapping[str, Any]) -> tuple[str, ...]:
+        fields = self.encoder.fields
+        return tuple(fields[n].name for n in named_places(record, fields, self.encoder.usual))

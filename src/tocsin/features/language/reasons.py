@@ -21,12 +21,18 @@ _LONGEST_ODDS = 1e9
 def reasons(
     record: Mapping[str, Any], fields: Sequence[Field], usual: Sequence[float], tokenizer: Tokenizer
 ) -> tuple[str, ...]:
-    """Fields rank by their surprise beyond the `usual`, since some are never easy to foretell."""
     texts = texts_of(pl.DataFrame({f.name: [record.get(f.name)] for f in fields}), fields)
+    places = named_places(record, fields, usual)
+    return tuple(_reason(record, place, texts[:, place], tokenizer) for place in places)
+
+
+def named_places(
+    record: Mapping[str, Any], fields: Sequence[Field], usual: Sequence[float]
+) -> list[int]:
+    """Fields rank by their surprise beyond the `usual`, since some are never easy to foretell."""
     excess = [record[SURPRISE + f.name] - mean for f, mean in zip(fields, usual, strict=True)]
     first, *others = sorted(range(len(fields)), key=lambda place: -excess[place])[:_MOST_FIELDS]
-    named = [first, *(n for n in others if excess[n] > _LEAST_SHARE * max(excess[first], 0))]
-    return tuple(_reason(record, place, texts[:, place], tokenizer) for place in named)
+    return [first, *(n for n in others if excess[n] > _LEAST_SHARE * max(excess[first], 0))]
 
 
 def _reason(record: Mapping[str, Any], place: int, column: pl.Series, tokenizer: Tokenizer) -> str:

@@ -55,8 +55,14 @@ class Habits:
         return HabitMemory(self._encoder, self._counts, records)
 
     def explain(self, record: Mapping[str, Any]) -> tuple[str, ...]:
+        return self._telling(record).reasons()
+
+    def named(self, record: Mapping[str, Any]) -> tuple[str, ...]:
+        return self._telling(record).named()
+
+    def _telling(self, record: Mapping[str, Any]) -> reasons.Telling:
         fields, vocabulary = self._encoder.fields, self._encoder.vocabulary
-        return reasons.Telling(record, fields, vocabulary, self._counts, self._words).reasons()
+        return reasons.Telling(record, fields, vocabulary, self._counts, self._words)
 
 
 class HabitMemory:

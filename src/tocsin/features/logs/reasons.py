@@ -85,12 +85,22 @@ class Telling:
 
     def reasons(self) -> tuple[str, ...]:
         tellers = {_RARITY: self._rarities, _DRIFT: self._drift, _DISORDER: self._disorder}
+        told = (why for name in self._channels() for why in tellers[name]())
+        return (*self._spread(), *told)
+
+    def named(self) -> tuple[str, ...]:
+        """The fields that the reasons speak of. Those on drift and order speak of the token."""
+        places = [self._record[_SHARED]] if self._record[_SHARED] >= 0 else []
+        token = [place for place, field in enumerate(self._fields) if field.in_token]
+        for channel in self._channels():
+            places += self._rare_places() if channel == _RARITY else token
+        return tuple(dict.fromkeys(self._fields[place].name for place in places))
+
+    def _channels(self) -> list[str]:
         ranked = sorted(_CHANNELS, key=lambda channel: -self._record[channel])
         least = self._record[ranked[0]] - _NEAR
         # Whatever is rare also comes unexpectedly, so order is named only where it leads.
-        near = [ranked[0], *(n for n in ranked[1:] if self._record[n] >= least and n != _DISORDER)]
-        told = (why for name in near for why in tellers[name]())
-        return (*self._spread(), *told)
+        return [ranked[0], *(n for n in ranked[1:] if self._record[n] >= least and n != _DISORDER)]
 
     def _spread(self) -> Iterator[str]:
         if (shared := self._record[_SHARED]) >= 0:
@@ -101,6 +111,9 @@ class Telling:
             )
 
     def _rarities(self) -> Iterator[str]:
+        return map(self._rarity, self._rare_places())
+
+    def _rare_places(self) -> Iterator[int]:
         excess = {
             place: self._record[_EXCESS + field.name]
             for place, field in enumerate(self._fields)
@@ -109,7 +122,7 @@ class Telling:
         ranked = sorted(excess, key=lambda place: -excess[place])[:_MOST_FIELDS]
         for place in ranked:
             if place == ranked[0] or excess[place] > _LEAST_SHARE * max(excess[ranked[0]], 0):
-                yield self._rarity(place)
+                yield place
 
     def _rarity(self, place: int) -> str:
         field, value, own_field, own_value = (keys[place] for keys in self._keys)

@@ -3,6 +3,7 @@
 import re
 import signal
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from threading import Event
@@ -104,7 +105,8 @@ def watch(
 
     greeting = None if once else f"Watching {', '.join(paths)}. Cases go to {store}; Ctrl-C stops."
     result = run_watch(lambda: Watcher(paths, models, settings, announce, say, stop), say, greeting)
-    console.say([*summary.streaming(result), f"`tocsin show --store {store}` lists the cases."])
+    account = summary.streaming(replace(result, drift=()))  # which was told as it began
+    console.say([*account, f"`tocsin show --store {store}` lists the cases."])
     if once and result.unscored:
         raise InputError("\n".join(f"{name}: {why}" for name, why in result.unscored.items()))
 

@@ -7,7 +7,6 @@ from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder
 from tocsin.pipeline.bagging import Bagging
-from tocsin.pipeline.finishing import finished
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
@@ -62,12 +61,17 @@ def fit_from_bags(
         seed=options.seed,
         progress=lambda done, total: progress("Learning", done, total),
     )
-    training = account(sample, options, bagging.objective, held, separation)
-    roles = calibration.Roles(is_usual, held, targets.attack > 0.5 if separation else None)
-    model = assemble(
-        sample, options, training, bagged.classes, encoder, fitted, table, roles, portable=True
+    experience = Experience(
+        table.drop(LABEL),
+        None,
+        is_usual,
+        held,
+        ordinary=(table.filter(is_usual), marks.filter(bagged.is_bagged).filter(is_usual)),
+        thinning=sample.spellings.total() / len(marks),
+        is_attack=targets.attack > 0.5 if separation else None,
     )
+    training = account(sample, options, bagging.objective, experience, separation)
+    model = assemble(sample, options, training, bagged.classes, encoder, fitted, experience)
     strays = int((targets.is_stray & bags.clear).sum())
     left_out[f"records {where} that are like the attacks, so not learned as benign"] = strays
-    experience = Experience(table.drop(LABEL), None, is_usual, held)
-    return finished(model, experience), left_out + bagged.remarks
+    return model, left_out + bagged.remarks

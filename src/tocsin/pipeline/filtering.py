@@ -13,6 +13,8 @@ from tocsin.records.errors import InputError
 from tocsin.records.given import listed
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tocsin.model.model import Model
     from tocsin.records.batch import Batch
 
@@ -39,6 +41,8 @@ class Verdict:
         rules: What each rule that matched says of it.
         unread: What kept some of it from being read, or from YARA.
         notes: For whoever runs the filter, such as which rules are broken.
+        probability: That it is a threat, by the mail model alone.
+        needs_review: That model, or a file model, is too unsure of it.
     """
 
     label: str
@@ -49,6 +53,8 @@ class Verdict:
     rules: tuple[str, ...] = ()
     unread: str | None = None
     notes: tuple[str, ...] = ()
+    probability: float | None = None
+    needs_review: bool = False
 
 
 def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
@@ -73,19 +79,25 @@ def judge_message(data: bytes, models: Models, rules: Paths = ()) -> Verdict:
     of_files = [model for model in opened.values() if model.kind.name == files.KIND]
     if len(of_mail) != 1 or len(of_mail) + len(of_files) < len(opened):
         raise InputError("it takes one model of mail, and any others must be of files")
-    scanner = Scanner(opened, ScanOptions(rules=listed(rules)))
+    scanner = Scanner(opened, ScanOptions(rules=listed(rules)), measures_drift=False)
     options, watchers = scanner.reading(reading_for(opened, ReadOptions())), scanner.watchers
     batches = list(batches_of([Found(SourceReport("stdin"), 0, parse_message(raw))], options))
     message, *attached = batches
     list(watchers.watching(batches))
     hits = tuple(hit.action for found in watchers.finish().values() for hit in found)
-    flagged = tuple(f for model in of_files for batch in attached for f in _flagged(model, batch))
+    parts = [
+        batch.table.select("name", "sha256").hstack(model.score(batch).verdicts)
+        for model in of_files
+        for batch in attached
+    ]
+    flagged = tuple(found for rows in parts for found in _flagged(rows))
     verdict = _judged(of_mail[0], message)
     gaps = [message.table[mail.UNREAD][0], *watchers.failures().values()]
     unread = "; ".join(filter(None, gaps)) or None
     return replace(
         verdict,
         is_alert=verdict.is_alert or bool(hits or flagged or unread),
+        needs_review=verdict.needs_review or any(rows["review"].any() for rows in parts),
         attachments=flagged,
         rules=hits,
         unread=unread,
@@ -99,11 +111,17 @@ def _judged(model: Model, message: Batch) -> Verdict:
     row = model.score(message).verdicts.row(0, named=True)
     label = row["threat"] if model.exceeds(row["score"]) else row["label"]
     reasons = explain_messages(model, message.table)[0] if label == row["threat"] else ()
-    return Verdict(label, row["score"], row["alert"], reasons)
+    return Verdict(
+        label,
+        row["score"],
+        row["alert"],
+        reasons,
+        probability=row["probability"],
+        needs_review=row["review"],
+    )
 
 
-def _flagged(model: Model, attached: Batch) -> Iterator[FlaggedAttachment]:
-    rows = attached.table.select("name", "sha256").hstack(model.score(attached).verdicts)
+def _flagged(rows: pl.DataFrame) -> Iterator[FlaggedAttachment]:
     for row in rows.filter("alert").sort("score", descending=True).iter_rows(named=True):
         label = "unknown" if row["unknown"] or not row["threat"] else row["threat"]
         yield FlaggedAttachment(row["name"], row["sha256"], label, row["score"])

@@ -53,8 +53,9 @@ def fit_model(
     whole = table
     table, classes = with_labels(table, sample, options, left_out)
     if classes:
-        ordinary = _benign_only(whole, scopes, classes)
+        ordinary, thinning = _benign_only(whole, scopes, classes, sample.spellings)
     else:
+        thinning = sample.spellings.total() / len(table)
         table, ordinary = usual_rows(table, scopes, suspects, sample, options.seed, left_out)
 
     indices, benign = _class_indices(table, classes)
@@ -76,7 +77,9 @@ def fit_model(
         seed=options.seed,
         progress=lambda done, total: progress("Learning", done, total),
     )
-    experience = Experience(table.drop(LABEL), indices, benign, spared, ordinary=ordinary)
+    experience = Experience(
+        table.drop(LABEL), indices, benign, spared, ordinary=ordinary, thinning=thinning
+    )
     if classes:
         experience = experience._replace(class_sizes=classes.sizes(sample.spellings))
     training = account(sample, options, "labels" if classes else "none", experience)
@@ -102,12 +105,13 @@ def too_little(
 
 
 def _benign_only(
-    table: pl.DataFrame, scopes: pl.DataFrame, classes: Classes
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Or all that have a label, if no class is benign."""
+    table: pl.DataFrame, scopes: pl.DataFrame, classes: Classes, spellings: Counter[str]
+) -> tuple[tuple[pl.DataFrame, pl.DataFrame], float]:
+    """`Experience.ordinary` and its `thinning`. If no class is benign, all count."""
     usual = [s for s, i in classes.index.items() if classes.benign[i] or not any(classes.benign)]
     is_usual = table[LABEL].is_in(usual)
-    return table.filter(is_usual), scopes.filter(is_usual) if scopes.width else scopes
+    ordinary = table.filter(is_usual), scopes.filter(is_usual) if scopes.width else scopes
+    return ordinary, sum(spellings[spelling] for spelling in usual) / max(is_usual.sum(), 1)
 
 
 def usual_rows(

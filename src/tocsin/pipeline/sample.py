@@ -70,10 +70,9 @@ class Sample:
         if self._marks:
             kept = self._marks(table.with_columns(labels))
             labels, kept = kept[LABEL], kept.drop(LABEL)
-        elif self._labelling is None and kind.names_hosts(table):
-            kept = table.select(name for name in kind.scope if name in table.columns)
         else:
-            kept = pl.DataFrame()
+            scope = kind.scope if kind.names_hosts(table) else kind.scope[:1]  # the time alone
+            kept = pl.DataFrame([table[name] for name in scope if name in table.columns])
         self.spellings.update(dict(labels.value_counts().sort(LABEL).rows()))
         if self._labelling:
             self._labelling.refuse_too_many(len(self.spellings))

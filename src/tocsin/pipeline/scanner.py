@@ -14,10 +14,11 @@ from tocsin.alerts.evidence import weigh_alerts
 from tocsin.alerts.items import ItemLedger
 from tocsin.alerts.joining import join_incidents
 from tocsin.alerts.ranking import Ranker
-from tocsin.alerts.suppression import Sifted, sift
+from tocsin.alerts.suppression import Sifted, findings_of, sift
 from tocsin.alerts.witness import Witness
 from tocsin.model.model import Model
 from tocsin.pipeline.contexts import Contexts
+from tocsin.pipeline.drift import Drift, Gauges
 from tocsin.pipeline.observers import Observer, observed
 from tocsin.pipeline.scoring import ScoreSink, Scoring, without_context
 from tocsin.pipeline.watchers import Watchers
@@ -72,6 +73,8 @@ class ScanResult:
             severity, and then by score.
         sifted: What was suppressed.
         home: The networks given as the site's, and those of the cases' subjects that are in it.
+        drift: For each given model that scored anything, whether the records have moved from
+            what it learned.
     """
 
     cases: tuple[Case, ...]
@@ -86,6 +89,7 @@ class ScanResult:
     days: pl.DataFrame | None = field(default=None, compare=False)
     sifted: Sifted = field(default_factory=Sifted)
     home: tuple[str, ...] = ()
+    drift: tuple[Drift, ...] = ()
 
     @property
     def errors(self) -> dict[str, str]:
@@ -105,9 +109,11 @@ class Scanner:
         *,
         sink: ScoreSink | None = None,
         observers: Sequence[Observer] = (),
+        measures_drift: bool = True,
     ) -> None:
+        self.gauges = Gauges(models if measures_drift else {})
         self.witness = Witness(counts=bool(options.ranker and options.ranker.design.uses_activity))
-        observers = (*observers, self.witness)
+        observers = (*observers, self.witness, self.gauges)
         self._names, self.options, self.observers = list(models), options, observers
         self._judges_files = False
         self.contexts = Contexts(except_kinds=without_context(models.values()))
@@ -181,6 +187,7 @@ class Scanner:
             days=ranked_days,
             sifted=sifted,
             home=(*self.options.home_net, *filter(self.watchers.home.contains, subjects)),
+            drift=self.gauges.drifts(chain.from_iterable(map(findings_of, every))),
         )
 
     def _with_alerts(

@@ -16,6 +16,7 @@ from tocsin.alerts.names import Ties
 from tocsin.alerts.suppression import findings_of, sift
 from tocsin.model.model import Model, Scored
 from tocsin.pipeline.ahead import ahead
+from tocsin.pipeline.drift import Gauges
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.observers import Observer
 from tocsin.pipeline.progress import Progress, silent
@@ -48,8 +49,11 @@ class Seen(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """`samples` has, for each model, its gauge's sample and how many records that stands for."""
+
     result: ScanResult
     ties: Ties
+    samples: dict[str, tuple[pl.DataFrame, int]]
 
 
 # A count of records done, score rows, records for the observers, and at last the outcome.
@@ -73,7 +77,11 @@ def scan_sensor(sensor: Sensor, models: Mapping[str, Model]) -> Iterator[Step]:
     steps: list[Step] = []
     sink = steps.append if sensor.tells_rows else None
     observers = [_Relay(steps)] if sensor.tells_records else []
-    scanner = Scanner(models, sensor.options, sink=sink, observers=observers)
+    # A model learned all sensors together, so one alone would seem to have drifted.
+    gauges = Gauges(models)
+    scanner = Scanner(
+        models, sensor.options, sink=sink, observers=[*observers, gauges], measures_drift=False
+    )
     intake = Intake(list(sensor.sources), scanner.reading(sensor.reading))
     is_all_hidden = all(report.passed_over for report in intake.reports)
     records = () if is_all_hidden and intake.options.file_fields is None else intake.records()
@@ -82,7 +90,8 @@ def scan_sensor(sensor: Sensor, models: Mapping[str, Model]) -> Iterator[Step]:
         yield from (*steps, len(batch.table))
         steps.clear()
     name_askers(intake.reports, models)
-    yield from (*steps, Outcome(scanner.result(intake.reports), scanner.witness.ties))
+    samples = {name: (gauge.sample(), gauge.records) for name, gauge in gauges.by_model.items()}
+    yield from (*steps, Outcome(scanner.result(intake.reports), scanner.witness.ties, samples))
 
 
 def scan_by_sensor(
@@ -105,7 +114,7 @@ def scan_by_sensor(
         for name, sources in _by_sensor(intake.sources).items()
     ]
     runs = scan_each(sensors) if scan_each else (scan_sensor(each, models) for each in sensors)
-    results, ties, done = {}, Ties(), 0
+    results, ties, gauges, done = {}, Ties(), Gauges(models), 0
     for sensor, steps in zip(sensors, runs, strict=True):
         for step in steps:
             if isinstance(step, int):
@@ -115,11 +124,15 @@ def scan_by_sensor(
             elif isinstance(step, Outcome):
                 results[sensor.name] = step.result
                 ties.take_in(step.ties)
+                for name, sample in step.samples.items():
+                    gauges.by_model[name].take_in(*sample)
                 for source, report in zip(sensor.sources, step.result.sources, strict=True):
                     vars(source.report).update(vars(report))
             elif sink:
                 sink(step)
-    return replace(_together(results, ties, options), sources=intake.reports)
+    found = (findings_of(case) for result in results.values() for case in result.cases)
+    drift = gauges.drifts(chain.from_iterable(found))
+    return replace(_together(results, ties, options), sources=intake.reports, drift=drift)
 
 
 def check_by_sensor(intake: Intake, models: Mapping[str, Model], options: ScanOptions) -> None:

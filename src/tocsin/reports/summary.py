@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tocsin.records import wording
 from tocsin.records.evidence import Severity
 from tocsin.records.reading import SourceReport
+from tocsin.reports import drift
 
 if TYPE_CHECKING:  # `convert` has no need to load the models' code
     from tocsin.alerts.suppression import Sifted
@@ -52,6 +53,8 @@ def streaming(result: "ScanResult") -> Iterator[str]:
             alerts += f", {result.stray_alerts:,} of them too scattered for a case (see --scores)"
         yield f"{wording.count(result.scored, 'score')} raised {alerts}."
     yield from suppressing(result.sifted)
+    for found in result.drift:
+        yield from drift.sentences(found)
 
 
 def scanning(result: "ScanResult") -> Iterator[str]:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 
 from tocsin.alerts.cases import Case
 from tocsin.pipeline.overview import Fingerprint, Overview
 from tocsin.pipeline.scan import ScanResult
 from tocsin.records.evidence import Severity
-from tocsin.reports import summary
+from tocsin.reports import drift, summary
 from tocsin.reports.html import drawings, environment
 
 # A browser still opens this many at once. The others get a line each.
@@ -33,7 +34,9 @@ def as_html(
             severities=[(s, severities[s]) for s in reversed(Severity) if severities[s]],
             over_budget=result.over_budget if result else (),
             errors=result.errors if result else {},
-            account=list(summary.scanning(result)) if result else [],
+            account=list(summary.scanning(replace(result, drift=()))) if result else [],
+            drifts=[found for found in result.drift if found.shifts] if result else [],
+            drift=drift,
             timeline=drawings.timeline(overview.activity, overview.step, cases),
             overview=overview,
             inputs=inputs,

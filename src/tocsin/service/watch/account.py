@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from tocsin.pipeline.scanner import ScanResult
 from tocsin.records.reading import SourceReport
-from tocsin.reports import summary
+from tocsin.reports import drift, summary
 from tocsin.service.watch.memory import Memory
+from tocsin.service.watch.stream import every_case
 
 _MOST_SAID = 10_000
 
@@ -18,6 +19,8 @@ class Account:
         self._wholes: dict[str | None, SourceReport] = {}
         self._noted = set(memory.stream.inputs.asleep)
         self._unscored: dict[str, str] = {}
+        for found in memory.lookout.standing():
+            say(drift.going_on(found))
 
     def say_once(self, line: str) -> None:
         if line not in self._said:
@@ -47,6 +50,10 @@ class Account:
             self.say_once(f"{name} is not scored: {why}.")
             if len(self._unscored) < _MOST_SAID:
                 self._unscored[name] = why
+        lookout = self._memory.lookout
+        for line in lookout.news(every_case(result)):
+            self._say(line)
+        result = replace(result, drift=lookout.standing())
         sources = (*map(replace, reports.values()), *self._wholes.values())
         # The alerts of retired cases would pass for strays.
         return replace(result, sources=sources, unscored=dict(self._unscored), stray_alerts=0)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from tocsin.model.model import Model, Scored
+from tocsin.pipeline.drift import Gauges
 from tocsin.records.batch import Batch
 from tocsin.store.doubts import Doubter
 from tocsin.store.gathering import Recent
@@ -18,9 +19,10 @@ UNSTORED_RECORDS = 1_200_000
 class Keeper:
     """An observer. A rehearsal cuts flows short, and the store must not get every such stage."""
 
-    NOT_STATE = ("doubter",)
+    NOT_STATE = ("doubter", "_gauges")
 
-    def __init__(self) -> None:
+    def __init__(self, gauges: Gauges) -> None:
+        self._gauges = gauges
         self.recent = Recent(_RECENT_RECORDS, spare_records=UNSTORED_RECORDS - _RECENT_RECORDS)
         self.doubter = Doubter()
         self.is_rehearsal = False
@@ -35,3 +37,4 @@ class Keeper:
         if not self.is_rehearsal:
             self.recent.scored(batch, name, model, scored)
             self.doubter.scored(batch, name, model, scored)
+            self._gauges.scored(batch, name, model, scored)

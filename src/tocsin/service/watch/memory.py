@@ -19,11 +19,12 @@ from tocsin.records import events
 from tocsin.records.reading import ReadOptions
 from tocsin.rules.logs.sigma.correlations import Correlator
 from tocsin.service.watch.keeping import Keeper
+from tocsin.service.watch.lookout import Lookout
 from tocsin.service.watch.positions import Positions
 from tocsin.service.watch.silence import Silences
 from tocsin.service.watch.stream import Stream
 
-SNAPSHOTS = 8
+SNAPSHOTS = 9
 
 
 @dataclass
@@ -47,8 +48,9 @@ class Memory:
     ) -> None:
         # A model that is trained anew into the same folder is another model.
         named = {f"{Path(name).name} {_model_digest(m)}": m for name, m in models.items()}
-        self.keeper = Keeper()
-        self.scanner = Scanner(named, options, observers=[self.keeper])
+        self.lookout = Lookout(named, dict(zip(named, models, strict=False)))
+        self.keeper = Keeper(self.lookout.gauges)
+        self.scanner = Scanner(named, options, observers=[self.keeper], measures_drift=False)
         self.reading = self.scanner.reading(reading)
         if self.reading.kind in (None, events.KIND):
             self.scanner.watchers.expect_events()
@@ -75,12 +77,12 @@ class Memory:
             yield step
 
     def snapshots(self) -> list[Snapshot]:
-        parts = self.basis, *self._places(), self.scanner, self.keeper.recent
+        parts = self.basis, *self._places(), self.scanner, self.keeper.recent, self.lookout
         return [capture(part) for part in parts]
 
     def resume(self, snapshots: Sequence[Snapshot]) -> list[str]:
         """Goes on from these, and says what it has had to let go of."""
-        basis, *places, scanner, recent = snapshots
+        basis, *places, scanner, recent, lookout = snapshots
         old: Basis = restore(None, basis)
         self.positions, self.silences, self.stream, inputs, inputs.asleep = (
             restore(part, snapshot) for part, snapshot in zip(self._places(), places, strict=True)
@@ -93,6 +95,7 @@ class Memory:
         has_new_rules = old.rules != self.basis.rules
         restore(self.scanner, scanner, leave=(Correlator,) if has_new_rules else ())
         restore(self.keeper.recent, recent)
+        restore(self.lookout, lookout)
         if old == self.basis:
             self.basis = old
             return []

@@ -80,12 +80,13 @@ def doubts_of(batch, scores, size):
         manifest=SimpleNamespace(calibrations=[calibration]), kind=SimpleNamespace(actor="src_ip")
     )
     doubter, verdicts = Doubter(), pl.DataFrame({"score": scores, "label": None, "threat": None})
+    verdicts = verdicts.with_columns(doubt=1 / (2 + (pl.col("score") - 1).abs()))
     for rows, judged in zip(batch.table.iter_slices(size), verdicts.iter_slices(size), strict=True):
         doubter.scored(Batch(batch.layout, rows), "model", model, Scored(rows, judged, ()))
     return doubter.doubts()
 
 
-def test_the_unsure_are_the_nearest_of_each_sort_however_the_records_are_cut(store):
+def test_the_unsure_are_the_least_sure_of_each_sort_however_the_records_are_cut(store):
     # Three flows to each port; the middle one is nearest the threshold, on either side of it.
     batch = flow_batch(450, dst_port=[n // 3 for n in range(450)])
     scores = [1 + (-1) ** n * ((450 - n) / 100 + 9 * (n % 3 != 1)) for n in range(450)]

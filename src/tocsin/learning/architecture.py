@@ -15,10 +15,12 @@ class Usual(NamedTuple):
 
     Attributes:
         chances: float64 [rows], in proportion to how much each counts.
+        among: The learned rows of every class, which novelty is measured from, if there are more.
     """
 
     inputs: Inputs
     chances: Tensor
+    among: "Usual | None" = None
 
 
 class Lesson(NamedTuple, Generic[Net]):

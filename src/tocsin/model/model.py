@@ -17,7 +17,8 @@ from tocsin.features.kinds import KINDS
 from tocsin.features.payloads import PayloadEncoder
 from tocsin.features.streams import Arrays, Knowledge, Memory, StreamEncoder
 from tocsin.model import folder
-from tocsin.model.confidence import unsaid
+from tocsin.model.confidence import sureness
+from tocsin.model.entropies import entropies, total
 from tocsin.model.manifest import RANKING, Calibration, Manifest
 from tocsin.model.scorer import Outputs, Scorer
 from tocsin.records import events, mail, wording
@@ -41,7 +42,7 @@ class Scored:
     Attributes:
         inputs: The features that were used, under the model's names for them.
         verdicts: `score`, `label`, `alert`, `unknown`, and `threat`, the likeliest class that
-            is not benign; then how sure the model is, as `Confidence` describes it. A flow
+            is not benign; then how sure the model is, in `confidence.COLUMNS`. A flow
             without payload gets no score from a model of payloads.
         masked: The model's features that this batch could not supply.
         shared: Where a record stands out for a value that many have just taken up, that value.
@@ -229,11 +230,15 @@ class Model:
     def _verdicts(self, outputs: Outputs, calibration: Calibration) -> pl.DataFrame:
         threshold = -np.inf if calibration.threshold is None else calibration.threshold
         label = threat = nulls(len(outputs.score))
+        parts, confidence = None, self.manifest.confidence
         if self.manifest.classes:
             names = pl.Series(self.manifest.classes)
-            logits = outputs.logits.mean(axis=1)
-            label = names[logits.argmax(axis=1)]
-            threat = names[self.likeliest_threats(logits)]
+            logits = total(outputs.logits.transpose(1, 2, 0)).T
+            labels = logits.argmax(axis=1)
+            label, threat = names[labels], names[self.likeliest_threats(logits)]
+            parts = entropies(outputs.logits, labels) if len(names) > 1 else None
+        scale = confidence.scale(calibration.without) if confidence else None
+        is_ensemble = outputs.logits.shape[1] > 1
         return pl.DataFrame(
             [
                 pl.Series("score", outputs.score),
@@ -241,7 +246,9 @@ class Model:
                 pl.Series("alert", outputs.score > threshold),
                 pl.Series("unknown", outputs.anomaly > calibration.unknown_threshold),
                 threat.alias("threat"),
-                *unsaid(len(outputs.score)),
+                *sureness(
+                    scale, outputs.score, calibration.threshold, parts, is_ensemble=is_ensemble
+                ),
             ]
         )
 

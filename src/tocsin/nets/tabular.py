@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from tocsin.nets.coding import Code, Coding, CodingShape
 from tocsin.nets.scorer import Scores, rank_by, root
+from tocsin.nets.spread import Fan, Novelty
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ class Layers(NamedTuple):
 
     Attributes:
         embedding: [rows, members * member_width].
-        logits: [rows, members, classes].
+        logits: [rows, members, classes], before they are fanned out.
+        shared: [rows, shared_width].
     """
 
     embedding: Tensor
     logits: Tensor
+    shared: Tensor
 
 
 class TableNet(nn.Module):
@@ -68,6 +71,10 @@ class TableNet(nn.Module):
         units = shape.scales * shape.prototypes
         self.register_buffer("prototype_mean", torch.zeros(units, shape.coding.axes))
         self.register_buffer("prototype_square", torch.zeros(units, shape.coding.features))
+        self.is_ensemble = shape.members > 1 and len(shape.benign) > 1
+        if self.is_ensemble:
+            self.novelty = Novelty(shape.shared_width)
+            self.fan = Fan(shape.members, len(shape.benign))
 
     def forward(self, numbers: Tensor, categories: Tensor) -> Scores:
         """Scores rows.
@@ -77,7 +84,7 @@ class TableNet(nn.Module):
             categories: int64 [rows, categories], hash buckets, 0 where missing.
         """
         code = self.coding(numbers, categories)
-        embedding, logits = self.layers(code)
+        embedding, logits, shared = self.layers(code)
         anomaly = self.prototype_distance(code)
         if weight := self.shape.reconstruction_weight:
             error = root(self.reconstruction_error(embedding, code) + code.excess)
@@ -90,13 +97,16 @@ class TableNet(nn.Module):
             members=shape.members,
             anomaly_weight=shape.anomaly_weight,
         )
+        if self.is_ensemble:
+            logits = self.fan(logits, self.novelty(shared, anomaly, code.excess))
         return Scores(logits, anomaly, embedding, score)
 
     def layers(self, code: Code) -> Layers:
-        embedding = self.members(self.shared(code.signals.T).relu()).relu()
+        shared = self.shared(code.signals.T).relu()
+        embedding = self.members(shared).relu()
         own = embedding.split(self.shape.member_width, 1)
         logits = torch.stack([head(part) for head, part in zip(self.heads, own, strict=True)], 1)
-        return Layers(embedding, logits)
+        return Layers(embedding, logits, shared)
 
     def reconstruction_error(self, embedding: Tensor, wanted: Code) -> Tensor:
         """[rows], the squared distance from the decoder's guess, over the known features."""

@@ -12,14 +12,13 @@ from tocsin.alerts.items import ItemLedger
 from tocsin.alerts.ledger import Ledger
 from tocsin.features.kinds import KINDS
 from tocsin.features.streams import Memory
+from tocsin.model.confidence import TOLD
 from tocsin.model.model import Model, UnfitError
 from tocsin.pipeline.observers import Observer
 from tocsin.records import files, wording
 from tocsin.records.batch import PROVENANCE, Batch
 
 ScoreSink = Callable[[pl.DataFrame], None]
-
-_VERDICTS = {"score": pl.Float32, "label": pl.String, "alert": pl.Boolean, "unknown": pl.Boolean}
 
 
 def without_context(models: Collection[Model]) -> set[str]:
@@ -58,6 +57,7 @@ class Scoring:
         self.without_model: dict[str, str] = {}
         self.unscored: dict[str, str] = {}
         self.notes: dict[str, None] = {}
+        self._unsure: Counter[str] = Counter()
         self._sink, self._days, self._observers = sink, days, observers
         self._names_model = names_model
         self._memories = {name: model.new_memory() for name, model in models.items()}
@@ -66,7 +66,7 @@ class Scoring:
         identities = (kind.identity for name, kind in KINDS.items() if name in kinds)
         self._identity = {name: dtype for each in identities for name, dtype in each.items()}
         # A stream without records still gets its header.
-        self._emit(pl.DataFrame(schema=PROVENANCE), pl.DataFrame(schema=_VERDICTS), "")
+        self._emit(pl.DataFrame(schema=PROVENANCE), pl.DataFrame(schema=TOLD), "")
 
     def score(self, batch: Batch, names: Sequence[str]) -> None:
         """Score a batch with each of the named models that fits it."""
@@ -93,8 +93,8 @@ class Scoring:
             if refusals:
                 _, why = min(refusals, key=lambda refusal: refusal[0])
                 self.unscored |= dict.fromkeys(batch.table["source"].unique(), why)
-            blank = pl.DataFrame(schema=_VERDICTS).clear(len(batch.table))
-            self._emit(batch.table, blank.with_columns(alert=False), "")
+            blank = pl.DataFrame(schema=TOLD).clear(len(batch.table))
+            self._emit(batch.table, blank.with_columns(alert=False, review=False), "")
 
     def score_in_parts(
         self, batch: Batch, name: str, models: Sequence[Model], parts: NDArray[np.intp]
@@ -109,7 +109,8 @@ class Scoring:
     def remarks(self) -> Counter[str]:
         every = (*self._memories.values(), *self._others.values())
         memories = (memory.remarks() for memory in every if memory)
-        return sum((*memories, *(ledger.remarks for ledger in self.ledgers.values())), Counter())
+        ledgers = (ledger.remarks for ledger in self.ledgers.values())
+        return sum((*memories, *ledgers, self._unsure), Counter())
 
     def _judge(self, batch: Batch, name: str, model: Model) -> pl.DataFrame:
         is_own = model is self.ledgers[name].model
@@ -122,6 +123,7 @@ class Scoring:
                 pl.coalesce(scored.blamed, model.kind.actor).alias(model.kind.actor)
             )
         self.ledgers[name].add(table, scored, model)
+        self._unsure.update(_unsure(model, scored.verdicts))
         for observer in self._observers:
             observer.scored(batch, name, model, scored)
         if self._days and not model.kind.stands_alone:
@@ -137,8 +139,17 @@ class Scoring:
             pl.col(name) if name in table.columns else pl.lit(None, dtype).alias(name)
             for name, dtype in self._identity.items()
         ]
-        rows = table.select(*PROVENANCE, *verdicts.select(list(_VERDICTS)), *identity)
+        rows = table.select(*PROVENANCE, *verdicts.select(list(TOLD)), *identity)
         self._sink(rows.with_columns(model=pl.lit(model)) if self._names_model else rows)
+
+
+def _unsure(model: Model, verdicts: pl.DataFrame) -> dict[str, int]:
+    """A count of what is marked for review, but for alerts, which are seen anyway."""
+    marked = verdicts["review"]
+    if model.manifest.calibrations[0].threshold is None:
+        return {"records marked for review, as their class is unsure": int(marked.sum())}
+    unflagged = int((marked & ~verdicts["alert"]).sum())
+    return {"records marked for review, as too unsure to clear": unflagged}
 
 
 def _masking_note(batch: Batch, masked: Sequence[str]) -> str:

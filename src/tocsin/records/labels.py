@@ -42,6 +42,11 @@ class Classes:
         found = labels.replace_strict(dict(self.index), return_dtype=pl.Int64)
         return found.to_numpy(writable=True)
 
+    def sizes(self, spellings: Mapping[str, int]) -> NDArray[np.int64]:
+        """Each class's count, from those of its spellings."""
+        counts = [spellings.get(spelling, 0) for spelling in self.index]
+        return np.bincount(list(self.index.values()), counts, len(self.names)).astype(np.int64)
+
 
 def label_text(column: pl.Series) -> pl.Series:
     """Labels of any type as text, with 1.0 as "1" and no label as ""."""

@@ -40,7 +40,12 @@ def verdict_field(verdict: Verdict) -> list[str]:
         "rule": verdict.rules,
         "unread": [verdict.unread] if verdict.unread else [],
     }
-    return _field(f"{label}; score={verdict.score:.2f}; alert={alert}", details)
+    opening = f"{label}; score={verdict.score:.2f}; alert={alert}"
+    if verdict.needs_review and not verdict.is_alert:
+        opening += "; review=yes"
+    if verdict.probability is not None:
+        opening += f"; probability={verdict.probability:.3f}"
+    return _field(opening, details)
 
 
 def error_field(error: BaseException) -> list[str]:

@@ -131,7 +131,8 @@ def timeline_lines(steps: Iterable[Step]) -> Iterator[Line]:
 def doubt_lines(doubts: Iterable[Doubt]) -> Iterator[Line]:
     for doubt in doubts:
         bar = "" if doubt.threshold is None else f" against {doubt.threshold:.2f}"
-        told = f"{record_line(doubt.record)} [{doubt.model}: {doubt.score:.2f}{bar}]"
+        said = f"{doubt.model}: {doubt.score:.2f}{bar}, doubt {doubt.doubt:.2f}"
+        told = f"{record_line(doubt.record)} [{said}]"
         yield Line(f"{doubt.id}  {_clock(doubt.record.time)}  ", for_terminal(told))
 
 

@@ -27,17 +27,18 @@ _LIKENESS = {
 
 @dataclass(frozen=True)
 class Doubt:
-    """A record near a model's threshold.
+    """A record that a model is unsure of.
 
     Attributes:
-        threshold: None where all classes are threats. The lowest scores are then the least sure.
+        doubt: As in its verdicts, from 0 to 1.
+        threshold: None where all classes are threats.
         label: Its likeliest class; `threat` is the likeliest that is not benign.
         is_threat: The verdict on it, if there is one.
     """
 
     id: str
     model: str
-    distance: float
+    doubt: float
     score: float
     threshold: float | None
     label: str | None
@@ -50,7 +51,7 @@ class Doubt:
 class Doubter:
     """An observer that keeps each model's doubts, in plain data."""
 
-    nearest: dict[str, dict[str, Doubt]] = field(default_factory=dict)
+    least_sure: dict[str, dict[str, Doubt]] = field(default_factory=dict)
 
     def read(self, batch: Batch) -> None:
         pass
@@ -59,13 +60,13 @@ class Doubter:
         calibrations = model.manifest.calibrations
         used = next((c for c in calibrations if c.without == scored.masked), calibrations[0])
         scores = scored.verdicts["score"].cast(pl.Float64).to_numpy()
-        distances = scores if used.threshold is None else np.abs(scores - used.threshold)
-        kept = self.nearest.setdefault(name, {})
-        bar = max(d.distance for d in kept.values()) if len(kept) >= DOUBTS_KEPT else np.inf
-        rows = np.flatnonzero(distances < bar)
+        doubts = scored.verdicts["doubt"].cast(pl.Float64).to_numpy()
+        kept = self.least_sure.setdefault(name, {})
+        bar = min(each.doubt for each in kept.values()) if len(kept) >= DOUBTS_KEPT else -np.inf
+        rows = np.flatnonzero(doubts > bar)
         if not len(rows):
             return
-        rows = rows[distances[rows].argsort(kind="stable")]
+        rows = rows[(-doubts[rows]).argsort(kind="stable")]
         kind = batch.layout.kind
         columns = [column for column in _LIKENESS[kind] if column in batch.table]
         # Records that name nobody are alike if their scores are.
@@ -75,41 +76,41 @@ class Doubter:
         firsts = likeness.select(pl.struct(pl.all()).arg_unique().head(DOUBTS_KEPT)).to_series()
         rows, keys = rows[firsts.to_numpy()], likeness[firsts].rows()
         ids = [digest(kind, key)[:12] for key in keys]
-        nearer = [
+        entering = [
             (row, key)
             for row, key in zip(rows.tolist(), ids, strict=True)
-            if key not in kept or distances[row] < kept[key].distance
+            if key not in kept or doubts[row] > kept[key].doubt
         ]
-        if not nearer:
+        if not entering:
             return
-        records = raw_records(Batch(batch.layout, batch.table[[row for row, _ in nearer]]))
-        for (row, key), record in zip(nearer, records, strict=True):
+        records = raw_records(Batch(batch.layout, batch.table[[row for row, _ in entering]]))
+        for (row, key), record in zip(entering, records, strict=True):
             label, threat = scored.verdicts["label"][row], scored.verdicts["threat"][row]
-            numbers = float(distances[row]), float(scores[row]), used.threshold
+            numbers = float(doubts[row]), float(scores[row]), used.threshold
             kept[key] = Doubt(key, name, *numbers, label, threat, None, record)
-        ranked = sorted(kept.values(), key=lambda doubt: (doubt.distance, doubt.id))
-        self.nearest[name] = {doubt.id: doubt for doubt in ranked[:DOUBTS_KEPT]}
+        ranked = sorted(kept.values(), key=lambda each: (-each.doubt, each.id))
+        self.least_sure[name] = {doubt.id: doubt for doubt in ranked[:DOUBTS_KEPT]}
 
     def doubts(self) -> list[Doubt]:
-        return [doubt for kept in self.nearest.values() for doubt in kept.values()]
+        return [doubt for kept in self.least_sure.values() for doubt in kept.values()]
 
 
 def add_doubts(db: Connection, doubts: Iterable[Doubt]) -> None:
-    """One that is there already stays, unless the new one is nearer and it has no verdict."""
+    """One that is there already stays, unless the new one is less sure and it has no verdict."""
     models = set()
     for doubt in doubts:
-        query = "SELECT 1 FROM doubts WHERE id = ? AND (is_threat NOT NULL OR distance <= ?)"
-        if db.execute(query, [doubt.id, doubt.distance + 1e-5]).fetchone():
+        query = "SELECT 1 FROM doubts WHERE id = ? AND (is_threat NOT NULL OR doubt >= ?)"
+        if db.execute(query, [doubt.id, doubt.doubt * (1 - 1e-5)]).fetchone():
             continue
         models.add(plain(doubt.model))
-        about = (doubt.distance, doubt.score, doubt.threshold, doubt.label, doubt.threat)
+        about = (doubt.doubt, doubt.score, doubt.threshold, doubt.label, doubt.threat)
         db.execute(
             "INSERT OR REPLACE INTO doubts VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)",
             [doubt.id, plain(doubt.model), *about, write_record(doubt.record)],
         )
     db.executemany(
         "DELETE FROM doubts WHERE id IN (SELECT id FROM doubts WHERE model = ? "
-        "AND is_threat IS NULL ORDER BY distance, id LIMIT -1 OFFSET ?)",
+        "AND is_threat IS NULL ORDER BY doubt DESC, id LIMIT -1 OFFSET ?)",
         [(model, DOUBTS_KEPT) for model in models],
     )
 
@@ -136,7 +137,7 @@ class Doubts:
         with self._database.reading() as db:
             rows = db.execute(
                 f"SELECT * FROM doubts WHERE {condition} "
-                "ORDER BY row_number() OVER (PARTITION BY model ORDER BY distance, id), model"
+                "ORDER BY row_number() OVER (PARTITION BY model ORDER BY doubt DESC, id), model"
             )
             return list(map(_doubt, rows))
 

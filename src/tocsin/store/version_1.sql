@@ -117,7 +117,7 @@ CREATE INDEX covered_by_suppression ON covered (suppression, findings);
 CREATE TABLE doubts (
     id TEXT PRIMARY KEY,
     model TEXT NOT NULL,
-    distance REAL NOT NULL,
+    doubt REAL NOT NULL,
     score REAL NOT NULL,
     threshold REAL,
     label TEXT,

@@ -94,7 +94,7 @@ def teach(
     objective = FromBags(architecture, is_benign, classes, attack.float(), as_benign.float(), rate)
     with repeatable(seed):
         places = (usualness > 0.95).nonzero()[:, 0]
-        usual = Usual(take(rows, places), usualness[places])
+        usual = Usual(take(rows, places), usualness[places], Usual(rows, chances))
         net = architecture.new_net(tuple(benign), usual)
         train(
             net,

@@ -53,6 +53,7 @@ class HeldOut(NamedTuple):
     """One file of each group that some part of the net did not learn from, as that part saw it.
 
     Attributes:
+        logits: [rows, members, classes], from the one member's, fanned out.
         is_right: It was given its own class.
         strangers: The anomalies of files whose whole class was left out, where that was tried.
         among_strangers: With those, what `Calibration` calls so.
@@ -61,6 +62,7 @@ class HeldOut(NamedTuple):
     rows: NDArray[np.int64]
     scores: NDArray[np.float32]
     anomalies: NDArray[np.float32]
+    logits: NDArray[np.float32]
     is_right: NDArray[np.bool_]
     strangers: NDArray[np.float32]
     among_strangers: tuple[float, float] | None
@@ -195,7 +197,9 @@ class _Fitting:
         if len(strangers) and not any(net.shape.benign):
             line = weighing.among_strangers(net.sureness, opinions.anomaly, is_right, strangers)
         anomalies = opinions.anomaly + remoteness * bool(net.shape.benign)
-        found = (rows, net.weigh(opinions)[1], anomalies, is_right, strangers + their_remoteness)
+        logits, scores = net.weigh(opinions)
+        logits = net.fanned(logits, anomalies)
+        found = (rows, scores, anomalies, logits, is_right, strangers + their_remoteness)
         return HeldOut._make([*(tensor.numpy() for tensor in found), line])
 
     def _strangers(self, is_first: Tensor) -> Tensor:

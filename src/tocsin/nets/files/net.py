@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from tocsin.nets.files.classifiers import ByteCnn, ByteMlp, Classifier, FusedCnn, ReferenceCnn
 from tocsin.nets.files.exemplars import Exemplars, Views
 from tocsin.nets.scorer import Scores, threat_log_odds
+from tocsin.nets.spread import Fan
 
 Method = Literal["default", "reference-cnn", "byte-cnn", "mlp"]
 PUBLISHED = {"reference-cnn": ReferenceCnn, "byte-cnn": ByteCnn, "mlp": ByteMlp}
@@ -19,6 +20,8 @@ NEAREST, CROWD = 3, 10
 # In the anomaly, the weights of the crowding around an exemplar and around the file, and of what
 # the leading class's vote lacks and the other classes' votes have.
 _THEIR_CROWD, _OWN_CROWD, _LEADER, _RIVALS = 0.4, 0.25, 0.1, 0.3
+# The members are fanned out by this many times the squared anomaly.
+_FANNING = 3
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class FileNet(nn.Module):
         self.register_buffer("blend", torch.tensor([1.0, 0.0]))
         self.register_buffer("sureness", torch.tensor([0.0, -1.0]))
         self.register_buffer("usual", torch.zeros(classes, 4, shape.measures))
+        self.fan = Fan(shape.members, classes) if shape.members > 1 else None
 
     @classmethod
     def described(cls, shape: Mapping[str, Any]) -> Self:
@@ -114,8 +118,12 @@ class FileNet(nn.Module):
         anomaly = opinions.anomaly
         if self.shape.benign:  # it tells other sorts of file apart, but would blur the score
             anomaly = anomaly + self.views.remoteness(values, places)
-        scores = Scores(blended, anomaly, places.flatten(1), score)
+        scores = Scores(self.fanned(blended, anomaly), anomaly, places.flatten(1), score)
         return scores, nearest.values, nearest.indices
+
+    def fanned(self, logits: Tensor, anomaly: Tensor) -> Tensor:
+        """The members' logits, or one member's, spread as far as the file is unfamiliar."""
+        return self.fan(logits, _FANNING * anomaly * anomaly) if self.fan else logits
 
     def classify(self, picture: Tensor, places: Tensor | None = None) -> Tensor:
         """[rows, members, classes], of the classifiers alone."""

@@ -180,10 +180,11 @@ class Record(_Told):
 
 
 class Unsure(_Told):
-    """A record near a model's threshold."""
+    """A record that a model is unsure of."""
 
     id: str
     model: str
+    doubt: float
     score: float
     threshold: float | None
     label: str | None

@@ -67,6 +67,15 @@ class Score(BaseModel):
     label: str | None = Field(description="The likeliest trained class.")
     alert: bool = Field(description="Whether the score passes the model's threshold.")
     unknown: bool | None = Field(description="Whether it is unlike the training records.")
+    probability: float | None = Field(
+        description="That it is a threat or, if no class is benign, that its label is right. "
+        "Only for a model that learned from records' own labels."
+    )
+    aleatoric: float | None = Field(description="Uncertainty from classes that overlap, in nats.")
+    epistemic: float | None = Field(description="Uncertainty from unfamiliarity, in nats.")
+    doubt: float | None = Field(description="From 0 to 1; review the highest first.")
+    review: bool = Field(description="Whether the verdict is too unsure to stand unseen.")
+    p_value: float | None = Field(description="The share of usual records that score as high.")
     reasons: list[str] | None = Field(None, description="Only with `explain`.")
 
 

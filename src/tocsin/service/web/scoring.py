@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from tocsin.alerts.reasons import explain
+from tocsin.model.confidence import TOLD
 from tocsin.model.model import Model, Scored
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.scan import reading_for
@@ -26,7 +27,6 @@ from tocsin.service.web import limits
 from tocsin.service.web.rows import Rows, TooManyError, as_lines, check_count, parse_rows
 from tocsin.service.web.streams import Stream, Streams
 
-_VERDICTS = ("score", "label", "alert", "unknown")
 _RECOGNISED_BY = 20
 
 
@@ -178,7 +178,7 @@ def _read(intake: Intake, model: Model) -> list[Batch]:
 def _rows(model: Model, batch: Batch, scored: Scored) -> pl.DataFrame:
     table = batch.table
     about = (table[name] for name in (*model.kind.identity, mail.UNREAD) if name in table)
-    return pl.DataFrame([table["record"], *(scored.verdicts[name] for name in _VERDICTS), *about])
+    return pl.DataFrame([table["record"], *(scored.verdicts[name] for name in TOLD), *about])
 
 
 def _reasons(

@@ -19,6 +19,7 @@ from tocsin.pipeline.drift.judging import (
     Drift,
     judge,
 )
+from tocsin.pipeline.drift.stretches import least_records
 from tocsin.pipeline.drift.traits import reading, traits
 from tocsin.records import files
 from tocsin.records.batch import Batch
@@ -49,7 +50,7 @@ class Gauge:
         self.model, self.records = model, 0
         has_content = model.kind.stands_alone or model.reads_payload
         self._size = _SAMPLE_OF_CONTENT if has_content else _SAMPLE
-        stretch = max(reference.stretch_records(model))
+        stretch = max(reference.stretch_records, least_records(model))
         self._stretch = stretch if is_recent else 0
         stretches = min(reference.long_records // stretch + _FEW_STRETCHES, _MOST_STRETCHES)
         self._window = stretches * stretch

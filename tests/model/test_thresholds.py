@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tocsin.model.tails import Tail
 from tocsin.model.thresholds import (
     benign_threshold,
     threshold_between,
@@ -55,7 +56,8 @@ def test_equal_scores_raise_no_alert(threshold, count):
     ],
 )
 def test_a_threshold_from_few_benign_scores_stays_below_the_threats(benign, threats, expected):
-    assert threshold_between(np.array(benign, float), np.array(threats, float), 0.001) == expected
+    tail = Tail.of(np.array(benign, float))
+    assert threshold_between(tail, np.array(threats, float), 0.001) == expected
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 """Everything about a model but its weights, as it is stored in `manifest.json`."""
 
+import math
 from typing import Any, Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from tocsin.model.confidence import Confidence
@@ -16,6 +19,8 @@ FORMAT = 1
 RANKING = "ranking"
 # From this p-value up, bags count as not told apart.
 _CHANCE = 0.01
+# A normal value lies within so many deviations 95 times in 100.
+_DEVIATIONS = 1.96
 
 Objective = Literal["labels", "windows", "bags", "none"]
 Profile = dict[str, float | str | None]
@@ -67,11 +72,54 @@ class Separation(Stored):
 
 
 class Trial(Stored):
-    """What the threshold made of the held-out benign records, and of `threats` held-out threats."""
+    """What the threshold made of `benign` records and of held-out `threats`.
 
+    The benign ones are held out too, but for flows and tables without labels: such a net scores
+    the rows that it learned as it does new ones, so all count.
+
+    Attributes:
+        clump: So many false alarms come together, as in a log, and count as one piece of evidence.
+    """
+
+    benign: int
     false_alarms: int
     threats: int
     caught: int
+    clump: float = Field(default=1, ge=1)
+
+    @classmethod
+    def of(
+        cls,
+        threshold: float,
+        benign: ArrayLike,
+        threats: ArrayLike = (),
+        causes: ArrayLike | None = None,
+    ) -> Self:
+        """From scores. `causes` are equal for benign records that may alert for one reason."""
+        wrong, right = (np.greater(scores, threshold) for scores in (benign, threats))
+        clump = 1.0
+        if causes is not None and wrong.any():
+            sizes = np.unique(np.asarray(causes)[wrong], return_counts=True)[1]
+            clump = round(float(np.average(sizes, weights=sizes)), 1)
+        return cls(
+            benign=wrong.size,
+            false_alarms=int(wrong.sum()),
+            threats=right.size,
+            caught=int(right.sum()),
+            clump=clump,
+        )
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        """Wilson's 95% interval for the false-alarm rate on records like these."""
+        passed, tried, square = (
+            self.false_alarms / self.clump,
+            self.benign / self.clump,
+            _DEVIATIONS**2,
+        )
+        spread = _DEVIATIONS * math.sqrt(passed * (1 - passed / max(tried, 1)) + square / 4)
+        middle, total = passed + square / 2, tried + square
+        return (middle - spread) / total if passed else 0, (middle + spread) / total
 
 
 class Training(Stored):

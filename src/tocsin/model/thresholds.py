@@ -5,13 +5,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-# With fewer scores than this beyond a quantile, the quantile is mostly chance.
-_STEADY_COUNT = 5
-_TAIL_SHARE = 0.1
+from tocsin.model.tails import STEADY_COUNT, Tail
+
+# The shares of scores from which a tail is fitted. Repeated records can make the first a cliff.
+_TAIL_SHARE, _BODY_SHARE = 0.1, 0.5
 # At most this share of an unlabelled history is set aside as suspect.
 _MOST_SUSPECTS = 0.03
 # Top scores are suspect when there are this many times more of them than the tail explains.
 _EXCESS = 20
+# A burst is this share of a history, with over half of its top scores.
+_BURST_SHARE, _MOST_BURSTS = 0.05, 3
 _WEAKEST = 0.02
 # The far end of few benign scores is where this many times the asked rate lies beyond.
 _LEEWAY = 10
@@ -23,25 +26,33 @@ _STRANGERS_FOUND, _NAMES_LOST, _NAMES_LOST_UNTRIED = 0.9, (0.05, 0.2), 0.1
 
 
 def is_extrapolated(records: int, rate: float) -> bool:
-    return rate * (records + 1) < _STEADY_COUNT
+    return rate * (records + 1) < STEADY_COUNT
 
 
 def benign_threshold(scores: NDArray[np.floating], rate: float) -> float:
     """The score that a share `rate` of records like these benign ones will exceed."""
-    falling = np.sort(scores.astype(np.float64))[::-1]
-    if not is_extrapolated(len(falling), rate):
-        # A new score is equally likely to take each of the n + 1 places among these.
-        return float(falling[int(rate * (len(falling) + 1)) - 1])
-    # Too few records to see that far out: carry an exponential tail on from the last few.
-    anchor = min(2 * _STEADY_COUNT, len(falling) - 1)
-    scale = float(np.mean(falling[: max(anchor, 1)] - falling[anchor]))
-    return float(falling[anchor] + scale * math.log((anchor + 1) / (rate * (len(falling) + 1))))
+    return Tail.of(scores).threshold(rate)
 
 
-def trimmed_threshold(scores: NDArray[np.floating], rate: float) -> float:
-    """The same for records without labels, of which the highest few may be attacks."""
-    falling = np.sort(scores.astype(np.float64))[::-1]
-    return benign_threshold(falling[_count_suspects(falling) :], rate)
+def trimmed_threshold(
+    scores: NDArray[np.floating], rate: float, *, is_trusted: bool = False
+) -> float:
+    """The same for records without labels, of which the highest few may be attacks.
+
+    It takes more to be a suspect in what `is_trusted`: given as an example of the usual.
+    """
+    shares = (_TAIL_SHARE, _BODY_SHARE) if is_trusted else (_TAIL_SHARE,)
+    return _without_suspects(scores, shares).threshold(rate)
+
+
+def history_threshold(scores: NDArray[np.floating], rate: float) -> float:
+    """The same for the whole of a trusted history, in its order.
+
+    A few held-out stretches miss most bursts of attacks by luck. Here they are looked for.
+    """
+    calm = trimmed_threshold(_without_bursts(scores, rate), rate, is_trusted=True)
+    least = np.quantile(scores, 1 - rate - _MOST_SUSPECTS, method="lower")
+    return max(calm, float(least))
 
 
 def threshold_for_attacks(
@@ -51,28 +62,26 @@ def threshold_for_attacks(
 
     It caps a threshold that rests on records which may be attacks, or on extrapolation.
     """
-    needed = trimmed_threshold(benign, min(max(rate, _STEADY_COUNT / len(benign)), 0.5))
+    needed = trimmed_threshold(benign, min(max(rate, STEADY_COUNT / len(benign)), 0.5))
     return max(needed, (float(np.quantile(attacks, _WEAKEST)) + needed) / 2)
 
 
-def threshold_between(
-    benign: NDArray[np.floating], threats: NDArray[np.floating], rate: float
-) -> float:
+def threshold_between(benign: Tail, threats: NDArray[np.floating], rate: float) -> float:
     """A threshold on log-odds, from however few benign scores.
 
     A tail that is carried on from few scores may end anywhere. It is kept at even odds or
     more, but no further than halfway to the median threat from the benign scores' far end.
     """
-    if len(benign) < 2:
-        return float(np.max(benign, initial=0))
-    limit = benign_threshold(benign, rate)
-    if not is_extrapolated(len(benign), rate):
+    if len(benign.falling) < 2:
+        return float(np.max(benign.falling, initial=0))
+    limit = benign.threshold(rate)
+    if benign.shows(rate):
         return limit
-    far_end = float(np.quantile(benign, max(1 - _LEEWAY * rate, 0.5), method="higher"))
+    far_end = benign.reached_by(min(_LEEWAY * rate, 0.5) * (benign.records - 1))
     weak, median = np.quantile(threats, [0.25, 0.5]) if len(threats) else (0, 0)
     most = max(far_end, (far_end + median) / 2)
     # One odd benign record is not to hide over a quarter of the threats.
-    return float(min(max(limit, 0), most, max(weak, np.sort(benign)[-2])))
+    return float(min(max(limit, 0), most, max(weak, benign.reached_by(1))))
 
 
 def threshold_on_odds(benign: NDArray[np.floating], rate: float) -> float:
@@ -81,9 +90,10 @@ def threshold_on_odds(benign: NDArray[np.floating], rate: float) -> float:
     Benign records reach a likelihood ratio of 1 / rate at that rate at most (Markov's inequality).
     The few held-out scores raise this only where more of them pass it than one stray would explain.
     """
-    if not is_extrapolated(len(benign), rate):
-        return benign_threshold(benign, rate)
-    passing = np.sort(benign)[::-1][int(rate * len(benign)) + 1 :]
+    tail = Tail.of(benign)
+    if tail.shows(rate):
+        return tail.threshold(rate)
+    passing = tail.falling[int(rate * len(benign)) + 1 :]
     return float(np.max(passing, initial=math.log(_OVERCONFIDENCE / rate)))
 
 
@@ -106,12 +116,31 @@ def threshold_for_unknown(
     return float(np.clip(np.quantile(strangers, 1 - _STRANGERS_FOUND), lowest, highest))
 
 
-def _count_suspects(falling: NDArray[np.float64]) -> int:
-    """How many top scores lie far beyond an exponential tail fitted below them."""
-    start, end = int(len(falling) * _TAIL_SHARE), int(len(falling) * _MOST_SUSPECTS)
-    if end < 1 or falling[end] == falling[start]:
-        return 0
-    scale = (falling[end] - falling[start]) / math.log(start / end)
+def _without_suspects(scores: NDArray[np.floating], shares: tuple[float, ...]) -> Tail:
+    """Drops the top scores that lie far beyond exponential tails fitted from these shares up."""
+    tail = Tail.of(scores)
+    falling, end = tail.falling, int(len(scores) * _MOST_SUSPECTS)
+    if end < 1:
+        return tail
+    starts = (int(len(scores) * share) for share in shares)
+    scale = max((falling[end] - falling[start]) / math.log(start / end) for start in starts)
+    if not scale:
+        return tail
     expected = end * np.exp((falling[end] - falling[:end]) / scale)
     suspect = np.flatnonzero(np.arange(1, end + 1) > _EXCESS * expected)
-    return int(suspect[-1]) + 1 if len(suspect) else 0
+    return Tail.of(falling[suspect[-1] + 1 :]) if len(suspect) else tail
+
+
+def _without_bursts(scores: NDArray[np.floating], rate: float) -> NDArray[np.floating]:
+    for _ in range(_MOST_BURSTS):
+        count = max(int(rate * len(scores)), 2 * STEADY_COUNT)
+        places = np.flatnonzero(scores > Tail.of(scores).reached_by(count))
+        width = int(_BURST_SHARE * len(scores))
+        within = np.searchsorted(places, places + width) - np.arange(len(places))
+        if 2 * within.max(initial=0) <= count:
+            break
+        first = within.argmax()
+        # Its lesser records lie on both sides of its top ones.
+        start = max((places[first] + places[first + within[first] - 1] + 1 - width) // 2, 0)
+        scores = np.delete(scores, slice(start, start + width))
+    return scores

@@ -3,15 +3,15 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tocsin.features.encoders import Encoder
 from tocsin.features.feature import Feature
 from tocsin.model.manifest import Input, Manifest, Objective, Separation, Training
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
+from tocsin.pipeline.finishing import finished
+from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records.errors import InputError, TooLittleDataError
@@ -55,16 +55,17 @@ def account(
     sample: Sample,
     options: TrainOptions,
     objective: Objective,
-    held: NDArray[np.bool_],
+    experience: Experience,
     separation: Separation | None = None,
 ) -> Training:
+    held = experience.is_held
     return Training(
         objective=objective,
         method=options.method,
         seed=options.seed,
         layouts=tuple(sample.layouts),
         records=int((~held).sum()),
-        held_out=int(held.sum()),
+        held_out=int((held & experience.is_usual if objective == "labels" else held).sum()),
         separation=separation,
     )
 
@@ -76,22 +77,23 @@ def assemble(
     classes: Classes | None,
     encoder: Encoder,
     fitted: "FittedScorer",
-    table: pl.DataFrame,
-    roles: calibration.Roles,
+    experience: Experience,
     *,
-    portable: bool,
+    is_kept: bool = True,
 ) -> Model:
-    """A model of a trained scorer, with thresholds from the table's held-out rows."""
+    """The finished model of a trained scorer."""
+    table = experience.table
     manifest = described(sample, options, training, classes, encoder, fitted, table)
     if not sample.kind.stands_alone:  # nothing of a file or message is stored as a usual value
-        usual, inputs = table.filter(roles.is_usual), manifest.inputs
+        usual, inputs = table.filter(experience.is_usual), manifest.inputs
         values = {
             "usual": calibration.usual_values(usual, inputs),
             "usual_by_group": calibration.usual_by_group(usual, inputs, sample.kind.peer_group),
         }
         manifest = Manifest.model_validate(dict(manifest) | values)
     draft = Model(manifest, fitted.weights, fitted.onnx)
-    return draft.amended(calibrations=calibration.calibrate(draft, table, roles, portable=portable))
+    model = calibration.calibrated(draft, experience, is_kept=is_kept)
+    return finished(model, experience, is_kept=is_kept)
 
 
 def described(
@@ -128,5 +130,5 @@ def described(
 def _features(table: pl.DataFrame, sample: Sample) -> list[Feature]:
     return [
         sample.kind.feature(name, is_category=not dtype.is_numeric(), is_plain=sample.is_plain)
-        for name, dtype in table.drop(LABEL).schema.items()
+        for name, dtype in table.drop(LABEL, strict=False).schema.items()
     ]

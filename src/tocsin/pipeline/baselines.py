@@ -112,7 +112,7 @@ class Baselines(AbstractContextManager["Baselines"]):
     ) -> tuple[list[Model], int]:
         """The models, and the number of records that they learned from."""
         if isinstance(store, Sample):
-            model, _ = fit_model(store, suspects, self._options, progress, portable=False)
+            model, _ = fit_model(store, suspects, self._options, progress, is_kept=False)
             return [model], model.manifest.training.records + model.manifest.training.held_out
         store.set_aside(suspects)
         count = store.counts.total() - store.suspects

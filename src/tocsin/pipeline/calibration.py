@@ -2,45 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tocsin.model.manifest import Calibration, Input, Profile
+from tocsin.features.tabular import TableEncoder
+from tocsin.model import thresholds
+from tocsin.model.manifest import Calibration, Input, Profile, Trial
 from tocsin.model.model import Model
-from tocsin.model.thresholds import (
-    benign_threshold,
-    threshold_for_attacks,
-    threshold_on_odds,
-    trimmed_threshold,
-)
+from tocsin.model.tails import Tail
+from tocsin.pipeline.finishing.experience import Experience
 from tocsin.records import mail
 from tocsin.records.reading import PAYLOAD
 
 # With these objectives, the held-out records may include some attacks.
 _IMPURE = ("none", "windows")
 _MOST_HELD_OUT = 50_000
+_MOST_POOLED = 250_000
 _MOST_FOR_POORER_LAYOUTS = 10_000
 _MOST_ATTACKS = 1000
+# The search saw the held-out rows, so new benign ones pass about 1.3 times as often.
+_AFTER_SEARCH = 0.75
 _STRETCHES_HELD = 20
 _LEAST_TO_SPARE = 50
 _MOST_PEER_GROUPS = 32
 _LEAST_PEER_GROUP = 30
-
-
-class Roles(NamedTuple):
-    """What the rows of a table are to a calibration. Each is [rows].
-
-    Attributes:
-        is_held: Kept from training. Those that are not usual may be attacks after all.
-        is_attack: Found in bags, and to be kept above the threshold if that can be done.
-    """
-
-    is_usual: NDArray[np.bool_]
-    is_held: NDArray[np.bool_]
-    is_attack: NDArray[np.bool_] | None = None
 
 
 def hold_out(eligible: NDArray[np.bool_], *, one_in: int = 5) -> NDArray[np.bool_]:
@@ -64,36 +51,83 @@ def hold_out_threats(classes: NDArray[np.int64], is_threat: NDArray[np.bool_]) -
     return held
 
 
-def calibrate(
-    model: Model, table: pl.DataFrame, roles: Roles, *, portable: bool
-) -> tuple[Calibration, ...]:
-    """Thresholds for all the features and, if `portable`, for layouts that lack some."""
-    manifest = model.manifest
-    rate = manifest.false_alarm_rate
-    threshold = trimmed_threshold if manifest.training.objective in _IMPURE else benign_threshold
-    score_threshold = threshold_on_odds if manifest.kind == mail.KIND else threshold
-    all_threats = bool(manifest.classes) and not any(manifest.benign)
-    held, is_usual = table.filter(roles.is_held), roles.is_usual[roles.is_held]
-    attacks = table.clear() if roles.is_attack is None else table.filter(roles.is_attack)
-    attacks = attacks.gather_every(len(attacks) // _MOST_ATTACKS + 1)
-    calibrations = []
-    for without in _absences(model) if portable else [()]:
-        step = -(-len(held) // _MOST_FOR_POORER_LAYOUTS) if without else 1
-        outputs, usual = model.run(held.gather_every(step).drop(without)), is_usual[::step]
-        limit = score_threshold(outputs.score, rate)
-        if len(attacks) and usual.any():
-            found = model.run(attacks.drop(without)).score
-            cap = threshold_for_attacks(found, outputs.score[usual], rate)
+def calibrated(model: Model, experience: Experience, *, is_kept: bool = True) -> Model:
+    """The model with its thresholds, and with their trial.
+
+    One that `is_kept` also has them for layouts that lack some features. The other serves only
+    the scan that learned it, whose input may well hold attacks.
+    """
+    table, is_usual, is_held = experience.table, experience.is_usual, experience.is_held
+    objective, is_attack = model.manifest.training.objective, experience.is_attack
+    is_basis = is_held
+    if objective == "labels":
+        is_basis, is_attack = is_held & is_usual, ~is_usual
+    held = np.flatnonzero(is_basis)
+    attacks = table.clear() if is_attack is None else table[_thinned(is_attack, _MOST_ATTACKS)]
+    pooled = held
+    # Other nets learn their rows by heart, and a search picks the rows that look benign.
+    if is_kept and objective in ("labels", "none") and isinstance(model.encoder, TableEncoder):
+        pooled = np.union1d(held, _thinned(is_usual & ~is_held, _MOST_POOLED - len(held)))
+
+    calibration, scores = _calibration(model, experience, (), pooled, attacks)
+    if calibration.threshold is not None:
+        benign = scores if objective == "none" else scores[is_held[pooled]]
+        spared = table.filter(is_held & ~is_basis)
+        threats = model.run(spared).score if len(spared) else ()
+        trial = Trial.of(calibration.threshold, benign, threats)
+        model = model.amended(training=model.manifest.training.model_copy(update={"trial": trial}))
+    rows = _thinned(is_basis, _MOST_FOR_POORER_LAYOUTS)
+    absences = filter(None, _absences(model)) if is_kept else ()
+    poorer = (_calibration(model, experience, without, rows, attacks)[0] for without in absences)
+    return model.amended(calibrations=(calibration, *poorer))
+
+
+def _thinned(is_wanted: NDArray[np.bool_], most: int) -> NDArray[np.intp]:
+    rows = np.flatnonzero(is_wanted)
+    return rows[:: len(rows) // (most + 1) + 1]
+
+
+def _calibration(
+    model: Model,
+    experience: Experience,
+    without: tuple[str, ...],
+    rows: NDArray[np.intp],
+    attacks: pl.DataFrame,
+) -> tuple[Calibration, NDArray[np.float32]]:
+    """The thresholds that these benign rows give, and the rows' scores."""
+    manifest, outputs = model.manifest, model.run(experience.table[rows].drop(without))
+    rate, objective, scores = manifest.false_alarm_rate, manifest.training.objective, outputs.score
+    is_held, is_usual = experience.is_held[rows], experience.is_usual[rows]
+
+    def attack_scores() -> NDArray[np.float32]:
+        return model.run(attacks.drop(without)).score
+
+    rule = thresholds.trimmed_threshold if objective in _IMPURE else thresholds.benign_threshold
+    if objective == "none" and not is_held.all():
+        rule = thresholds.history_threshold
+    limit: float | None
+    if manifest.classes and not any(manifest.benign):
+        limit = None
+    elif manifest.kind == mail.KIND:
+        limit = thresholds.threshold_on_odds(scores, rate)
+    elif objective == "labels":
+        tail = Tail.pooled(scores[is_held], scores[~is_held], rate)
+        is_enough = tail.shows(rate) or attacks.is_empty()
+        limit = (
+            tail.threshold(rate)
+            if is_enough
+            else thresholds.threshold_between(tail, attack_scores(), rate)
+        )
+    else:
+        limit = rule(scores, rate)
+        if len(attacks) and is_usual.any():
+            cap = thresholds.threshold_for_attacks(attack_scores(), scores[is_usual], rate)
             # Room to spare is shared, since the windows' benign records lean towards the attacks.
             limit = min(cap, (limit + cap) / 2)
-        calibrations.append(
-            Calibration(
-                without=without,
-                threshold=None if all_threats else limit,
-                unknown_threshold=threshold(outputs.anomaly, rate),
-            )
-        )
-    return tuple(calibrations)
+            if not thresholds.is_extrapolated(len(scores), rate):
+                limit = min(limit, rule(scores, _AFTER_SEARCH * rate))
+    unknown = rule(outputs.anomaly, rate)
+    return Calibration(without=without, threshold=limit, unknown_threshold=unknown), scores
 
 
 def _absences(model: Model) -> Iterator[tuple[str, ...]]:

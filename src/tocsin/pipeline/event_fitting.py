@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.learning.logs import methods
-from tocsin.model.manifest import Calibration, Input, Manifest, Training
+from tocsin.model.manifest import Calibration, Input, Manifest, Training, Trial
 from tocsin.model.model import Model
 from tocsin.model.thresholds import trimmed_threshold
 from tocsin.pipeline.finishing import finished
@@ -20,6 +20,8 @@ from tocsin.pipeline.history import PARTS, History, Parts
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records import events, limits
+
+_STRETCHES = 10
 
 
 def fit_history(
@@ -33,10 +35,13 @@ def fit_history(
         raise too_little(sizes.total(), "event", has_suspects=history.suspects > 0)
     past = replace(_past(history, without_part, sizes), start=options.start)
     earlier = options.start.manifest.training.layouts if options.start else ()
-    encoder, fitted, held_scores, is_routine, remarks = methods.learner(options.method)(
+    learned = methods.learner(options.method)(
         past, options.method, options.seed, lambda done, total: progress("Learning", done, total)
     )
-    threshold = _threshold(held_scores, is_routine, options.false_alarm_rate)
+    encoder, fitted, held_scores = learned.encoder, learned.fitted, learned.held_scores
+    is_kept = without_part is None
+    threshold = _threshold(learned, options.false_alarm_rate, is_kept=is_kept)
+    causes = _causes(past.recent["entity"].filter(learned.is_held))
     manifest = Manifest(
         kind=events.KIND,
         training=Training(
@@ -46,6 +51,7 @@ def fit_history(
             layouts=tuple(dict.fromkeys([*earlier, *history.layouts])),
             records=sizes.total(),
             held_out=len(held_scores),
+            trial=Trial.of(threshold, held_scores, causes=causes),
         ),
         classes=(),
         benign=(),
@@ -60,17 +66,28 @@ def fit_history(
     )
     left_out = Counter({"records of named behaviours kept out of the baseline": history.suspects})
     everything = np.ones(len(past.recent), bool)
-    experience = Experience(past.recent, None, everything, past.is_held, held_scores)
+    experience = Experience(past.recent, None, everything, learned.is_held, held_scores)
     model = Model(manifest, fitted.weights, fitted.onnx)
-    return finished(model, experience, is_kept=without_part is None), left_out + Counter(remarks)
+    left_out += Counter(learned.remarks)
+    return finished(model, experience, is_kept=is_kept), left_out
 
 
-def _threshold(scores: NDArray[np.float32], is_routine: NDArray[np.bool_], rate: float) -> float:
+def _threshold(learned: methods.Learned, rate: float, *, is_kept: bool) -> float:
     """Trimming takes any small cluster of high scores for an attack, but a routine is none."""
+    # The 1st, 4th, 9th... of a line's repeats, or a flood would set the threshold.
+    is_counted = np.sqrt(learned.repeats) % 1 == 0
+    scores, is_routine = learned.held_scores[is_counted], learned.is_routine[is_counted]
     routine = np.quantile(np.where(is_routine, scores, scores.min()), 1 - rate, method="higher")
     # Scores are logarithms of chances. In a log that hardly varies, a slight change is not rare.
     least = np.median(scores) - math.log(rate) / 2
-    return max(trimmed_threshold(scores, rate), float(routine), float(least))
+    return max(trimmed_threshold(scores, rate, is_trusted=is_kept), float(routine), float(least))
+
+
+def _causes(entities: pl.Series) -> NDArray[np.int64]:
+    """Equal for an entity's events in one stretch of the stream."""
+    stretches = np.arange(len(entities)) * _STRETCHES // len(entities)
+    owners = entities.rank("dense").fill_null(0).cast(pl.Int64).to_numpy()
+    return np.asarray(owners * _STRETCHES + stretches)
 
 
 def _past(history: History, without_part: int | None, sizes: Counter[str]) -> methods.Past:

@@ -11,6 +11,7 @@ from tocsin.learning.files import methods
 from tocsin.learning.files.folds import NEVER_HELD, Folds
 from tocsin.model.manifest import Calibration, Training, Trial
 from tocsin.model.model import Model
+from tocsin.model.tails import Tail
 from tocsin.model.thresholds import threshold_between, threshold_for_unknown, trimmed_threshold
 from tocsin.pipeline.assembly import described, fit_encoder, with_labels
 from tocsin.pipeline.finishing import finished
@@ -63,13 +64,12 @@ def fit_file_model(
         # This score is bounded, so a tail that is carried on may end where no file can reach.
         rate = max(rate, 1 / (held_out + 1))
         threshold = min(trimmed_threshold(held.scores, rate), float(held.scores.max()))
-        unknown_threshold = threshold
+        unknown_threshold, trial = threshold, Trial.of(threshold, held.scores)
     elif any(benign):
         is_benign = np.array(benign)[indices[held.rows]]
         usual, threats = held.scores[is_benign], held.scores[~is_benign]
-        threshold, held_out = threshold_between(usual, threats, rate), len(usual)
-        false_alarms, caught = (int((scores > threshold).sum()) for scores in (usual, threats))
-        trial = Trial(false_alarms=false_alarms, threats=len(threats), caught=caught)
+        threshold, held_out = threshold_between(Tail.of(usual), threats, rate), len(usual)
+        trial = Trial.of(threshold, usual, threats)
     training = Training(
         objective="labels" if classes else "none",
         method=options.method,
@@ -95,6 +95,7 @@ def fit_file_model(
         np.array(benign)[indices] if any(benign) else np.ones(len(table), bool),
         np.isin(np.arange(len(table)), held.rows),
         held.scores[np.argsort(held.rows)],
+        held_logits=held.logits[np.argsort(held.rows)],
     )
     return finished(Model(manifest, fitted.weights, fitted.onnx), experience)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tocsin.learning import balances
-from tocsin.model.manifest import Separation, Training
+from tocsin.model.manifest import Separation, Training, Trial
 from tocsin.model.thresholds import is_extrapolated
 from tocsin.records import wording
 from tocsin.reports.summary import counts, reading
@@ -39,17 +39,8 @@ def training(result: "TrainResult") -> Iterator[str]:
     if manifest.classes and not any(manifest.benign):
         yield "No class is benign, so every record will be an alert. --benign names one."
         return
-    rate, held_out = manifest.false_alarm_rate, wording.count(learned.held_out, "held-out record")
-    yield f"The threshold is set for {wording.share(rate)} false alarms, on {held_out}."
-    if is_extrapolated(learned.held_out, rate):
-        yield "That is too few to observe such a rate, so the threshold is extrapolated."
-        if kind.stands_alone and not learned.trial:
-            yield f"New {kind.noun}s can raise false alarms well over that rate."
-    if trial := learned.trial:
-        yield (
-            f"There it raised {wording.count(trial.false_alarms, 'false alarm')}, "
-            f"and caught {trial.caught:,} of {wording.count(trial.threats, 'held-out threat')}."
-        )
+    if learned.trial:
+        yield from _trial(learned, learned.trial, manifest.false_alarm_rate, kind.noun)
     if learned.separation and not learned.separation.is_chance:
         yield f"{_separation(learned, learned.separation)}."
         if learned.separation.are_cut and learned.objective == "windows":
@@ -87,6 +78,33 @@ def _invented(learned: Training) -> Iterator[str]:
             f"No class has under {balances.RARE_BELOW} records and under half of the largest, "
             "so the GAN made no rows."
         )
+
+
+def _trial(learned: Training, trial: Trial, rate: float, noun: str) -> Iterator[str]:
+    """The rate that was asked for, beside the one that the model can vouch for."""
+    low, high = trial.rates
+    which = "usual" if learned.objective == "none" else "held-out benign"
+    tried, asked = wording.count(trial.benign, f"{which} {noun}"), wording.share(rate)
+    expected = f"{_roughly(low)} to {_roughly(high)}" if low else f"up to {_roughly(high)}"
+    aim = f"The threshold is set for {asked} false alarms"
+    if is_extrapolated(round(trial.benign / trial.clump), rate):
+        aim = f"There is too little to vouch for {asked} false alarms"
+    found = f"{trial.false_alarms:,} of {tried} alerted, so expect {expected} on others like them"
+    if trial.threats:
+        found += (
+            f"; it caught {trial.caught:,} of {wording.count(trial.threats, 'held-out threat')}"
+        )
+    yield f"{aim}: {found}."
+    if high < rate:
+        yield f"That is less than asked, as many {noun}s score alike or the scores hardly vary."
+    elif low > rate and learned.objective != "labels":
+        yield f"That is more than asked, as those {noun}s stand out as attacks do: check them."
+    if learned.objective == "windows":
+        yield f"Harmless {noun}s that keep to the windows are learned as attacks, beyond that rate."
+
+
+def _roughly(fraction: float) -> str:
+    return f"{float(f'{100 * fraction:.2g}'):g}%"
 
 
 def _separation(learned: Training, found: Separation) -> str:

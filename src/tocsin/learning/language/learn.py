@@ -70,7 +70,9 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     return Learned(
         encoder.model_copy(update={"usual": usual}),
         FittedScorer(asdict(net.shape), weights, onnx),
+        is_held,
         scores,
+        np.ones(len(scores)),
         _is_routine(texts_of(recent, fields), is_held),
         {},
     )

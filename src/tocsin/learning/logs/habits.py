@@ -67,11 +67,10 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     words = usual_words(encoder, [*early, *late], [*learned, *held_back])
     tensors = {name: tensor.numpy() for name, tensor in net.state_dict().items()}
     weights = safetensors.numpy.save(tensors | counting.counts.tensors() | words.tensors)
-    # The 1st, 4th, 9th... of a line's repeats, or a flood would set the threshold.
-    is_counted = np.sqrt(np.concatenate([part.repeats for part in held_back])) % 1 == 0
+    repeats = np.concatenate([part.repeats for part in held_back])
     forgotten = {"of the rarest counts forgotten to bound memory": counting.counts.forgotten}
     fitted = FittedScorer(asdict(net.shape), weights, onnx)
-    return Learned(encoder, fitted, scores[is_counted], is_routine[is_counted], forgotten)
+    return Learned(encoder, fitted, past.is_held, scores, repeats, is_routine, forgotten)
 
 
 def rebuild(description: Mapping[str, Any], weights: bytes) -> HabitNet:

@@ -40,14 +40,18 @@ class Learned(NamedTuple):
     """A method's product.
 
     Attributes:
-        held_scores: What held-out events scored before they were learned; the threshold's basis.
+        is_held: [recent events], those that were scored before they were learned, if ever.
+        held_scores: What they scored; the threshold's basis.
+        repeats: For each of them, how often its line had then come in its period.
         is_routine: Those of them that were seen many times before, and so are no suspects.
         remarks: Counts worth knowing, by a plural phrase.
     """
 
     encoder: StreamEncoder
     fitted: "FittedScorer"
+    is_held: NDArray[np.bool_]
     held_scores: NDArray[np.float32]
+    repeats: NDArray[np.floating]
     is_routine: NDArray[np.bool_]
     remarks: Mapping[str, int]
 

@@ -4,6 +4,7 @@ import pytest
 from tocsin.model.tails import Tail
 from tocsin.model.thresholds import (
     benign_threshold,
+    history_threshold,
     threshold_between,
     threshold_for_unknown,
     trimmed_threshold,
@@ -71,3 +72,34 @@ def test_right_names_are_given_up_only_as_far_as_strangers_need(strangers, expec
 
 def test_few_known_records_put_unknown_no_further_than_they_lie():
     assert threshold_for_unknown(np.array([1.0, 2, 9]), np.zeros(3, bool), np.zeros(0)) == 9
+
+
+def with_attacks(*places):
+    """A history with bursts of 60 attacks, too near the benign tail to be trimmed."""
+    scores = np.random.default_rng(0).exponential(size=20_000)
+    for height, place in enumerate(places):
+        scores[place : place + 60] = np.linspace(7.5, 7.9, 60) + height / 2
+    return scores
+
+
+@pytest.mark.parametrize("places", [(), (0,), (9_970,), (19_940,), (3_000, 15_000)])
+def test_a_burst_anywhere_in_a_history_does_not_set_the_threshold(places):
+    assert 6.5 < history_threshold(with_attacks(*places), 0.001) < 7.3
+
+
+def test_a_sorted_history_alerts_no_more_than_suspects_may():
+    scores = np.sort(with_attacks())
+    assert (scores > history_threshold(scores, 0.001)).mean() == pytest.approx(0.031, abs=1e-4)
+
+
+def test_repeated_benign_records_do_not_make_suspects_of_all_above_them():
+    random = np.random.default_rng(0)
+    scores = random.permutation(np.r_[random.random(8800), [3] * 1000, 3 + random.random(200)])
+    scores += random.random(10_000) / 1000
+    assert (scores > trimmed_threshold(scores, 0.001)).sum() > 200
+    assert (scores > history_threshold(scores, 0.001)).sum() == 10
+
+
+def test_few_benign_scores_that_show_the_rate_are_believed():
+    benign = Tail.of(np.r_[np.zeros(247), 6, 7, 8])
+    assert threshold_between(benign, np.array([4.0, 5, 6]), 0.01) == pytest.approx(3.1, abs=0.01)

@@ -40,7 +40,7 @@ def training(result: "TrainResult") -> Iterator[str]:
         yield "No class is benign, so every record will be an alert. --benign names one."
         return
     if learned.trial:
-        yield from _trial(learned, learned.trial, manifest.false_alarm_rate, kind.noun)
+        yield from vouched_rate(learned, learned.trial, manifest.false_alarm_rate, kind.noun)
     if learned.separation and not learned.separation.is_chance:
         yield f"{_separation(learned, learned.separation)}."
         if learned.separation.are_cut and learned.objective == "windows":
@@ -80,7 +80,7 @@ def _invented(learned: Training) -> Iterator[str]:
         )
 
 
-def _trial(learned: Training, trial: Trial, rate: float, noun: str) -> Iterator[str]:
+def vouched_rate(learned: Training, trial: Trial, rate: float, noun: str) -> Iterator[str]:
     """The rate that was asked for, beside the one that the model can vouch for."""
     low, high = trial.rates
     which = "usual" if learned.objective == "none" else "held-out benign"

@@ -1,7 +1,7 @@
 """What `train --from` keeps and learns, beside plain fine-tuning and training on everything.
 
 python benchmarks/continual.py DATA classes     NSL-KDD's attack categories, one at a time
-python benchmarks/continual.py DATA months      LUFlow's July, then December; with labels and without
+python benchmarks/continual.py DATA months      LUFlow's July, then December
 python benchmarks/continual.py DATA mail        ham and spam, then phishing
 """
 
@@ -57,7 +57,7 @@ def line(name: str, model: tocsin.Model, inputs, truth: pl.Series, shown: list[s
 
 def classes(given: argparse.Namespace) -> Iterator[str]:
     train, test = nsl_kdd(given.data, tuning=given.tuning)
-    # With --benign, each addition brings a tenth of the normal rows, and the first model has the rest.
+    # With --benign, each addition brings a tenth of the normal rows.
     tenth = pl.int_range(pl.len()).over("label") % 10 + 1
     step = pl.col("label").replace_strict({c: n for n, c in enumerate(given.order)}, default=0)
     is_spread = (pl.col("label") == "normal") & (tenth < len(given.order)) & given.benign
@@ -110,7 +110,8 @@ def months(given: argparse.Namespace) -> Iterator[str]:
         for way in given.ways:
             models[way] = successor(way, models["first"], new, [old, new], given, label=label)
         for day, rows in tests.items():
-            yield f"{'With' if label else 'Without'} labels, on {day}: {rows['label'].value_counts().rows()}"
+            sizes = rows["label"].value_counts().rows()
+            yield f"{'With' if label else 'Without'} labels, on {day}: {sizes}"
             for way, model in models.items():
                 yield line(way, model, rows, rows["label"], ["benign", "malicious"])
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import polars as pl
 
 import tocsin
+from tocsin.pipeline.updating.comparison import WorseModelError
 from tocsin.reports.labels import labels_csv
 from tocsin.synthetic import site
 
@@ -28,7 +29,11 @@ def revised(model: tocsin.Model, store: Path) -> tocsin.Model:
     with tocsin.Store(store) as opened:
         labels.write_bytes(labels_csv(opened))
     print(" ", dict(pl.read_csv(labels, columns=["label"])["label"].value_counts().rows()))
-    return tocsin.train(labels, label="label", start=model)
+    try:
+        return tocsin.train(labels, label="label", start=model)
+    except WorseModelError as refusal:
+        print("  refused, and so forced:", *refusal.comparison.faults)
+        return tocsin.train(labels, label="label", start=model, force=True)
 
 
 def compare(old: tocsin.Model, new: tocsin.Model, days: list[Path]) -> Iterator[str]:

@@ -21,7 +21,7 @@ from tocsin.learning.replay.teaching import Course
 from tocsin.model.heritage import Summary
 
 # Shares of the draws, beside 1 for the old and new classes together.
-_BLENDS, _NEIGHBOURS, _UNJUDGED = 0.3, 0.15, 0.2
+_BLENDS, _APPROACHES, _NEIGHBOURS, _UNJUDGED = 0.3, 0.3, 0.15, 0.2
 # However few the new rows are.
 _LEAST_NEW_SHARE = 0.04
 
@@ -62,6 +62,9 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     if parts:
         replayed = joined(*parts)
         others = [(blends(replayed, replayed, rows // 2, random), _BLENDS)]
+        if (new.side > 0).any():  # for the lone odd records, which no summary may keep
+            threats = chosen(new.inputs, new.side > 0)
+            others.append((blends(replayed, threats, rows // 2, random), _APPROACHES))
         if (new.side < 0).any():  # so that what is benign excuses no more than its like
             benign = chosen(new.inputs, new.side < 0)
             others.append((blends(benign, replayed, rows // 4, random), _NEIGHBOURS))

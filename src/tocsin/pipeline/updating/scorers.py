@@ -14,6 +14,7 @@ from tocsin.learning.coarse import methods
 from tocsin.learning.replay import summary as summaries
 from tocsin.learning.replay.summary import CLASS, LEAST_ROWS, RECORDS, Arrays, chosen
 from tocsin.model.heritage import Summary, summary_in
+from tocsin.model.manifest import Trial
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.finishing import refinished
@@ -85,7 +86,7 @@ class ScorerUpdate:
             if (new := new._replace(side=new.side * ~new.is_usual)).side.any():
                 fitted = self._updater(model).correction(new, self._limit(model) or 0)
                 model = self._calibrated(model, *fitted, has_moved=False)
-        return refinished(self._old, self._accounted(model), self._experience(model, wanted))
+        return refinished(self._old, self._accounted(model), self._experience(model))
 
     def tallies(self, model: Model) -> Iterator[Tally]:
         """Old against new on the new records, held out where a class can spare some."""
@@ -164,29 +165,36 @@ class ScorerUpdate:
         model = Model(old.manifest.model_copy(update=changes), fitted.weights, fitted.onnx)
         if self._summary and len((usual := self._usual_summary())[CLASS]):
             drawn = summaries.stand_ins(usual, self._stand_in_rows, self._random)
+            odd = summaries.blends(drawn, drawn, self._stand_in_rows, self._random)
             may_fall = has_moved or rate > old.manifest.false_alarm_rate
             model = model.amended(
-                calibrations=thresholds.carried_over(old, model, drawn, may_fall=may_fall)
+                calibrations=thresholds.carried_over(old, model, (drawn, odd), may_fall=may_fall)
             )
-        if (is_tried := self._is_held & self._is_usual).any():
-            held = self._news.table.filter(is_tried)
-            model = model.amended(calibrations=thresholds.raised_for(model, held))
+        if has_moved and (self._is_held & self._is_usual).any():
+            model = model.amended(
+                calibrations=thresholds.raised_for(model, self._experience(model))
+            )
         return model
 
     def _accounted(self, model: Model) -> Model:
-        old = self._old.manifest.training
+        old, trial, limit = self._old.manifest.training, None, self._limit(model)
+        if limit is not None and (self._is_held & self._is_usual).any():
+            scores = model.fetch(chosen(self._inputs, self._is_held), ("score",))[0]
+            is_usual = self._is_usual[self._is_held]
+            trial = Trial.of(limit, scores[is_usual], scores[~is_usual])
         account = {
             "layouts": tuple(dict.fromkeys([*old.layouts, *self._news.layouts])),
             "records": old.records + self.learned,
             "held_out": old.held_out + int(np.sum(self._is_held & self._is_usual)),
-            "trial": None,
+            "trial": trial,
         }
         return model.amended(training=old.model_copy(update=account))
 
-    def _experience(self, model: Model, wanted: Mask) -> Experience:
+    def _experience(self, model: Model) -> Experience:
         rows, classes, sizes = self._side != 0, None, None
         if count := len(model.manifest.classes):
             (logits,) = model.fetch(self._inputs, ("logits",))
+            wanted = self.naming.wanted(self._truth)
             classes = np.where(wanted, logits.mean(1), -np.inf).argmax(1)[rows]
             sizes = np.bincount(classes, minlength=count)
             if self._summary:

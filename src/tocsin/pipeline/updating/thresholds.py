@@ -1,6 +1,7 @@
 """An updated model's thresholds, though the benign records that set the old ones are gone."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from tocsin.learning.replay.summary import Arrays
 from tocsin.model.manifest import Calibration
 from tocsin.model.model import Model
 from tocsin.pipeline import calibration
+from tocsin.pipeline.finishing.experience import Experience
 
 Scores = NDArray[np.float32]
 
@@ -20,51 +22,48 @@ _ROWS_FOR_POORER_LAYOUTS = 8_000
 
 
 def carried_over(
-    old: Model, new: Model, usual: Arrays, *, may_fall: bool
+    old: Model, new: Model, usual: Sequence[Arrays], *, may_fall: bool
 ) -> tuple[Calibration, ...]:
     """Thresholds that as many stand-ins for the old usual records pass as passed the old ones.
 
     Stand-ins stray further than real records, or less far, but they do so under both nets.
+
+    Args:
+        usual: Sets of stand-ins. The one that asks for the highest threshold decides.
     """
     rates, calibrations = (old.manifest.false_alarm_rate, new.manifest.false_alarm_rate), []
     for given in old.manifest.calibrations:
-        rows = _without(old, usual, given.without)
-        scores, anomalies = zip(
-            *(m.fetch(rows, ("score", "anomaly")) for m in (old, new)), strict=True
-        )
-        moved = {"unknown_threshold": _equated(given.unknown_threshold, *anomalies, *rates)}
+        sets = [_without(old, rows, given.without) for rows in usual]
+        outputs = [[m.fetch(rows, ("score", "anomaly")) for m in (old, new)] for rows in sets]
+        unknown = max(_equated(given.unknown_threshold, a[1], b[1], *rates) for a, b in outputs)
+        moved = {"unknown_threshold": unknown}
         if given.threshold is not None:
-            limit = _equated(given.threshold, *scores, *rates)
+            limit = max(_equated(given.threshold, a[0], b[0], *rates) for a, b in outputs)
             # Or for each false alarm that a verdict ends, another would begin.
             moved["threshold"] = limit if may_fall else max(limit, given.threshold)
         calibrations.append(given.model_copy(update=moved))
     return tuple(calibrations)
 
 
-def raised_for(model: Model, held: pl.DataFrame) -> tuple[Calibration, ...]:
+def raised_for(model: Model, experience: Experience) -> tuple[Calibration, ...]:
     """Raised where new held-out usual records pass them more often than chance explains.
 
     Raising them for less would, over many updates, leave them at the highest of many guesses.
     """
-    everything, rate = np.ones(len(held), bool), model.manifest.false_alarm_rate
-    filled = held.with_columns(pl.lit(None).alias(n) for n in model.features if n not in held)
-    own = calibration.calibrate(
-        model, filled, calibration.Roles(everything, everything), portable=True
-    )
-    needed, calibrations = {c.without: c for c in own}, []
+    table, is_tried = experience.table, experience.is_held & experience.is_usual
+    table = table.with_columns(pl.lit(None).alias(n) for n in model.features if n not in table)
+    own = calibration.calibrated(model, experience._replace(table=table, is_held=is_tried))
+    needed, calibrations = {c.without: c for c in own.manifest.calibrations}, []
     for given in model.manifest.calibrations:
-        some = (
-            filled.gather_every(len(held) // _ROWS_FOR_POORER_LAYOUTS + 1)
-            if given.without
-            else filled
+        held = table.filter(is_tried).drop(given.without)
+        held = (
+            held.gather_every(len(held) // _ROWS_FOR_POORER_LAYOUTS + 1) if given.without else held
         )
-        outputs, expected = model.run(some.drop(given.without)), rate * len(some)
+        outputs, expected = model.run(held), model.manifest.false_alarm_rate * len(held)
+        tried = {"threshold": outputs.score, "unknown_threshold": outputs.anomaly}
         raised = {
             name: max(limit, getattr(needed.get(given.without, given), name))
-            for name, values in (
-                ("threshold", outputs.score),
-                ("unknown_threshold", outputs.anomaly),
-            )
+            for name, values in tried.items()
             if (limit := getattr(given, name)) is not None
             if (values > limit).sum() > expected + math.sqrt(expected) + 1
         }

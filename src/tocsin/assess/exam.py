@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tocsin.assess.grouping import groups_of
 from tocsin.assess.truth import Truth, truths
 from tocsin.model.model import Model, Scored
+from tocsin.model.row_keys import row_keys
 from tocsin.pipeline.bagging import HOST_COLUMNS, narrowest
 from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.labelling import Labelling
@@ -28,7 +29,7 @@ from tocsin.records.windows import Window
 
 GROUP = "group:"
 
-_MODEL, _PLACE = "the model", " place"
+_MODEL, _BENIGN, _PLACE = "the model", "benign", " place"
 # Files, messages and payloads are large.
 _MOST_LARGE_ROWS = 4_000
 
@@ -38,7 +39,7 @@ class ExamOptions:
     """Where the truth is, and what to keep beside it.
 
     Attributes:
-        label: The column of labels, or "folder".
+        label: The column of labels, or "folder". With no windows either, all count as benign.
         benign: Labels that are benign, beside the model's and the usual names for that.
         windows: In place of labels: whatever lies within them is then called a threat.
         groups: Columns to keep, each as `GROUP` + its name.
@@ -54,8 +55,8 @@ class ExamOptions:
     home_net: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if (self.label is None) == (self.windows is None):
-            raise InputError("say what is true with either --label or --windows")
+        if self.label is not None and self.windows is not None:
+            raise InputError("--windows takes the place of --label: leave one out")
         if not 0 <= self.seed < 1 << 32:
             raise InputError("the seed must be from 0 to 4294967295")
 
@@ -68,10 +69,11 @@ class Exam:
         answers: A row for each labelled record that got a score, in stream order: `source`,
             `record`, `truth` (spelled as the model does), `is_threat`, `class_index` (among the
             model's classes; null if it has no such class), `time` and `actor` (null if unknown),
-            the groups, `window` if there are windows, and the columns of `Scored.verdicts`.
+            `key` (of `row_keys`), the groups, `window` if there are any, and `Scored.verdicts`.
         inputs: The model's features for a sample of those, in order. Rare classes are whole.
         places: [sampled], each one's row in `answers`.
         weights: [sampled], how many rows of `answers` each stands for.
+        opening: For a model of streams, which needs them unbroken, the first rows' features.
         label_column: The column that the labels were in, as read.
         unlabelled: How many records were left out for having no label.
         unscored: By class, the records that got no score, such as flows without payload.
@@ -83,6 +85,7 @@ class Exam:
     inputs: pl.DataFrame
     places: NDArray[np.int64]
     weights: NDArray[np.float64]
+    opening: pl.DataFrame | None
     label_column: str | None
     unlabelled: int
     unscored: Mapping[Truth, int]
@@ -130,6 +133,7 @@ class _Marker:
         self._unscored: Counter[str] = Counter()
         self._answers: list[pl.DataFrame] = []
         self._sample: list[pl.DataFrame] = []
+        self._opening: list[pl.DataFrame] = []
 
     def read(self, batch: Batch) -> None:
         """Only what was scored counts."""
@@ -143,6 +147,7 @@ class _Marker:
             column_or_null(table, "time", TIME),
             actor.cast(pl.String).alias("actor"),
             *(groups_of(table, g).alias(GROUP + g) for g in dict.fromkeys(self._options.groups)),
+            pl.Series("key", row_keys(model, scored.inputs)),
             *scored.verdicts,
         )
         has_score = answers["score"].is_not_null()
@@ -155,7 +160,10 @@ class _Marker:
         self._answers.append(answers)
         places = pl.Series(_PLACE, np.arange(first, first + len(answers)))
         lots = pl.Series(LOT, self._random.random(len(answers)))
-        self._sample.append(scored.inputs.filter(has_score).hstack([answers[LABEL], places, lots]))
+        rows = scored.inputs.filter(has_score).hstack([answers[LABEL], places, lots])
+        if model.knowledge and first < self._rows:
+            self._opening.append(rows.head(self._rows - first))
+        self._sample.append(rows)
         if sum(map(len, self._sample)) > 2 * self._rows:
             self._sample = [thinned(self._sample, self._spellings.values(), self._rows)]
 
@@ -176,6 +184,7 @@ class _Marker:
         drawn = {
             label: self._spellings[label] / n for label, n in sample[LABEL].value_counts().rows()
         }
+        opening = pl.concat(self._opening, how="diagonal_relaxed") if self._opening else None
         unscored: Counter[Truth] = Counter()
         for label in self._unscored.keys() & found.keys():
             unscored[found[label]] += self._unscored[label]
@@ -185,6 +194,7 @@ class _Marker:
             inputs=sample.drop(LABEL, _PLACE, LOT),
             places=new_places[sample[_PLACE].to_numpy()],
             weights=sample[LABEL].replace_strict(drawn, return_dtype=pl.Float64).to_numpy(),
+            opening=None if opening is None else opening.filter(is_kept).drop(LABEL, _PLACE, LOT),
             label_column=self._label_column,
             unlabelled=sum(count for label, count in every.items() if label not in found),
             unscored=dict(unscored),
@@ -193,12 +203,14 @@ class _Marker:
         )
 
     def _marks(self, table: pl.DataFrame) -> list[pl.Series]:
+        if self._tally is None and self._options.label is None:
+            return [pl.repeat(_BENIGN, len(table), eager=True).alias(LABEL)]
         if self._tally is None:
             labels, self._label_column = self._labelling.of(table, self._model.kind)
             return [labels.alias(LABEL)]
         self._tally.add(table)
         window = narrowest(table, self._windows)
-        names = pl.Series([*(w.label or UNNAMED_ATTACK for w in self._windows), "benign"])[window]
+        names = pl.Series([*(w.label or UNNAMED_ATTACK for w in self._windows), _BENIGN])[window]
         labels = pl.select(pl.when(table["time"].is_not_null()).then(names).otherwise(pl.lit("")))
         return [labels.to_series().alias(LABEL), pl.Series("window", window)]
 

@@ -5,9 +5,13 @@ from scipy.special import entr, softmax
 from tocsin.model.entropies import entropies
 
 
-def of(logits):
+def of(logits, benign=None):
     logits = np.array(logits, np.float32)
-    return entropies(logits, logits.mean(axis=1).argmax(axis=1))
+    return entropies(
+        logits,
+        logits.mean(axis=1).argmax(axis=1),
+        benign or [n == 0 for n in range(logits.shape[2])],
+    )
 
 
 def test_members_that_agree_on_a_toss_up_are_aleatoric_and_those_that_clash_epistemic():
@@ -15,6 +19,13 @@ def test_members_that_agree_on_a_toss_up_are_aleatoric_and_those_that_clash_epis
     assert found.aleatoric == pytest.approx([np.log(2), 0, 0], abs=1e-6)
     assert found.epistemic == pytest.approx([0, np.log(2), 0], abs=1e-6)
     assert found.dissent == pytest.approx([0.5, 0.5, 0], abs=1e-6)
+
+
+def test_a_threats_name_is_weighed_against_other_threats_alone():
+    found = of(np.log([[[0.5, 0.3, 0.2]], [[0.2, 0.6, 0.2]]]))
+    assert found.dissent == pytest.approx([0.5, 0.25])
+    assert found.is_threat.tolist() == [False, True]
+    assert of(np.log([[[0.6, 0.4]]]), [True, True]).dissent.tolist() == [0]
 
 
 @pytest.mark.parametrize(("members", "classes"), [(4, 2), (3, 25), (1, 9)])

@@ -23,7 +23,9 @@ def test_novelty_lies_in_the_directions_that_the_learned_rows_never_took():
     novelty.lay_out(units, torch.tensor([1.0, 2, 3]))
 
     def of(rows, anomaly=2.0, excess=0.0):
-        return novelty(rows, torch.tensor(anomaly), torch.tensor(excess)).mean().item()
+        """The mean novelty before it is softened."""
+        soft = novelty(rows, torch.tensor(anomaly), torch.tensor(excess))
+        return ((soft + (soft * soft + 12 * soft).sqrt()) / 2).mean().item()
 
     assert of(units) == pytest.approx(1, abs=1e-3)
     assert of(units + 20 * basis[0]) == pytest.approx(1, abs=0.02)

@@ -23,10 +23,13 @@ COLUMNS = {
 # What every output gives of a record's verdict.
 TOLD = {"score": pl.Float32, "label": pl.String, "alert": pl.Boolean, "unknown": pl.Boolean}
 TOLD |= COLUMNS
-# Of usual records, the share that is marked for review and is no alert.
+# Of usual records, the share that is to be marked for review without being an alert.
 REVIEW_SHARE = 0.005
 
+# Over half, or all records that are labelled a threat but are no alert would have one doubt.
+_ALERTS_PART = 0.55
 _LEAST_LOG = -80
+_NOTHING = pl.DataFrame(schema=COLUMNS).to_dict()
 
 Figures = dict[str, NDArray[np.floating]]
 
@@ -57,37 +60,43 @@ class Scale(Stored):
         log_odds: Of a threat or, if no class is benign, of a right label. It never falls.
         log_p_value: Of the share of usual records that score at least as high.
         review_over: A record with more doubt is marked for review.
+        review_share: Of the held-out usual records, those that were marked and no alert.
     """
 
     without: tuple[str, ...]
     log_odds: Curve | None
     log_p_value: Curve | None
     review_over: float
+    review_share: float | None = None
 
     def figures(
-        self,
-        scores: NDArray[np.float32],
-        threshold: float | None,
-        dissent: NDArray[np.float32] | None,
+        self, scores: NDArray[np.float32], threshold: float | None, parts: Entropies | None
     ) -> Figures:
         """Those of `probability`, `p_value` and `doubt` that there are.
 
-        The doubt is the mean of that of the alert and, with classes, that of the label.
+        The doubt mixes that of the alert with, given classes, that of the label.
         """
         figures: Figures = {}
-        doubts: list[NDArray[np.floating]] = [] if dissent is None else [dissent]
-        if self.log_p_value:
+        doubts: list[NDArray[np.floating]] = [parts.dissent] if parts else []
+        if self.log_p_value and threshold is not None:
             log_p_values = self.log_p_value.at(scores)
             figures["p_value"] = _exp(np.minimum(log_p_values, 0))
+            if not self.log_odds:
+                doubts.append(_exp(-np.abs(log_p_values - self.log_p_value.at(threshold))) / 2)
         if self.log_odds:
-            against = _exp(-self.log_odds.at(scores))
-            figures["probability"] = chance = 1 / (1 + against)
-            is_alert = True if threshold is None else scores > threshold
-            doubts.append(np.where(is_alert, against * chance, chance))
-        elif self.log_p_value and threshold is not None:
-            doubts.append(_exp(-np.abs(log_p_values - self.log_p_value.at(threshold))) / 2)
+            odds_against = _exp(-self.log_odds.at(scores))
+            figures["probability"] = chance = 1 / (1 + odds_against)
+            against = odds_against * chance
+            if threshold is None or parts is None:
+                doubts.append(against)
+            else:
+                # To be unfamiliar casts doubt on a threat's name, but not on its being one.
+                of_label = np.where(
+                    parts.is_threat, against + chance * parts.dissent, parts.dissent
+                )
+                doubts = [of_label, np.where(scores > threshold, against, chance)]
         if doubts:
-            figures["doubt"] = (doubts[0] + doubts[-1]) / 2
+            figures["doubt"] = (1 - _ALERTS_PART) * doubts[0] + _ALERTS_PART * doubts[-1]
         return figures
 
 
@@ -117,7 +126,7 @@ def sureness(
     is_ensemble: bool,
 ) -> list[pl.Series]:
     """The `COLUMNS`. A lone net has no members to disagree, so no epistemic part."""
-    figures = scale.figures(scores, threshold, parts.dissent if parts else None) if scale else {}
+    figures = scale.figures(scores, threshold, parts) if scale else {}
     if parts:
         figures["aleatoric"] = parts.aleatoric
     if parts and is_ensemble:
@@ -130,9 +139,6 @@ def sureness(
         pl.Series(name, found[name]) if name in found else _NOTHING[name].clear(len(scores))
         for name in COLUMNS
     ]
-
-
-_NOTHING = pl.DataFrame(schema=COLUMNS).to_dict()
 
 
 def _exp(logs: NDArray[np.float64]) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """An ensemble's uncertainty in its two parts, from its members' logits."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -19,22 +20,26 @@ class Entropies(NamedTuple):
     Attributes:
         aleatoric: The mean of the members' entropies.
         epistemic: What the entropy of their mean has beyond that.
-        dissent: What their mean gives to other classes than the label.
+        dissent: Against a benign label, the chance that their mean gives to threats. Against a
+            threat's name, the share of that chance that goes to other names.
+        is_threat: The label is a threat.
     """
 
     aleatoric: Floats
     epistemic: Floats
     dissent: Floats
+    is_threat: NDArray[np.bool_]
 
 
-def entropies(logits: Floats, labels: NDArray[np.intp]) -> Entropies:
+def entropies(logits: Floats, labels: NDArray[np.intp], benign: Sequence[bool]) -> Entropies:
     """From [rows, members, classes] and each row's class. No row's values depend on another."""
     step = max(_CELLS_AT_ONCE // (logits.shape[1] * logits.shape[2]), 1)
-    found = np.empty((len(Entropies._fields), len(logits)), np.float32)
+    found, threats = np.empty((3, len(logits)), np.float32), ~np.array(benign)
     for start in range(0, len(logits), step):
         part = slice(start, start + step)
-        found[:, part] = _of_part(logits[part], labels[part])
-    return Entropies(*found)
+        found[:, part] = _of_part(logits[part], labels[part], threats)
+    aleatoric, epistemic, dissent = np.maximum(found, 0)
+    return Entropies(aleatoric, epistemic, dissent, threats[labels])
 
 
 def total(terms: Floats) -> Floats:
@@ -42,7 +47,9 @@ def total(terms: Floats) -> Floats:
     return reduce(np.add, terms)
 
 
-def _of_part(logits: Floats, labels: NDArray[np.intp]) -> Entropies:
+def _of_part(
+    logits: Floats, labels: NDArray[np.intp], threats: NDArray[np.bool_]
+) -> tuple[Floats, ...]:
     rows, members, _ = logits.shape
     chances = logits.transpose(2, 1, 0).copy()  # rows last, as work along a short axis is slow
     chances -= chances.max(axis=0)
@@ -54,5 +61,10 @@ def _of_part(logits: Floats, labels: NDArray[np.intp]) -> Entropies:
     ratios = by_member / mean
     epistemic = total(mean * total(ratios * np.log(ratios) - (ratios - 1))) / members
     aleatoric = -total(mean * np.log(mean)) - epistemic
-    dissent = 1 - mean[labels, np.arange(rows)]
-    return Entropies(*(np.maximum(part, 0) for part in (aleatoric, epistemic, dissent)))
+    of_threats = total(mean[threats]) if threats.any() else np.zeros(rows, np.float32)
+    own = mean[labels, np.arange(rows)]
+    return (
+        aleatoric,
+        epistemic,
+        np.where(threats[labels], 1 - own / np.maximum(of_threats, own), of_threats),
+    )

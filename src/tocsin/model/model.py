@@ -232,11 +232,11 @@ class Model:
         label = threat = nulls(len(outputs.score))
         parts, confidence = None, self.manifest.confidence
         if self.manifest.classes:
-            names = pl.Series(self.manifest.classes)
+            names, benign = pl.Series(self.manifest.classes), self.manifest.benign
             logits = total(outputs.logits.transpose(1, 2, 0)).T
             labels = logits.argmax(axis=1)
             label, threat = names[labels], names[self.likeliest_threats(logits)]
-            parts = entropies(outputs.logits, labels) if len(names) > 1 else None
+            parts = entropies(outputs.logits, labels, benign) if len(names) > 1 else None
         scale = confidence.scale(calibration.without) if confidence else None
         is_ensemble = outputs.logits.shape[1] > 1
         return pl.DataFrame(

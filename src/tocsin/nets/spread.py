@@ -13,6 +13,8 @@ _DIRECTIONS = 32
 # Added to every direction's variance, as a share of the mean one.
 _RIDGE = 1e-3
 _EXCESS_WEIGHT = 5
+# Well under this, a novelty counts for next to nothing: learned rows have some too.
+_FAMILIAR = 3
 # The members are as far apart as they can be long before this, and their mean keeps its digits.
 _WIDEST = 100
 # With two classes and four members, a width of 1 gives their log-odds a deviation of 1.
@@ -61,7 +63,8 @@ class Novelty(nn.Module):
         """
         apart = self.directions @ units.T - self.centre
         remote = (anomaly / self.usual_anomaly).log().relu()
-        return (apart * apart).sum(0) + remote + _EXCESS_WEIGHT * excess
+        novelty = (apart * apart).sum(0) + remote + _EXCESS_WEIGHT * excess
+        return novelty * (novelty / (novelty + _FAMILIAR))
 
     def lay_out(self, units: Tensor, usual_anomalies: Tensor) -> None:
         """From the units of some learned rows, and the anomalies of usual ones."""

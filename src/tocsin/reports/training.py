@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tocsin.learning import balances
+from tocsin.model.confidence import Confidence
 from tocsin.model.manifest import Separation, Training, Trial
 from tocsin.model.thresholds import is_extrapolated
 from tocsin.records import wording
@@ -41,6 +42,8 @@ def training(result: "TrainResult") -> Iterator[str]:
         return
     if learned.trial:
         yield from vouched_rate(learned, learned.trial, manifest.false_alarm_rate, kind.noun)
+    if manifest.confidence:
+        yield from _confidence(manifest.confidence)
     if learned.separation and not learned.separation.is_chance:
         yield f"{_separation(learned, learned.separation)}."
         if learned.separation.are_cut and learned.objective == "windows":
@@ -65,6 +68,16 @@ def doubts(result: "TrainResult") -> Iterator[str]:
         )
     if result.shift:
         yield result.shift.advice
+
+
+def _confidence(confidence: Confidence) -> Iterator[str]:
+    if confidence.base_rate is not None:
+        rate = wording.share(confidence.base_rate)
+        yield f"Its probabilities assume that {rate} of all records are threats, as in training."
+    if not confidence.is_held_out:
+        yield "Threats were too few to hold any out, so those probabilities may be too sure."
+    if share := confidence.scales[0].review_share:
+        yield f"About {wording.share(share)} of usual records will be marked for review."
 
 
 def _invented(learned: Training) -> Iterator[str]:

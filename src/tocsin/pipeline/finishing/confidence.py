@@ -7,29 +7,28 @@ from numpy.typing import NDArray
 
 from tocsin.model.confidence import REVIEW_SHARE, Confidence, Scale
 from tocsin.model.curves import log_odds_curve, p_value_curve
-from tocsin.model.entropies import entropies
+from tocsin.model.entropies import Entropies, entropies
 from tocsin.model.manifest import Calibration
 from tocsin.model.model import Model
-from tocsin.model.thresholds import benign_threshold, is_extrapolated
 from tocsin.pipeline.finishing.experience import Experience
 
 # Of the usual rows and of the threats: with all the features, and for each poorer layout.
 _MOST_ROWS, _MOST_FOR_POORER_LAYOUTS = 20_000, 2500
-# Less doubt than the first is never marked. More than the second is, where no limit can be set.
-_SLIGHT_DOUBT, _PLAIN_DOUBT = 0.02, 0.25
-# From too few rows, up to this many times the share may be marked.
-_LEEWAY = 4
+# Less doubt than the first is never marked, and more than the second always is.
+_SLIGHT_DOUBT, _EVEN_DOUBT = 0.02, 0.5
+# Where all classes are threats there are no usual records, and this is the limit.
+_DOUBT_OF_A_NAME = 0.4
 # An update is calibrated anew only with this many held-out rows of the usual, and of the threats.
 _ENOUGH_USUAL, _ENOUGH_THREATS = 1000, 50
 
 
 class _Tried(NamedTuple):
-    """What a net said of some rows, each [rows]. `labels` and `dissent` need classes."""
+    """What a net said of some rows, each [rows]. `labels` and `parts` need classes."""
 
     rows: NDArray[np.intp]
     scores: NDArray[np.float32]
     labels: NDArray[np.intp] | None
-    dissent: NDArray[np.float32] | None
+    parts: Entropies | None
 
 
 def fit_confidence(model: Model, experience: Experience) -> Confidence | None:
@@ -92,24 +91,17 @@ def _scale(
         without=calibration.without,
         log_odds=log_odds,
         log_p_value=None if threshold is None else p_value_curve(scores[is_usual]),
-        review_over=_PLAIN_DOUBT,
+        review_over=_DOUBT_OF_A_NAME,
     )
     if threshold is None:
         return scale
-    doubts = scale.figures(scores, threshold, tried.dissent)["doubt"]
-    limit = _review_limit(np.where(scores > threshold, 0, doubts)[is_usual])
-    return scale.model_copy(update={"review_over": limit})
-
-
-def _review_limit(doubts: NDArray[np.floating]) -> float:
-    """The doubt that `REVIEW_SHARE` of records like these exceed."""
-    logs = np.log(np.maximum(doubts, _SLIGHT_DOUBT**2))
-    limit = float(np.exp(benign_threshold(logs, REVIEW_SHARE)))
-    if is_extrapolated(len(doubts), REVIEW_SHARE):  # a tail that is carried on may end anywhere
-        seen = float(np.quantile(doubts, 1 - _LEEWAY * REVIEW_SHARE, method="higher"))
-        limit = min(limit, max(seen, _PLAIN_DOUBT))
+    doubts = scale.figures(scores, threshold, tried.parts)["doubt"]
+    doubts = np.where(scores > threshold, 0, doubts)[is_usual]
     # A hair more, so that rounding cannot mark the many records that may tie at the limit.
-    return max(limit * (1 + 1e-5), _SLIGHT_DOUBT)
+    limit = float(np.quantile(doubts, 1 - REVIEW_SHARE, method="higher")) * (1 + 1e-5)
+    limit = min(max(limit, _SLIGHT_DOUBT), _EVEN_DOUBT)
+    share = float((doubts > limit).mean())
+    return scale.model_copy(update={"review_over": limit, "review_share": share})
 
 
 def _tried(model: Model, experience: Experience, without: tuple[str, ...]) -> _Tried:
@@ -125,4 +117,4 @@ def _tried(model: Model, experience: Experience, without: tuple[str, ...]) -> _T
     if logits is None or len(model.manifest.classes) < 2:
         return _Tried(rows, scores, None, None)
     labels = logits.mean(axis=1).argmax(axis=1)
-    return _Tried(rows, scores, labels, entropies(logits, labels).dissent)
+    return _Tried(rows, scores, labels, entropies(logits, labels, model.manifest.benign))

@@ -63,7 +63,8 @@ def ending(drift: "Drift") -> str:
 
 
 def _model(drift: "Drift") -> str:
-    return f"the model {drift.model}" if drift.model else "the model"
+    """One that was given as an object is called "model 1" already."""
+    return drift.model if drift.model.startswith("model ") else f"the model {drift.model}".strip()
 
 
 def _scores(drift: "Drift") -> Iterator[str]:

@@ -28,6 +28,7 @@ THREAT, FOREIGN = " threat", " foreign"
 _SUSPECT_SHARE, _MOST_SUSPECTS = 0.2, 3
 # Records unlike anything in training count only if no fewer actors than this made them.
 _MANY_ACTORS = 5
+_UNFLOODED = 0.75
 _AS_GOOD_AS_ALL, _MANY_ALERTS = 0.8, 100
 
 State = Literal["steady", "drifted", "unclear", "unjudged"]
@@ -158,8 +159,10 @@ def _compared(
     reference, found, furthest = model.manifest.reference, [], 0.0
     assert reference
     is_foreign = sample[FOREIGN].any()
+    # A flood shows in the context of others' records too, as their servers' load.
+    tainted = model.kind.context_features if views[-1].mean() < _UNFLOODED else ()
     for name, spread in reference.spreads.items():
-        if name not in sample:
+        if name not in sample or name in tainted:
             continue
         readings = sample[name]
         bins, has = traits.binned(readings), readings.is_not_null().to_numpy()

@@ -57,6 +57,12 @@ def flows(name: str, data: Path, work: Path, *, has_labels: bool = True) -> Task
     return Task(known[known.attack == 0], later, {"ignore": "attack"})
 
 
+def zeek(data: Path, work: Path) -> Task:
+    """CTU's logs as they are, so with ports, groups of features and host context."""
+    *known, later = sorted((data / "traffic/ctu-zeek").glob("*.gz"))
+    return Task(known, later, {"label": "label", "benign": "Background"}, "label")
+
+
 def logs(method: str, data: Path, work: Path) -> Task:
     past, (later, *_), entity, _ = log_sets.lanl(data / "logs/lanl", 0)
     known = past.tail(MOST_EVENTS).with_columns(attack=0)
@@ -98,6 +104,7 @@ def plots(data: Path, work: Path) -> Task:
 
 SETS: dict[str, Callable[[Path, Path], Task]] = {
     **{name: partial(flows, name) for name in datasets.DATASETS},
+    "CTU, as Zeek logs": zeek,
     "NSL-KDD, no labels": partial(flows, "NSL-KDD", has_labels=False),
     "Payloads": payloads,
     "Mail": mail,
@@ -115,7 +122,7 @@ def shuffled(trial: trials.Trial) -> trials.Trial:
 
 
 def planted(model: Model, rows: Rows) -> int | None:
-    """How many of a label's copy, a range of ids and a time are found, each in a feature's place."""
+    """How many of a label's copy, a range of ids and a time are found in a feature's place."""
     if model.knowledge or model.kind.stands_alone or model.reads_payload:
         return None
     name = next(n for n in model.features if n not in model.kind.context_features)

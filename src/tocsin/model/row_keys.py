@@ -12,6 +12,7 @@ from tocsin.features.context_inputs import joint_key
 from tocsin.features.logs.lines import ENTITY, text_keys, times_of
 from tocsin.model.footprint import Keys, Rarity
 from tocsin.model.model import Model
+from tocsin.records import mail
 from tocsin.records.series import nulls
 
 _STRETCHES = 10
@@ -25,6 +26,8 @@ def row_keys(model: Model, inputs: pl.DataFrame, *, has_context: bool | None = N
     if has_context is None:
         has_context = bool(model.manifest.footprint and model.manifest.footprint.has_context)
     names = set(model.features) - (set() if has_context else model.kind.context_features)
+    if model.kind.name == mail.KIND:
+        names.discard("subject")  # training takes its tags off, and the headers hold it too
     keys = np.zeros(len(inputs), np.uint64)
     if model.knowledge:
         names.add(ENTITY)
@@ -39,7 +42,7 @@ def row_keys(model: Model, inputs: pl.DataFrame, *, has_context: bool | None = N
 def singles(keys: Keys) -> Keys:
     """Those that occur once, rising."""
     distinct, counts = np.unique(keys, return_counts=True)
-    return distinct[counts == 1]
+    return np.asarray(distinct[counts == 1])
 
 
 def rarity(keys: Keys) -> Rarity:

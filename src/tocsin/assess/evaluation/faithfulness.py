@@ -21,7 +21,7 @@ class Faithfulness:
 
     Attributes:
         named_drop: When what the reasons name is undone.
-        other_drop: When as much else is undone that also differs from the usual.
+        other_drop: When as much else that is unusual is undone. A rise counts as 0.
         low: With `high`, the 95% interval of the difference between the two.
         wins: The share of records in which the first is the greater.
         is_faithful: The first is over twice the second, and surely greater. None without figures.
@@ -55,18 +55,19 @@ def tried(trial: Trial) -> Faithfulness:
     random, whole = np.random.default_rng(0), trial.scores([()] * len(pairs))
 
     def drops(choice: list[list[Part]]) -> NDArray[np.float64]:
-        return np.asarray(whole - trial.scores(choice), np.float64)[counts]
+        return np.asarray((whole - trial.scores(choice))[counts], np.float64)
 
     named = drops([named for named, _ in pairs])
     others = np.mean([drops([drawn(*p, random) for p in pairs]) for _ in range(_DRAWS)], axis=0)
+    others = others.clip(0)  # or reasons would gain from whatever raises a score
     gains = named - others
     reach = stats.t.ppf(0.975, len(gains) - 1) * gains.std(ddof=1) / np.sqrt(len(gains))
     low, high = float(gains.mean() - reach), float(gains.mean() + reach)
-    is_faithful = bool(low > 0 and named.mean() > _FAR_MORE * max(others.mean(), 0))
+    is_faithful = bool(low > 0 and named.mean() > _FAR_MORE * others.mean())
     note = (
         f"{'Reasons hold' if is_faithful else 'Reasons are not shown to hold'}: in {len(gains)} "
         f"records, undoing what they name lowers the score by {named.mean():.2f}, and undoing as "
-        f"much else that is unusual by {others.mean():z.2f}."
+        f"much else that is unusual by {others.mean():.2f}."
     )
     means, wins = (float(named.mean()), float(others.mean())), float((gains > 0).mean())
     return Faithfulness(len(gains), note, *means, low, high, wins, is_faithful)
@@ -75,16 +76,19 @@ def tried(trial: Trial) -> Faithfulness:
 def _matched(named: list[Part], unusual: list[Part]) -> tuple[list[Part], list[Part]]:
     """The first of the named parts, for as long as there are others of their sort; and those."""
     others = [part for part in unusual if part not in named]
-    spare = Counter(part.sort for part in others)
-    kept = []
-    for part in named:
+    return _as_many(named, others), others
+
+
+def drawn(named: list[Part], among: list[Part], random: np.random.Generator) -> list[Part]:
+    """As many of each sort as are named, by lot."""
+    return _as_many([among[n] for n in random.permutation(len(among))], named)
+
+
+def _as_many(parts: list[Part], like: list[Part]) -> list[Part]:
+    """The first parts, with no more of any sort than `like` has."""
+    spare, kept = Counter(part.sort for part in like), []
+    for part in parts:
         if spare[part.sort]:
             spare[part.sort] -= 1
             kept.append(part)
-    return kept, others
-
-
-def drawn(named: list[Part], others: list[Part], random: np.random.Generator) -> list[Part]:
-    """As many others of each sort as are named."""
-    shuffled = [others[n] for n in random.permutation(len(others))]
-    return _matched(shuffled, named)[0]
+    return kept

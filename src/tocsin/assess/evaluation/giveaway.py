@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.assess.evaluation.matrix import Rows
+from tocsin.features.cells import LARGEST_NUMBER
 from tocsin.features.files import summaries
 from tocsin.features.files.encoder import SUMMARY, FileEncoder
 from tocsin.features.mail import fields
@@ -18,6 +19,7 @@ from tocsin.model.model import Model
 from tocsin.records.reading import PAYLOAD
 
 Codes = NDArray[np.int64]
+Line = NDArray[np.float64]
 
 _MOST_ROWS, _MOST_LARGE_ROWS, _LEAST_CLASS_ROWS = 8000, 1500, 50
 _FOLDS = 5
@@ -73,11 +75,11 @@ def giveaways(model: Model, rows: Rows) -> Giveaways:
 
 
 def _tried(model: Model, column: pl.Series, classes: Codes, folds: Codes) -> Giveaway:
-    name, codes = column.name, _codes(column)
-    accuracy = _accuracy(codes, classes, folds)
+    name, cells = column.name, _on_a_line(column)
+    accuracy = _accuracy(cells, classes, folds)
     alone = f"{name} alone tells the label with {accuracy:.1%} balanced accuracy"
     is_own = name not in model.kind.context_features and column.dtype.is_numeric()
-    if is_own and accuracy >= _TOO_GOOD_FOR_A_COUNTER and _counts_up(codes):
+    if is_own and accuracy >= _TOO_GOOD_FOR_A_COUNTER and _counts_up(cells):
         advice = "and it counts up through the input like a time or an id. Train with --ignore"
         return Giveaway(name, accuracy, "order", f"{alone}, {advice} for it.")
     if accuracy >= _TOO_GOOD:
@@ -85,22 +87,31 @@ def _tried(model: Model, column: pl.Series, classes: Codes, folds: Codes) -> Giv
     return Giveaway(name, accuracy, "values", f"{alone}.")
 
 
-def _accuracy(codes: Codes, classes: Codes, folds: Codes) -> float:
+def _accuracy(cells: Line, classes: Codes, folds: Codes) -> float:
     """Each row is guessed to be of the class that the nearest value has in the other folds."""
     sizes, guesses = np.bincount(classes), np.empty_like(classes)
     for fold in range(_FOLDS):
         is_asked = folds == fold
-        values, places = np.unique(codes[~is_asked], return_inverse=True)
+        values, places = np.unique(cells[~is_asked], return_inverse=True)
         votes = np.zeros((len(values), len(sizes)))
         np.add.at(votes, (places, classes[~is_asked]), 1)
-        nearest = np.searchsorted((values[:-1] + values[1:]) / 2, codes[is_asked])
+        nearest = np.searchsorted((values[:-1] + values[1:]) / 2, cells[is_asked])
         guesses[is_asked] = (votes / sizes).argmax(1)[nearest]
     return float((np.bincount(classes, guesses == classes) / sizes).mean())
 
 
-def _counts_up(codes: Codes) -> bool:
-    steps = np.diff(codes)
-    return np.count_nonzero(steps > 0) >= max(_RISING_SHARE * np.count_nonzero(steps), _LEAST_STEPS)
+def _counts_up(cells: Line) -> bool:
+    steps = np.diff(cells)
+    least = max(_RISING_SHARE * np.count_nonzero(steps), _LEAST_STEPS)
+    return bool(np.count_nonzero(steps > 0) >= least)
+
+
+def _on_a_line(column: pl.Series) -> Line:
+    """Numbers as they are, with the missing far from all others; texts in alphabetical order."""
+    if not column.dtype.is_numeric():
+        return _codes(column).astype(np.float64)
+    values = column.cast(pl.Float64).to_numpy().clip(-LARGEST_NUMBER, LARGEST_NUMBER)
+    return np.asarray(np.nan_to_num(values, nan=-2 * LARGEST_NUMBER))
 
 
 def _codes(column: pl.Series) -> Codes:

@@ -122,7 +122,7 @@ def _shuffles(model: Model, arrays: Arrays, order: Places) -> Iterator[tuple[str
         edges = pairwise(accumulate(fields.WIDTHS, initial=0))
         for name, (start, end) in zip(_CHANNELS, edges, strict=True):
             yield name, swapped(**{TOKENS: slice(start, end)})
-        for place in np.flatnonzero(arrays[TRICKS].any(0)):
+        for place in np.flatnonzero(arrays[TRICKS].any(0)).tolist():
             yield f"trick: {fields.TRICKS[place].name}", swapped(**{TRICKS: place})
     elif isinstance(encoder, FileEncoder):
         quarters = np.split(np.arange(arrays[encoder.picture].shape[1]), len(_QUARTERS))

@@ -74,6 +74,8 @@ def overlap(model: Model, keys: Keys, training_keys: Keys | None = None) -> Over
             f"About {wording.share(found.reused)} of these rows ({span}) were in the training "
             "data, beyond those that repeat by nature, so the figures flatter the model."
         )
+    elif found.low > _LEAST_MARGIN:
+        note = f"Some of these rows may have been in the training data ({span}); {_ASK}."
     elif found.high > 0.5:
         note = f"These rows are too few to tell whether training saw them ({span}); {_ASK}."
     else:

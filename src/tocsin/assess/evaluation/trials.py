@@ -23,7 +23,7 @@ from tocsin.model.model import Model
 from tocsin.records import files
 from tocsin.records.reading import PAYLOAD
 
-_MOST_RECORDS, _MOST_LARGE_RECORDS, _LEAST_RECORDS = 100, 40, 20
+_MOST_RECORDS, _MOST_LARGE_RECORDS, _LEAST_RECORDS = 100, 40, 40
 _FEATURE, _RANGE, _TRICK, _GROUP = "feature", "range", "trick", "measures"
 
 
@@ -113,7 +113,7 @@ def _of_payloads(model: Model, inputs: pl.DataFrame) -> Trial:
 def _of_messages(model: Model, inputs: pl.DataFrame) -> Trial:
     """A token is compared with others of its channel that the net has learned something of."""
     tellings = list(name_clues(model, inputs))
-    is_known = safetensors.numpy.load(model.weights)["tokens.weight"].any(1)
+    is_known = np.abs(safetensors.numpy.load(model.weights)["tokens.weight"]).sum(1) > 0
     channels = np.repeat([channel.name for channel in fields.Channel], fields.WIDTHS).tolist()
 
     def tokens(columns: Collection[int]) -> list[Part]:
@@ -191,8 +191,12 @@ def _of_events(model: Model, events: pl.DataFrame) -> Trial:
         return replayed(model, undone).scores[places]
 
     records = events.hstack(judged.notes)[places].iter_rows(named=True)
-    named = [_parts(_FEATURE, [n for n in model.knowledge.named(r) if n in names]) for r in records]
     unusual = [_parts(_FEATURE, np.compress(own, names).tolist()) for own in differs]
+    # What is new since training may be all that its entity has here, and then cannot be undone.
+    named = [
+        [part for part in _parts(_FEATURE, model.knowledge.named(record)) if part in own]
+        for record, own in zip(records, unusual, strict=True)
+    ]
     return Trial(named, unusual, scores)
 
 

@@ -103,7 +103,7 @@ def _figures(
     scores: NDArray[np.float32],
     logits: NDArray[np.float32] | None,
 ) -> Figures:
-    figures: dict[str, float] = {}
+    figures: dict[str, np.floating] = {}
     classes, threshold = experience.classes, model.manifest.calibrations[0].threshold
     is_usual = np.ones(len(scores), bool) if model.knowledge else experience.is_usual[places]
     usual, others = scores[is_usual], scores[~is_usual]

@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from tocsin.alerts.cases import Case
     from tocsin.alerts.incidents import Review
     from tocsin.alerts.ranking import Ranker
+    from tocsin.api.evaluating import evaluate
     from tocsin.api.reading import convert, read, timeline
     from tocsin.api.scanning import scan, score
     from tocsin.api.training import load, review, train, train_ranking
+    from tocsin.assess.evaluation.result import Evaluation
     from tocsin.model.model import Model
     from tocsin.pipeline.scan import ScanResult
     from tocsin.readers.allow_lists import read_allow_list
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Case",
+    "Evaluation",
     "Finding",
     "InputError",
     "InputWarning",
@@ -46,6 +49,7 @@ __all__ = [
     "block_list",
     "convert",
     "display_filter",
+    "evaluate",
     "filter_message",
     "labels_table",
     "load",
@@ -65,6 +69,8 @@ _HOMES = {
     "alerts.cases": ("Case",),
     "alerts.incidents": ("Review",),
     "alerts.ranking": ("Ranker",),
+    "api.evaluating": ("evaluate",),
+    "assess.evaluation.result": ("Evaluation",),
     "api.reading": ("convert", "read", "timeline"),
     "api.scanning": ("scan", "score"),
     "api.training": ("load", "review", "train", "train_ranking"),

@@ -12,7 +12,19 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import convert, demo, export, filter, scan, serve, show, train, triage, watch
+from tocsin.cli import (
+    convert,
+    demo,
+    evaluate,
+    export,
+    filter,
+    scan,
+    serve,
+    show,
+    train,
+    triage,
+    watch,
+)
 from tocsin.cli.console import EXIT_ERROR, say_error
 from tocsin.records.errors import TocsinError
 
@@ -27,6 +39,7 @@ app = typer.Typer(
 )
 for command in (
     *(scan.scan, train.train, convert.convert, demo.demo),
+    evaluate.evaluate,
     *(show.show, triage.mark, triage.suppress, export.export),
     watch.watch,
     serve.serve,

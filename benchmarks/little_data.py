@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import training
+from continual import CATEGORIES
 from figures import print_table, recall_at
 from results import Measured, Results, command_line
 from scipy.special import log_softmax
@@ -32,20 +33,13 @@ MEASURES = {
     "ap": "Rare AP",
     "caught": "Rare caught at 1%",
 }
-NSL_KDD_CATEGORIES = {
-    BENIGN: "normal",
-    "dos": "apache2 back land mailbomb neptune pod processtable smurf teardrop udpstorm",
-    "probe": "ipsweep mscan nmap portsweep saint satan",
-    "r2l": "ftp_write guess_passwd imap multihop named phf sendmail snmpgetattack snmpguess spy "
-    "warezclient warezmaster worm xlock xsnoop",
-    "u2r": "buffer_overflow httptunnel loadmodule perl ps rootkit sqlattack xterm",
-}
 
 
 def nsl_kdd(traffic: Path) -> pd.DataFrame:
     names = ("KDDTrain+_20Percent.txt.gz", "KDDTest+.txt.gz")
     types = pd.concat(pd.read_csv(traffic / "nsl-kdd" / n, header=None)[41] for n in names)
-    category = {t: name for name, own in NSL_KDD_CATEGORIES.items() for t in own.split()}
+    category = {t: name.lower() for name, own in CATEGORIES.items() for t in own.split()}
+    category["normal"] = BENIGN
     return datasets.nsl_kdd(traffic).assign(label=types.map(category).to_numpy())
 
 

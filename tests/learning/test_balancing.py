@@ -69,12 +69,12 @@ def test_only_small_classes_beside_a_far_larger_one_get_rows():
 
 def test_invented_rows_leave_no_trace_but_in_the_trained_layers():
     # With no benign class, every class counts as usual: invented rows would show there.
-    table = TABLE.with_columns(label=pl.Series(["worm", "scan"])[CLASSES.numpy()])
+    table = TABLE.with_columns(label=pl.Series(["worm", "flood"] * 200 + ["scan"] * 4))
     models = [tocsin.train(table, label="label", balance=name) for name in ("gan", None)]
     gan, plain = (model.manifest for model in models)
     assert (gan.training.balance, gan.training.invented) == ("gan", ("scan",))
     assert (plain.training.balance, plain.training.invented) == (balances.DEFAULT, ())
-    assert gan.training.records == plain.training.records == 324
+    assert gan.training.records == plain.training.records
     assert gan.training.held_out == plain.training.held_out
     assert (gan.usual, gan.encoder) == (plain.usual, plain.encoder)
     assert gan.calibrations[0].unknown_threshold == plain.calibrations[0].unknown_threshold

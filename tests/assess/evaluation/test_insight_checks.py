@@ -128,6 +128,7 @@ def test_a_strong_feature_is_no_giveaway(model, rows):
         (lambda threats, n: np.where(threats, "bad", "good"), "values"),
         (lambda threats, n: n * 7919 % 1201 + threats * 2000, "values"),
         (lambda threats, n: np.where(threats, np.nan, n * 7919 % 1201), "values"),
+        (lambda threats, n: (n // 3 % 8 * 2 + threats) * 1201 + n * 7919 % 1201, "bands"),
     ],
 )
 def test_a_planted_giveaway_is_found(model, rows, plant, how):

@@ -49,7 +49,7 @@ def baseline(model: Model, rows: Rows, training: Rows | None = None) -> Baseline
     name = "logistic regression" if has_labels and model.kind.name == mail.KIND else name
     is_comparable = _has_classes(rows) if model.manifest.training.objective == "labels" else False
     if len(rows.inputs) < _LEAST_ROWS or not (rows.has_both or (is_comparable and has_labels)):
-        why = f"A baseline needs {_LEAST_ROWS} records, of at least two classes."
+        why = f"A baseline needs {_LEAST_ROWS} records with labels, of at least two classes."
         return Baseline(name, _NOTHING, None, None, why)
     if training is None:
         guesses = _cross_validated(model, rows, has_labels)

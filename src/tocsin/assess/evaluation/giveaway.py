@@ -23,10 +23,17 @@ Line = NDArray[np.float64]
 
 _MOST_ROWS, _MOST_LARGE_ROWS, _LEAST_CLASS_ROWS = 8000, 1500, 50
 _FOLDS = 5
-# The balanced accuracy that no honest feature reaches; for a counter, that none should.
-_TOO_GOOD, _TOO_GOOD_FOR_A_COUNTER = 0.995, 0.75
+# The balanced accuracy that no honest feature reaches, and the same for suspect patterns.
+_TOO_GOOD = {"values": 0.995, "bands": 0.95, "order": 0.75}
+_DISTINCT_SHARE, _SLICES, _LEAST_BANDS = 0.9, 64, 6
 _RISING_SHARE, _LEAST_STEPS = 0.95, 50
 _PAYLOAD_BYTES = 64
+_NONE = "No feature gives the label away"
+_ADVICE = {
+    "values": ". If it comes from how the data was labelled or collected, leave it out",
+    "bands": ", in ranges like those of times or ids. Train with --ignore for it",
+    "order": ", and rises through the input like a time or an id. Train with --ignore for it",
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Giveaway:
 
     Attributes:
         accuracy: Balanced and cross-validated, of a guess from that feature alone.
-        how: "values", or "order" if it rises through the input as a time or an id does.
+        how: By its "values"; by its "order", if it rises through the input; or by "bands", if
+            nearly every row has a value of its own and the classes take turns along them.
     """
 
     feature: str
@@ -57,7 +65,9 @@ def giveaways(model: Model, rows: Rows) -> Giveaways:
     is_large = model.kind.stands_alone or model.reads_payload
     rows = rows.thinned(_MOST_LARGE_ROWS if is_large else _MOST_ROWS)
     if rows.truth is None:
-        return Giveaways((), None, "Without labels, no feature can give them away.")
+        return Giveaways(
+            (), None, "Without a label for each record, no feature was tried against it."
+        )
     labels = pl.Series(rows.is_threat) if rows.has_both else rows.truth
     is_kept = labels.to_frame("label").select(pl.len().over("label") >= _LEAST_CLASS_ROWS)[:, 0]
     inputs, classes = rows.inputs.filter(is_kept), _codes(labels.filter(is_kept))
@@ -65,26 +75,29 @@ def giveaways(model: Model, rows: Rows) -> Giveaways:
         why = f"It takes {_LEAST_CLASS_ROWS} records of each of two classes"
         return Giveaways((), None, f"{why} to tell whether one feature gives the label away.")
     folds = np.random.default_rng(0).permutation(len(classes)) % _FOLDS
-    tried = [_tried(model, column, classes, folds) for column in _columns(model, inputs, classes)]
+    tried = [_tried(column, classes, folds) for column in _columns(model, inputs, classes)]
     if not tried:
         return Giveaways((), None, "A byte plot has no single features to give the label away.")
     tried.sort(key=lambda one: -one.accuracy)
-    found = tuple(one for one in tried if one.how == "order" or one.accuracy >= _TOO_GOOD)
+    # Context is worked out from behaviour, so no label can have found its way into it.
+    own = [one for one in tried if one.feature not in model.kind.context_features]
+    found = tuple(one for one in own if one.accuracy >= _TOO_GOOD[one.how])
     best = f"The strongest is {tried[0].feature}, at {tried[0].accuracy:.1%} balanced accuracy."
-    return Giveaways(found, tried[0], best if found else f"No feature gives the label away. {best}")
+    if not found:
+        is_easy = tried[0].accuracy >= _TOO_GOOD["values"]
+        best = f"{'One trait of behaviour settles this data' if is_easy else _NONE}. {best}"
+    return Giveaways(found, tried[0], best)
 
 
-def _tried(model: Model, column: pl.Series, classes: Codes, folds: Codes) -> Giveaway:
+def _tried(column: pl.Series, classes: Codes, folds: Codes) -> Giveaway:
     name, cells = column.name, _on_a_line(column)
     accuracy = _accuracy(cells, classes, folds)
+    how = "values"
+    if column.dtype.is_numeric() and accuracy >= min(_TOO_GOOD.values()):
+        how = "order" if _counts_up(cells) else "bands" if _takes_turns(cells, classes) else how
     alone = f"{name} alone tells the label with {accuracy:.1%} balanced accuracy"
-    is_own = name not in model.kind.context_features and column.dtype.is_numeric()
-    if is_own and accuracy >= _TOO_GOOD_FOR_A_COUNTER and _counts_up(cells):
-        advice = "and it counts up through the input like a time or an id. Train with --ignore"
-        return Giveaway(name, accuracy, "order", f"{alone}, {advice} for it.")
-    if accuracy >= _TOO_GOOD:
-        alone += ". If it comes from how the data was labelled or collected, leave it out"
-    return Giveaway(name, accuracy, "values", f"{alone}.")
+    advice = _ADVICE[how] if accuracy >= _TOO_GOOD[how] else ""
+    return Giveaway(name, accuracy, how, f"{alone}{advice}.")
 
 
 def _accuracy(cells: Line, classes: Codes, folds: Codes) -> float:
@@ -104,6 +117,17 @@ def _counts_up(cells: Line) -> bool:
     steps = np.diff(cells)
     least = max(_RISING_SHARE * np.count_nonzero(steps), _LEAST_STEPS)
     return bool(np.count_nonzero(steps > 0) >= least)
+
+
+def _takes_turns(cells: Line, classes: Codes) -> bool:
+    if len(np.unique(cells)) < _DISTINCT_SHARE * len(cells):
+        return False
+    ordered = classes[np.argsort(cells, kind="stable")]
+    weights = 1 / np.bincount(classes)[ordered]
+    slices = (weights.cumsum() - weights) / weights.sum() * _SLICES
+    votes = np.zeros((_SLICES, classes.max() + 1))
+    np.add.at(votes, (slices.astype(int), ordered), weights)
+    return bool(np.count_nonzero(np.diff(votes[votes.any(1)].argmax(1))) >= _LEAST_BANDS - 1)
 
 
 def _on_a_line(column: pl.Series) -> Line:

@@ -85,7 +85,9 @@ class Room:
 def in_batches(attack: Callable[[Rows, Goal], Found], rows: Rows, goal: Goal, most: int) -> Found:
     """Bounds the memory, and keeps the work in the processor's cache."""
     everyone = torch.arange(count(rows), device=next(iter(rows.values())).device)
-    parts = [attack(take(rows, places), among(goal, places)) for places in everyone.split(most)]
+    parts = [
+        attack(take(rows, places), among(goal, places)) for places in torch.split(everyone, most)
+    ]
     return Found(*map(torch.cat, zip(*parts, strict=True)))
 
 

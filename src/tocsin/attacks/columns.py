@@ -128,7 +128,7 @@ class Switches:
 
 def _commonest(values: Tensor) -> Tensor:
     """The commonest last, where a lever at its bound finds it."""
-    distinct, counts = values.unique(return_counts=True)
+    distinct, counts = torch.unique(values, return_counts=True)
     commonest: Tensor = distinct[counts.argsort(stable=True)[-_MOST_CHOICES:]]
     return commonest
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from tocsin.attacks.attack import Found, Norm, Room, in_batches, keep_better, nothing_yet
 from tocsin.attacks.changes import Changes, Rows, take
 from tocsin.attacks.goals import Goal
+from tocsin.records.errors import InputError
 
 # Finished rows are dropped once they are this share of a batch, since dropping copies the rest.
 _WORTH_DROPPING = 0.1
@@ -66,9 +67,11 @@ class Pgd:
                 moves = run.moves.detach().requires_grad_()
                 loss, is_met = goal(changes.apply(run.rows, moves), run.places)
                 total = loss.sum()
+            if step < self.steps and not total.requires_grad:
+                raise InputError("these scores have no gradient; use the search attack on them")
             keep_better(best, run.places, Found(run.moves, loss.detach(), is_met))
             is_over = best.is_met[run.places]
-            if not total.requires_grad or is_over.all():
+            if step == self.steps or is_over.all():
                 return
             # Asking for this gradient alone spares those of the weights.
             (gradient,) = torch.autograd.grad(total, moves, materialize_grads=True)

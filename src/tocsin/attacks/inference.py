@@ -113,7 +113,7 @@ def _probes(sample: Numbers, target: int) -> list[int]:
 
 def _copies(wanted: Numbers, others: Numbers, names: Sequence[str]) -> Iterator[Formula]:
     factors = wanted[:, None] / others
-    for place in np.flatnonzero(agree(factors, factors[:1]).all(axis=0)):
+    for place in np.flatnonzero(agree(factors, factors[:1]).all(axis=0)).tolist():
         yield Formula((Term((names[place],)),), _tidy(factors[:, place]))
 
 

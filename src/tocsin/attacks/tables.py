@@ -54,7 +54,7 @@ class TableChanges:
 
     def apply(self, rows: Rows, moves: Tensor) -> Rows:
         before = numbers = rows["numbers"]
-        flow, free, switches = moves.split(self._sizes, 1)
+        flow, free, switches = torch.split(moves, self._sizes, 1)
         if self._flow.levers:
             numbers = _with(numbers, self._flow.places, self._flow.apply(before, flow))
         if self._free.levers:
@@ -65,6 +65,8 @@ class TableChanges:
         if self._limited:  # no bound on the moves can keep these in range
             is_off = self._leaves_range(before, numbers)[:, self._limited].any(1, keepdim=True)
             numbers = before.where(is_off, numbers)
+        if not self._flow.levers and not self._free.levers:  # the slope is zero, but there is one
+            numbers = numbers + 0 * moves.sum(1, keepdim=True)
         return {**rows, "numbers": numbers, "categories": categories}
 
     def faults(self, before: Rows, after: Rows, budget: float) -> dict[str, Tensor]:
@@ -102,9 +104,10 @@ class TableChanges:
         return "; ".join(self._allowances(budget)) or "no change"
 
     def _allowances(self, budget: float) -> Iterator[str]:
-        times = f"{wording.number(growth_at(budget))} times"
+        factor = wording.number(growth_at(budget))
+        times = f"{factor} times"
         if growing := [_GROWING[lever] for lever in self._flow.levers if lever in _GROWING]:
-            amounts, least = (", ".join(words) for words in zip(*growing, strict=True))
+            amounts, least = map(_with_and, zip(*growing, strict=True))
             yield f"up to {times} the {amounts} (counted from at least {least})"
         if "pace" in self._flow.levers:
             yield f"flows up to {times} as far apart"
@@ -112,12 +115,12 @@ class TableChanges:
             yield f"up to {times} less regular"
         free = [self.rules[place] for place in self._free.places]
         if names := [rule.name for rule in free if rule.unit]:
-            yield f"{wording.listing(names, 3)} changed by a factor of up to {times[:-6]}"
+            yield f"{wording.listing(names, 3)} changed by a factor of up to {factor}"
         if names := [rule.name for rule in free if not rule.unit and rule.sort != "flag"]:
             share = wording.share(min(budget, 1))
             yield f"{wording.listing(names, 3)} moved by up to {share} of the range"
-        names = [*(rule.name for rule in free if rule.sort == "flag"), *self._switches.names]
-        if names and budget >= STEP_BUDGET / (2 if self._switches.names else 1):
+        names = [rule.name for rule in free if rule.sort == "flag" and budget >= STEP_BUDGET]
+        if names := [*names, *(self._switches.names if budget > STEP_BUDGET / 2 else ())]:
             yield f"{wording.listing(names, 3)} switched"
 
     def _derived(self, place: int, formula: Formula, before: Tensor, numbers: Tensor) -> Tensor:
@@ -137,6 +140,10 @@ class TableChanges:
     def _leaves_range(self, old: Tensor, new: Tensor) -> Tensor:
         low, high = (new.new_tensor(edge) for edge in (self._validity.low, self._validity.high))
         return differs(old, new) & ((new < low) | (new > high))
+
+
+def _with_and(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _with(numbers: Tensor, places: Sequence[int], values: Tensor) -> Tensor:

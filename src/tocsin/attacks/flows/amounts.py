@@ -120,10 +120,11 @@ class Meter:
         columns = numbers[:, [self.places.get(name, 0) for name in Amounts._fields]].double()
         is_there = torch.tensor([name in self.places for name in Amounts._fields])
         columns = columns.nan_to_num(0, 0, 0).clamp(min=0) * is_there.to(columns)
-        read = Amounts(*columns.split(1, 1))
+        read = Amounts(*torch.split(columns, 1, 1))
         data = read.data.where(self.knows(numbers, "data"), read.bytes - self.header * read.packets)
         return read._replace(
             data=data,
+            bytes=read.bytes.where(self.knows(numbers, "bytes"), data),
             seconds=read.seconds / self.per_second,
             reply_data=read.reply_data if "reply_data" in self.places else read.reply_bytes,
         )

@@ -55,7 +55,8 @@ def _of_followers(
     for role, places in flow.followers.items():
         was, now = before[:, places].double(), after[:, places].double()
         name = f"{flow.rules[places[0]].name} does not follow"
-        rounding = 0.5 * flow.rules[places[0]].is_whole + _PRECISION * (was.abs() + now.abs())
+        is_whole = torch.tensor([flow.rules[place].is_whole for place in places])
+        rounding = 0.5 * is_whole + _PRECISION * (was.abs() + now.abs())
         yield name, (now < 0) & (now != was)
         if role.needs.startswith(("pace", "jitter")) and role.follow is not following.jitter:
             yield "over budget", (was > 0) & (now < was / factor - rounding)

@@ -88,9 +88,8 @@ def plus_in_window(amount: str) -> Follow:
     """A sum over recent flows, this one among them."""
 
     def follow(old: Tensor, edit: Edit) -> Tensor:
-        own = "data" if amount == "bytes" and not edit.new.bytes.any() else amount
-        others = (old - getattr(edit.old, own)).relu()
-        total: Tensor = old + getattr(edit.gain, own) - others * (1 - 1 / edit.pace)
+        others = (old - getattr(edit.old, amount)).relu()
+        total: Tensor = old + getattr(edit.gain, amount) - others * (1 - 1 / edit.pace)
         return total
 
     return follow

@@ -63,6 +63,12 @@ class FlowMoves:
             open_.add("data")
         self.levers = tuple(lever for lever in LEVERS if lever in open_)
         self._followed = [place for places in self.followers.values() for place in places]
+        self._by_packet = [
+            place
+            for role, own in self.followers.items()
+            if "packets" in role.needs
+            for place in own
+        ]
         self.places = [*self.drivers.values(), *self._followed]
 
     def highest(self, numbers: Tensor) -> Tensor:
@@ -75,7 +81,7 @@ class FlowMoves:
 
     def apply(self, numbers: Tensor, moves: Tensor) -> Tensor:
         """[rows, places], the new values."""
-        factors = dict(zip(self.levers, growth(moves.double()).split(1, 1), strict=False))
+        factors = dict(zip(self.levers, torch.split(growth(moves.double()), 1, 1), strict=False))
         still = numbers.new_ones(len(numbers), 1, dtype=torch.float64)
         factors = {lever: factors.get(lever, still) for lever in LEVERS}
         old = self.meter.read(numbers)
@@ -105,7 +111,7 @@ class FlowMoves:
 
     def _follow(self, numbers: Tensor, clean: Tensor, edit: Edit) -> Tensor:
         given, old = numbers[:, self._followed], clean[:, self._followed]
-        parts = old.split([len(places) for places in self.followers.values()], 1)
+        parts = torch.split(old, [len(places) for places in self.followers.values()], 1)
         new = torch.cat(
             [role.follow(part, edit) for role, part in zip(self.followers, parts, strict=True)], 1
         )
@@ -133,7 +139,7 @@ class FlowMoves:
         )
         # A lone packet has nothing to wait for, and replies come when they come.
         seconds = wanted("seconds") * (~are_counted | (total > 1))
-        sent = (data + packets * header) * self.meter.knows(numbers, "bytes")
+        sent = data + packets * header * self.meter.knows(numbers, "bytes")
         return {"packets": packets, "data": data, "bytes": sent, "seconds": seconds}
 
     def _headroom(self, old: Amounts, name: str) -> Tensor:
@@ -151,4 +157,8 @@ class FlowMoves:
 
     def _is_known(self, numbers: Tensor, amount: str) -> Tensor:
         is_known = self.meter.knows(numbers, amount)
-        return is_known | self.meter.knows(numbers, "bytes") if amount == "data" else is_known
+        if amount == "data":
+            is_known = is_known | self.meter.knows(numbers, "bytes")
+        # Statistics of packets cannot follow where the count of those is lost.
+        lacks_statistics = numbers[:, self._by_packet].isnan().all(1, keepdim=True)
+        return is_known & (lacks_statistics | self.meter.knows(numbers, "packets"))

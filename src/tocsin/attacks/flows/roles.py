@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from tocsin.attacks.flows import following as by
+from tocsin.attacks.flows.amounts import Amounts
 from tocsin.attacks.flows.following import Follow, Gaps, InProportion, Sizes
 from tocsin.records.columns import column_key
 
@@ -36,7 +37,7 @@ def _proportional(
 
 
 def _multiple(name: str, spellings: str, needs: str, amount: str, unit: float) -> Role:
-    def fraction(flow: by.Amounts) -> tuple[torch.Tensor, torch.Tensor]:
+    def fraction(flow: Amounts) -> tuple[torch.Tensor, torch.Tensor]:
         return getattr(flow, amount), torch.ones_like(flow.data)
 
     return Role(name, spellings, needs, InProportion(fraction, unit))

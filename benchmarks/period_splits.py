@@ -18,6 +18,7 @@ import tocsin
 from tocsin.records.reading import ReadOptions
 
 BAG_RATIO, BENIGN_PER_BAG = 20, 40
+STEADY_EVENTS = 60_000
 
 
 class Split(NamedTuple):
@@ -79,6 +80,25 @@ def logs(name: str, data: Path, work: Path, seed: int) -> Split:
     return Split(past, {}, unseen, np.zeros(len(unseen), bool), reading)
 
 
+def steady_log(data: Path, work: Path, seed: int) -> Split:
+    """Synthetic: 30 users keep their habits, and no event depends on another."""
+    random = np.random.default_rng(seed)
+    user = random.integers(30, size=STEADY_EVENTS)
+    numbers = {
+        "user": user,
+        "server": (3 * user + random.zipf(2.2, STEADY_EVENTS)) % 100,
+        "action": random.zipf(3, STEADY_EVENTS) % 12,
+    }
+    events = pl.DataFrame(numbers).select(
+        pl.format(name + "{}", name).alias(name) for name in numbers
+    )
+    events = events.with_row_index("time")
+    is_past = coin(len(events), seed + 1)
+    past, unseen = events.filter(is_past), events.filter(~is_past)
+    reading = ReadOptions("events", entity="user")
+    return Split(past, {}, unseen, np.zeros(len(unseen), bool), reading)
+
+
 def mail(data: Path, work: Path, seed: int) -> Split:
     messages = mail_detection.load(data).query("corpus == 'spamassassin' and split == 'train'")
     is_past = coin(len(messages), seed)
@@ -106,6 +126,7 @@ SPLITS: dict[tuple[str, str], Callable[[Path, Path, int], Split]] = {
     **{(n, "windows"): partial(flows, n, "windows") for n in TIMED},
     **{(n, "bags"): partial(flows, n, "bags") for n in DATASETS if n not in TIMED},
     **{(n, "none"): partial(logs, n) for n in TASKS},
+    ("Steady log, synthetic", "none"): steady_log,
     ("Mail", "labels"): mail,
     **{("Byte plots", sort): partial(files, sort) for sort in ("labels", "none")},
 }

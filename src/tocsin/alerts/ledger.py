@@ -94,7 +94,7 @@ class Ledger:
                 start="time",
                 end="time",
                 alerts=pl.lit(1, pl.Int64),
-                margin=pl.col("score") - (judge.manifest.calibrations[0].threshold or 0),
+                margin=pl.col("score") - judge.manifest.calibrations[0].margin_base,
                 judge=pl.lit(self._judges.index(judge)),
                 masked=pl.lit("\n".join(scored.masked)),
             )

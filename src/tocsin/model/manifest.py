@@ -42,12 +42,19 @@ class Calibration(Stored):
         unknown_threshold: A higher anomaly score is unlike anything in training.
         among_strangers: Where no class is benign, the intercept and the slope that turn a score
             into the log-odds of a right label if half of all records are of new classes.
+        case_threshold: In a log, what a case's events must lie well beyond. Every repeated line
+            counts for less in it, so that a busy routine does not make cases more common.
     """
 
     without: tuple[str, ...]
     threshold: float | None
     unknown_threshold: float
     among_strangers: tuple[float, float] | None = None
+    case_threshold: float | None = None
+
+    @property
+    def margin_base(self) -> float:
+        return self.case_threshold or self.threshold or 0
 
 
 class Separation(Stored):

@@ -40,7 +40,7 @@ def fit_history(
     )
     encoder, fitted, held_scores = learned.encoder, learned.fitted, learned.held_scores
     is_kept = without_part is None
-    threshold = _threshold(learned, options.false_alarm_rate, is_kept=is_kept)
+    calibration = _calibration(learned, options.false_alarm_rate, is_kept=is_kept)
     causes = _causes(past.recent["entity"].filter(learned.is_held))
     manifest = Manifest(
         kind=events.KIND,
@@ -51,14 +51,14 @@ def fit_history(
             layouts=tuple(dict.fromkeys([*earlier, *history.layouts])),
             records=sizes.total(),
             held_out=len(held_scores),
-            trial=Trial.of(threshold, held_scores, causes=causes),
+            trial=Trial.of(calibration.threshold or 0, held_scores, causes=causes),
         ),
         classes=(),
         benign=(),
         false_alarm_rate=options.false_alarm_rate,
         is_plain=history.is_plain,
         inputs=tuple(Input(name=name, is_category=True) for name in encoder.names),
-        calibrations=(Calibration(without=(), threshold=threshold, unknown_threshold=threshold),),
+        calibrations=(calibration,),
         usual={},
         usual_by_group={},
         encoder=encoder.model_dump(mode="json"),
@@ -72,15 +72,28 @@ def fit_history(
     return finished(model, experience, is_kept=is_kept), left_out
 
 
-def _threshold(learned: methods.Learned, rate: float, *, is_kept: bool) -> float:
-    """Trimming takes any small cluster of high scores for an attack, but a routine is none."""
+def _calibration(learned: methods.Learned, rate: float, *, is_kept: bool) -> Calibration:
+    def among(is_counted: NDArray[np.bool_]) -> float:
+        scores, is_routine = learned.held_scores[is_counted], learned.is_routine[is_counted]
+        # Trimming takes any small cluster of high scores for an attack, but a routine is none.
+        routine = np.quantile(np.where(is_routine, scores, scores.min()), 1 - rate, method="higher")
+        # Scores are logarithms of chances. Where they hardly vary, a slight change is not rare.
+        least = np.median(scores) - math.log(rate) / 2
+        return max(
+            trimmed_threshold(scores, rate, is_trusted=is_kept), float(routine), float(least)
+        )
+
     # The 1st, 4th, 9th... of a line's repeats, or a flood would set the threshold.
-    is_counted = np.sqrt(learned.repeats) % 1 == 0
-    scores, is_routine = learned.held_scores[is_counted], learned.is_routine[is_counted]
-    routine = np.quantile(np.where(is_routine, scores, scores.min()), 1 - rate, method="higher")
-    # Scores are logarithms of chances. In a log that hardly varies, a slight change is not rare.
-    least = np.median(scores) - math.log(rate) / 2
-    return max(trimmed_threshold(scores, rate, is_trusted=is_kept), float(routine), float(least))
+    is_tempered = np.sqrt(learned.repeats) % 1 == 0
+    tempered = among(is_tempered)
+    # But the rate is a share of all events, of which most repeat a routine.
+    threshold = among(is_tempered | learned.is_routine) if is_kept else tempered
+    return Calibration(
+        without=(),
+        threshold=threshold,
+        unknown_threshold=threshold,
+        case_threshold=max(tempered, threshold),
+    )
 
 
 def _causes(entities: pl.Series) -> NDArray[np.int64]:

@@ -18,34 +18,36 @@ from tocsin.attacks.changes import Box
 from tocsin.attacks.goals import misclassified
 from tocsin.attacks.gradient import Pgd
 
-STEPS, STEP = 40, 0.1
+STEPS = 40
 BATCH_ROWS = 512
 
 
-def ours(mlp, inputs, labels, budget):
+def ours(mlp, inputs, labels, budget, step):
     box, rows = Box(inputs.shape[1]), {"input": inputs}
     goal = misclassified(lambda rows: mlp(rows["input"]), labels)
-    found = Pgd(STEPS, STEP, starts=1)(box, rows, goal, budget)
+    found = Pgd(STEPS, step, starts=1)(box, rows, goal, budget)
     return box.apply(rows, found.moves)["input"]
 
 
-def torchattacks(mlp, inputs, labels, budget):
-    attack = torchattacks_pgd(mlp, eps=budget, alpha=STEP * budget, steps=STEPS, random_start=False)
+def torchattacks(mlp, inputs, labels, budget, step):
+    attack = torchattacks_pgd(mlp, eps=budget, alpha=step * budget, steps=STEPS, random_start=False)
     return torch.cat(list(map(attack, inputs.split(BATCH_ROWS), labels.split(BATCH_ROWS))))
 
 
-def art(mlp, inputs, labels, budget):
-    settings = {"eps": budget, "eps_step": STEP * budget, "max_iter": STEPS}
+def art(mlp, inputs, labels, budget, step):
+    settings = {"eps": budget, "eps_step": step * budget, "max_iter": STEPS}
     attack = art_pgd(mlp, inputs.shape[1], batch_size=BATCH_ROWS, **settings)
     return torch.from_numpy(attack.generate(inputs.numpy(), labels.numpy()))
 
 
-def measured(made: Subject, budgets: list[float], rows: int) -> Iterator[tuple[object, ...]]:
+def measured(
+    made: Subject, budgets: list[float], step: float, rows: int
+) -> Iterator[tuple[object, ...]]:
     inputs, labels = made.scaled(made.numbers[:rows]), made.labels[:rows]
     for budget in budgets:
         speeds = []
         for name, attack in (("Tocsin", ours), ("torchattacks", torchattacks), ("ART", art)):
-            run = partial(attack, made.mlp, budget=budget)
+            run = partial(attack, made.mlp, budget=budget, step=step)
             run(inputs[:8], labels[:8])  # imports are not timed
             started = time.process_time()
             changed = run(inputs, labels)
@@ -60,10 +62,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds traffic/")
     parser.add_argument("--budgets", type=float, nargs="+", default=[0.01, 0.03, 0.1])
-    parser.add_argument("--rows", type=int, default=8192)
+    parser.add_argument("--step", type=float, default=Pgd.step, help="as a share of the budget")
+    parser.add_argument("--rows", type=int, default=4096)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     print_table(
         ["Budget", "Attack", "Rows per CPU-second", "Tocsin's lead", "Accuracy left"],
-        measured(subject(arguments.data), arguments.budgets, arguments.rows),
+        measured(subject(arguments.data), arguments.budgets, arguments.step, arguments.rows),
     )

@@ -61,6 +61,12 @@ def test_rules_come_from_rows_and_names(rules):
     assert [rule.name for rule in rules if rule.unit] == ["upload_size"]
 
 
+def test_scaled_flows_are_attacked_as_a_plain_table():
+    numbers = np.random.default_rng(0).random((50, 3))
+    rules = default_rules(numbers, ["duration", "src_bytes", "dst_bytes"], (), is_plain=True)
+    assert [(r.change, r.drives) for r in rules] == [("up", False), ("up", False), ("fixed", False)]
+
+
 def test_a_one_hot_group_is_found_without_names(rows):
     validity = infer(rows["numbers"].numpy(), [f"f{n}" for n in range(12)])
     assert validity.groups == {"f9 to f11": [9, 10, 11]}

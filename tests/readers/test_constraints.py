@@ -85,8 +85,13 @@ def test_errors_name_the_line(read, row, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "must name its columns"), ("column,colour\n", "line 1: 'colour' is no heading")],
+    [
+        ("", "must name its columns"),
+        ("column,colour\n", "line 1: 'colour' is no heading"),
+        ("column;max\ntries;3.600", "line 2: the max '3.600' could be thousands"),
+        ("column,min\ntries,inf", "line 2: the min 'inf' is not a plain number"),
+    ],
 )
-def test_a_file_needs_known_headings(read, text, message):
+def test_unclear_files_are_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)

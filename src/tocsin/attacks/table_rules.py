@@ -40,8 +40,9 @@ def default_rules(
         numbers: [rows, names]. Benign rows belong in it too, since they widen the ranges.
     """
     seen = [own_rule(name, column) for name, column in zip(names, numbers.T, strict=True)]
-    known = _flow_rules(seen)
-    measured = _measured(names) if is_plain else set(names)
+    known, measured = _flow_rules(seen), _measured(names) if is_plain else set(names)
+    if is_plain and _is_scaled(seen):
+        known, measured = {}, set()
     known |= {
         rule.name: replace(rule, change="fixed")
         for rule in seen
@@ -71,6 +72,11 @@ def _directed(rule: Rule) -> Rule:
     if rule.change == "fixed":
         return rule
     return replace(rule, change=direction(rule.name, is_amount=rule.low >= 0))
+
+
+def _is_scaled(seen: Sequence[Rule]) -> bool:
+    """Its packets or bytes are not whole, so no column can be taken to be in a flow's units."""
+    return amount_places(seen) != amount_places([replace(rule, sort="whole") for rule in seen])
 
 
 def _flow_rules(seen: Sequence[Rule]) -> dict[str, Rule]:

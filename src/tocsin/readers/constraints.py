@@ -30,7 +30,7 @@ _HEADS = {
     "unit": "unit",
     "equals": "equal|formula",
     "group": "group|onehot|onehotgroup",
-    "ignored": r"#|id|no|index|unnamed\d*|note|comment|reason|why|description|owner",
+    "ignored": r"#|id|no|index|unnamed\d*|note|remark|comment|reason|why|description|owner",
 }
 _WORDS = {
     "change": {
@@ -49,7 +49,7 @@ _WORDS = {
 }
 # Other programs write these for an empty cell, which keeps what was inferred.
 _EMPTY = frozenset({"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "\\n"})
-_NONE = frozenset({"none", "unlimited", "inf", "-inf", "infinity", "-infinity"})
+_LIMITLESS = {"min": "none|unlimited|-inf(inity)?", "max": r"none|unlimited|\+?inf(inity)?"}
 
 
 def write_constraints(rules: Sequence[Rule]) -> str:
@@ -83,6 +83,8 @@ def _amended(lines: list[str], inferred: Mapping[str, Rule]) -> tuple[Rule, ...]
             continue
         try:
             cells = _cells(row, heads)
+            if separator == ";":  # as where a point may group thousands
+                _refuse_grouping(cells)
             name = column_named(cells.get("column", ""), list(rules))
             rule = _rule(inferred[name], cells, inferred)
             if name in line_of and rule != rules[name]:
@@ -155,7 +157,8 @@ def _rule(old: Rule, cells: Mapping[str, str], inferred: Mapping[str, Rule]) -> 
         ("unit", "unit", None),
     ):
         if head in cells:
-            fields[field] = none if cells[head].casefold() in _NONE else _number(cells[head], head)
+            is_none = re.fullmatch(_LIMITLESS.get(head, "none"), cells[head].casefold())
+            fields[field] = none if is_none else _number(cells[head], head)
     if "group" in cells:
         fields["group"] = None if cells["group"].casefold() == "none" else cells["group"]
     if cells.get("equals", "none").casefold() != "none":
@@ -211,6 +214,12 @@ def _check_together(rules: Mapping[str, Rule], line_of: Mapping[str, int]) -> No
             raise refuse(
                 members, f"the group {group} needs two flags or more, all fixed or all any"
             )
+
+
+def _refuse_grouping(cells: Mapping[str, str]) -> None:
+    for head in ("min", "max", "unit"):
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", text := cells.get(head, "")):
+            raise InputError(f"the {head} {text!r} could be thousands or decimals")
 
 
 def _number(text: str, head: str) -> float:

@@ -5,6 +5,7 @@ python benchmarks/drift.py DATA MODELS [SET...]     models that are in MODELS al
 
 import argparse
 import gzip
+import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -125,18 +126,27 @@ def log_set(name: str) -> Callable[[Path], Study]:
 
 
 def mail(data: Path) -> Study:
-    folder = Path(tempfile.mkdtemp())
+    scratch = tempfile.TemporaryDirectory()
+    folder = Path(scratch.name)
     for label in ("ham", "spam"):
         (folder / label).mkdir()
         box = gzip.decompress((data / f"mail/spamassassin-train-{label}.mbox.gz").read_bytes())
         (folder / label / "mail.mbox").write_bytes(box)
     ham, spam = (data / f"mail/spamassassin-test-{label}.mbox.gz" for label in ("ham", "spam"))
-    trials = [
-        ("later ham", ham, "quiet"),
-        ("later ham and spam", [ham, spam], "quiet"),
-        ("phishing of twenty years later", data / "mail/phishingpot-test-phish.mbox.gz", ""),
-    ]
-    return Study(folder, {"label": "folder"}, iter(trials))
+
+    def trials() -> Iterator[tuple[str, object, str]]:
+        with scratch:
+            yield "later ham", ham, "quiet"
+            yield "later ham and spam", [ham, spam], "quiet"
+            yield "phishing", data / "mail/phishingpot-test-phish.mbox.gz", "quiet"
+            box = gzip.decompress(ham.read_bytes())
+            box = re.sub(rb"(?m)^Subject:", b"X-Mailer: Webmail 2\nSubject:", box)
+            (folder / "new.mbox").write_bytes(
+                re.sub(rb"(?im)^(x-mailer: (?!Web)|user-agent:)", b"X-Old: ", box)
+            )
+            yield "planted", folder / "new.mbox", "mail program"
+
+    return Study(folder, {"label": "folder"}, trials())
 
 
 STUDIES: dict[str, Callable[[Path], Study]] = {
@@ -167,10 +177,11 @@ def measure(study: Study, folder: Path, *, with_tests: bool) -> Iterator[dict[st
             "expected": "drift" if is_planted else expected,
             "scans": 1,
             "judged": int(drift.state != "unjudged"),
-            "told": int(bool(features)),
+            "drift": int(drift.state == "drifted"),
+            "unclear": int(drift.state == "unclear"),
             "named first": int(is_planted and features[:1] == [expected]),
             "excess": drift.excess,
-            "features": ", ".join(features[:3]) or drift.why[:30],
+            "features": ", ".join(features[:3]),
         }
 
 
@@ -183,7 +194,7 @@ def main() -> None:
     given = parser.parse_args()
     warnings.simplefilter("ignore", tocsin.InputWarning)
     given.models.mkdir(parents=True, exist_ok=True)
-    sums = dict.fromkeys(["scans", "judged", "told", "named first"], "sum")
+    sums = dict.fromkeys(["scans", "judged", "drift", "unclear", "named first"], "sum")
     for name in given.sets:
         study = STUDIES[name](given.data)
         rows = pd.DataFrame(measure(study, given.models / name, with_tests=not given.no_tests))

@@ -100,7 +100,13 @@ def test_nothing_but_alerts_is_not_offered_for_learning(model):
     odd = readings(1000, 1).with_columns(pl.col("size", "wait", "load") * 1e6, app=pl.lit("odd"))
     found = scanned(odd, model)
     assert found.state == "unclear"
-    assert "--from" not in " ".join(words.sentences(found))
+    assert "Only input that proves to be harmless" in list(words.sentences(found))[-1]
+
+
+def test_the_missed_part_of_a_nameless_attack_is_not_called_drift(model):
+    loud = readings(1000, 2).with_columns(pl.col("size", "wait") * 1e6, app=pl.lit("odd"))
+    missed = readings(3000, 3).with_columns(tries=pl.lit(3, pl.Int64))
+    assert scanned(pl.concat([loud, missed]).sort("time"), model).state == "unclear"
 
 
 def test_the_reference_holds_no_value(model):

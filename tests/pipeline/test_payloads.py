@@ -114,6 +114,14 @@ def test_captures_converted_files_and_frames_score_alike(model, tmp_path):
         assert tocsin.score(same, model).select(wanted.columns).equals(wanted)
 
 
+def test_payloads_of_another_length_are_drift(model):
+    flows = sessions(600, 5)
+    short = flows.with_columns(payload=pl.Series([each[:500] for each in flows["payload"]]))
+    same, other = (tocsin.scan(each, model).drift[0] for each in (flows, short))
+    assert same.state == "steady"
+    assert "payload length" in [shift.feature for shift in other.shifts]
+
+
 def test_a_table_trains_the_same_model_as_its_captures(folder, model, tmp_path):
     labels = ("benign", "implant")
     parts = (tocsin.read(folder / n, payload=True).with_columns(label=pl.lit(n)) for n in labels)

@@ -40,12 +40,13 @@ class Spread(Stored):
 
     def at(self, bins: NDArray[np.int64]) -> NDArray[np.int64]:
         """[bins, 5], the cells of these bins, whether or not training saw them."""
-        found = [self.cells.get(place, _UNLISTED) for place in bins.tolist()]
-        cells = np.array(found, np.int64).reshape(-1, len(NOTHING))
-        if not self.is_category:
-            known = sorted(self.cells)
-            steps = np.array([NOTHING, *map(self.cells.__getitem__, known)], np.int64)
-            cells[:, 1:] = steps[np.searchsorted(known, bins, "right"), 1:]
+        known = sorted(self.cells)
+        steps = np.array([NOTHING, *map(self.cells.__getitem__, known)], np.int64)
+        places = np.searchsorted(known, bins, "right")
+        cells, is_new = steps[places], places == np.searchsorted(known, bins)
+        cells[is_new, 0] = 0
+        if self.is_category:
+            cells[is_new] = _UNLISTED
         return cells
 
     def merge(self, other: "Spread") -> Self:

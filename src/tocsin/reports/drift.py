@@ -43,6 +43,7 @@ def consequences(drift: "Drift") -> Iterator[str]:
     command = f"`tocsin train INPUT{label} --from MODEL --out NEW`"
     if drift.state == "unclear":
         yield f"An attack would look the same: {drift.why}. Look into the cases first."
+        yield f"Only input that proves to be harmless is fit to learn from: {command}."
         return
     if drift.attack_share >= _NOTABLE_SHARE:
         yield f"Possible attacks ({wording.share(drift.attack_share)}) were not compared."
@@ -75,7 +76,7 @@ def _scores(drift: "Drift") -> Iterator[str]:
         shares = f"{wording.share(now)} are high, against {wording.share(was)} in training"
         yield f"Scores rose with it: {shares}."
     else:
-        yield "Scores did not rise with it."
+        yield "Scores rose little, if at all."
 
 
 def _alerts(drift: "Drift") -> Iterator[str]:

@@ -28,7 +28,7 @@ THREAT, FOREIGN = " threat", " foreign"
 _SUSPECT_SHARE, _MOST_SUSPECTS = 0.2, 3
 # Records unlike anything in training count only if no fewer actors than this made them.
 _MANY_ACTORS = 5
-_UNFLOODED = 0.75
+_UNFLOODED, _TELLING_ALERTS = 0.75, 0.05
 _AS_GOOD_AS_ALL, _MANY_ALERTS = 0.8, 100
 
 State = Literal["steady", "drifted", "unclear", "unjudged"]
@@ -95,7 +95,16 @@ def judge(
     if views[-1].sum() >= least:
         is_long = stretches.is_long(reference, seconds, records * views[0].mean())
         drift = _compared(drift, model, sample, views, is_long=is_long)
-        return replace(drift, state="drifted" if drift.shifts else "steady")
+        if not drift.shifts:
+            return replace(drift, state="steady")
+        if _has_hosts(model, scopes):
+            is_doubtful = alert[views[-1]].mean() >= _TELLING_ALERTS
+        else:  # so the part of an attack that raised no alert cannot be set aside
+            is_doubtful = (is_open & alert).mean() >= _TELLING_ALERTS or is_open.mean() < 0.5
+        if is_doubtful:
+            why = "many raised alerts, and those cannot be put down to a few hosts"
+            return replace(drift, state="unclear", why=why)
+        return replace(drift, state="drifted")
     drift = replace(drift, why=f"too few {drift.noun}s are left beside possible attacks")
     if _is_everywhere(scopes.get_column(model.kind.actor, default=None), is_open & alert):
         found = _compared(drift, model, sample, [is_open], is_long=False)
@@ -111,6 +120,10 @@ def _are_named(scopes: pl.DataFrame, findings: Sequence[Finding]) -> Mask:
     return covering(scopes, named).is_not_null().to_numpy()
 
 
+def _has_hosts(model: Model, scopes: pl.DataFrame) -> bool:
+    return model.kind.actor in scopes and scopes[model.kind.actor].count() > 0
+
+
 def _is_everywhere(actors: pl.Series | None, alert: Mask) -> bool:
     """Whether nearly all records are alerts, even without the busiest actor's."""
     if actors is not None and actors.count():
@@ -123,7 +136,7 @@ def _views(
 ) -> Iterator[Mask]:
     """Ever fewer of the records. Drift shows in each view, and one host's doing does not."""
     actor, target = model.kind.actor, model.kind.target
-    if actor not in scopes or not scopes[actor].count():
+    if not _has_hosts(model, scopes):
         yield is_open & ~alert
         return
     actors = scopes[actor]

@@ -53,14 +53,16 @@ class Comparison:
         self._places = places = np.union1d(
             seen, known if spread.is_category else [known, known + 1]
         )
-        self._now, self._was = np.zeros(len(places)), spread.at(places)[:, 0] / spread.filled
-        self._now[np.searchsorted(places, seen)] = counts / max(len(filled), 1)
         # A number that has only crossed into the next bin has not moved.
         slack = 0 if spread.is_category else 1
+        around = np.concatenate([places - slack, places, places + slack])
+        below, at, above = np.split(spread.at(around), 3)
+        self._now, self._was = np.zeros(len(places)), at[:, 0] / spread.filled
+        self._now[np.searchsorted(places, seen)] = counts / max(len(filled), 1)
         if not spread.is_category:
             self._now, self._was = self._now.cumsum(), self._was.cumsum()
-        self._over = over = (self._now - spread.at(places + slack)[:, most] / 100).clip(0)
-        self._under = under = (spread.at(places - slack)[:, least] / 100 - self._now).clip(0)
+        self._over = over = (self._now - above[:, most] / 100).clip(0)
+        self._under = under = (below[:, least] / 100 - self._now).clip(0)
         beyond = max(over.sum(), under.sum()) if spread.is_category else over.max() + under.max()
         self._of_values = _beyond_chance(beyond, len(filled), spread.filled)
         self._empty = empty = 1 - len(filled) / max(len(bins), 1)
@@ -73,7 +75,7 @@ class Comparison:
         spread = self._spread
         if self._of_empties > self._of_values:
             was = spread.empty[0] / (spread.empty[0] + spread.filled)
-            return "empty in", wording.share(was), wording.share(self._empty)
+            return "empty in", _share(was), _share(self._empty)
         return self._of_category(readings) if spread.is_category else self._of_number(feature)
 
     def _of_category(self, readings: pl.Series) -> tuple[str, str, str]:
@@ -82,12 +84,12 @@ class Comparison:
         outside = np.where(now > 0, over + under, 0)
         if outside.max() < max(over.sum(), under.sum()) / 3:  # no one value tells the story
             told, which = (under > 0, "common") if under.sum() > over.sum() else (over > 0, "rarer")
-            shares = wording.share(was[told].sum()), wording.share(now[told].sum())
+            shares = _share(was[told].sum()), _share(now[told].sum())
             return f"formerly {which} values in", *shares
         place = outside.argmax()
         name = readings[int((self._bins == self._places[place]).argmax())]
-        before = wording.share(was[place]) if was[place] else "hardly any"
-        return f"{wording.shortened(name, _LONGEST_NAME)} in", before, wording.share(now[place])
+        before = _share(was[place]) if was[place] else "hardly any"
+        return f"{wording.shortened(name, _LONGEST_NAME)} in", before, _share(now[place])
 
     def _of_number(self, feature: Feature) -> tuple[str, str, str]:
         places, both = self._places, (self._was, self._now)
@@ -97,8 +99,15 @@ class Comparison:
             phrase = feature.phrase if feature.phrase.startswith("{}") else "{}"
             was, now = feature.show(value_in(old)), feature.show(value_in(new))
             return "typically", phrase.replace("{}", was, 1), now
-        was, now = (wording.share(abs(round(1 - shares[cut], 4))) for shares in both)
+        # Down to a bin that some record is in.
+        cut = np.searchsorted(self._was + self._now, self._was[cut] + self._now[cut])
+        was, now = (_share(1 - shares[cut]) for shares in both)
         return f"over {feature.show(value_in(int(places[cut])))} in", was, now
+
+
+def _share(fraction: float) -> str:
+    """No finer than a sample can tell."""
+    return wording.share(abs(round(fraction, 2 if fraction >= 0.01 else 3)))
 
 
 def _beyond_chance(share: float, now: int, before: int) -> float:

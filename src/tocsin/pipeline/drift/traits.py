@@ -17,7 +17,8 @@ from tocsin.records.reading import PAYLOAD
 EMPTY = -(1 << 15)
 # So many of the encoders' bins make one, which is then 13% wide.
 _COARSER = 4
-_LONGEST_TEXT = 200
+# A copy, because a few cells would keep their whole batch's text alive.
+_SHORT_COPY = pl.first().fill_null("").str.head(200) + ""
 _BYTES_MEASURED = 1024
 _PRINTABLE = [*b"\t\n\r", *range(0x20, 0x7F)]
 # Series of hundreds of bins say little to a reader, and would swell the manifest.
@@ -62,8 +63,7 @@ def reading(column: pl.Series, *, is_category: bool) -> pl.Series:
         return pl.Series(column.name, cells.numbers(column))
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
         column = pl.repeat("", len(column), eager=True).alias(column.name)
-    # A copy, because a few cells would keep their whole batch's text alive.
-    return column.cast(pl.String).fill_null("").str.head(_LONGEST_TEXT) + ""
+    return column.cast(pl.String).to_frame().select_seq(_SHORT_COPY).to_series()
 
 
 def binned(readings: pl.Series) -> NDArray[np.int64]:

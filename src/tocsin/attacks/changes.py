@@ -59,6 +59,11 @@ class Changes(Protocol):
         """What a budget allows, in an analyst's words."""
 
 
+def headline(changes: Changes) -> float:
+    """The largest budget that is realistic. The last one only shows where a curve ends."""
+    return changes.budgets[-2:][0]
+
+
 def take(rows: Rows, places: Tensor) -> dict[str, Tensor]:
     return {name: tensor.index_select(0, places) for name, tensor in rows.items()}
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from tocsin.api.arguments import PathLike, warn, warn_of_sources
+from tocsin.api.arguments import PathLike, warn_of_sources
 from tocsin.assess.evaluation import run
 from tocsin.assess.evaluation.result import Evaluation
 from tocsin.assess.exam import intake_for
@@ -53,7 +53,6 @@ def evaluate(
     )
     found, scan = evaluated(inputs, model, options, training, report, reading)
     warn_of_sources(scan.sources)
-    warn(scan.notes)
     return found
 
 

@@ -211,8 +211,8 @@ class _Marker:
         self._tally.add(table)
         window = narrowest(table, self._windows)
         names = pl.Series([*(w.label or UNNAMED_ATTACK for w in self._windows), _BENIGN])[window]
-        labels = pl.select(pl.when(table["time"].is_not_null()).then(names).otherwise(pl.lit("")))
-        return [labels.to_series().alias(LABEL), pl.Series("window", window)]
+        timed = pl.select(pl.when(table["time"].is_not_null()).then(names).otherwise(pl.lit("")))
+        return [timed.to_series().alias(LABEL), pl.Series("window", window)]
 
 
 def _with_truth(answers: pl.DataFrame, found: Mapping[str, Truth]) -> pl.DataFrame:

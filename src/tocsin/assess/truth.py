@@ -25,9 +25,9 @@ def truths(
     Unlike a training set, a test set may hold one class, or none that is benign.
     """
     declared = {_key(name.strip()) for name in benign}
-    if absent := declared - set(map(_key, spellings)):
+    if absent := [name for name in benign if _key(name.strip()) not in map(_key, spellings)]:
         found = ", ".join(repr(spelling) for spelling, _ in spellings.most_common(8))
-        raise InputError(f"no record is labelled {min(absent)!r}; the labels are {found}")
+        raise InputError(f"no record is labelled {absent[0]!r}; the labels are {found}")
     known = {
         _key(name): Truth(name, not manifest.benign[index], index)
         for index, name in enumerate(manifest.classes)

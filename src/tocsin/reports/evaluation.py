@@ -50,7 +50,9 @@ def headlines(found: Evaluation) -> list[Headline]:
     ) -> Headline | None:
         if isinstance(figure, Share):
             detail = f"{figure.count:,} of {figure.of:,}{detail}"
-        return figure and Headline(name, show(figure.value), interval(figure, show), detail)
+        return (
+            Headline(name, show(figure.value), interval(figure, show), detail) if figure else None
+        )
 
     alerts, work, classes = found.detection, found.workload, found.classes
     lines = []
@@ -62,7 +64,7 @@ def headlines(found: Evaluation) -> list[Headline]:
             line("Recall", alerts.recall),
             line("False alarms", alerts.false_alarm_rate, stated),
             line("Precision", work.precision, f"where {rate} are threats"),
-            line("AUROC", found.curves and found.curves.auroc, "at any threshold", score),
+            line("AUROC", found.curves.auroc if found.curves else None, "at any threshold", score),
             line("False cases", work.false_cases_per_day, daily, amount)
             or line("False alerts", work.false_alarms_per_day, daily, amount),
         ]
@@ -90,12 +92,13 @@ def case_count(found: Evaluation) -> str | None:
 def stages(found: Evaluation) -> list[tuple[str, Figures]]:
     """What training measured, and then the same figures for these records."""
     alerts, fit = found.detection, found.insights.fit
+    false_alarms, recall = (alerts.false_alarm_rate, alerts.recall) if alerts else (None, None)
     recalls = [c.recall.value for c in found.classes.each if c.recall] if found.classes else []
     here = Figures(
         rows=found.data.records,
-        auroc=found.curves and found.curves.auroc.value,
-        false_alarm_rate=alerts and alerts.false_alarm_rate and alerts.false_alarm_rate.value,
-        recall=alerts and alerts.recall and alerts.recall.value,
+        auroc=found.curves.auroc.value if found.curves else None,
+        false_alarm_rate=false_alarms.value if false_alarms else None,
+        recall=recall.value if recall else None,
         balanced_accuracy=sum(recalls) / len(recalls) if recalls else None,
     )
     every = {"Learned": fit.learned, "Held out": fit.held, "These": here}

@@ -28,7 +28,7 @@ def clusters(answers: pl.DataFrame) -> pl.DataFrame:
     if not table["actor"].drop_nulls().is_duplicated().any():
         return table.select(STRETCH, period)
     width = max(min(span / _LEAST_BURSTS_IN_SPAN, _LONGEST_BURST), _SHORTEST_BURST)
-    when = pl.col("time").dt.epoch("s") // int(width.total_seconds()) if span else pl.col(STRETCH)
+    when = pl.coalesce(pl.col("time").dt.epoch("s") // int(width.total_seconds()), STRETCH)
     # A record that names nobody is a cluster of its own.
     actor = pl.coalesce(pl.col("actor").hash(), pl.col(" row").hash())
     burst = pl.struct(actor.alias("who"), "truth", when.alias("when")).hash()

@@ -9,7 +9,7 @@ from tocsin.assess.evaluation.intervals import Share, share, tally
 from tocsin.assess.evaluation.sheet import Sheet
 
 _BINS = 10
-_REVIEWED = (0, 0.01, 0.02, 0.05, *(step / 10 for step in range(1, 11)))
+_REVIEWED = (0.01, 0.02, 0.05, *(step / 10 for step in range(1, 10)))
 
 
 @dataclass(frozen=True)

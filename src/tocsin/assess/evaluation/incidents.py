@@ -10,6 +10,9 @@ from tocsin.assess.evaluation.sheet import Sheet
 from tocsin.assess.evaluation.workload import rows_of_cases
 from tocsin.assess.exam import Exam
 
+_MOST = 0.5
+_UTC = "%Y-%m-%dT%H:%M:%SZ"
+
 
 @dataclass(frozen=True)
 class Incident:
@@ -42,10 +45,16 @@ def incidents(exam: Exam, sheet: Sheet, outside: Share | None) -> tuple[Incident
         Incident(
             typed.row,
             typed.label,
-            *(f"{edge:%Y-%m-%dT%H:%M:%SZ}" for edge in (typed.start, typed.end)),
+            typed.start.strftime(_UTC),
+            typed.end.strftime(_UTC),
             alerted=own,
             cases=reaching,
-            is_noticed=bool(reaching or (own and outside and own.low > outside.high)),
+            is_noticed=bool(reaching or (own and outside and _stands_out(own, outside))),
         )
         for typed, own, reaching in zip(exam.windows, alerted, cases.tolist(), strict=True)
     )
+
+
+def _stands_out(own: Share, outside: Share) -> bool:
+    """A window that is one burst has a wide interval, even if all of it alerts."""
+    return own.low > outside.high or own.value >= _MOST > outside.value

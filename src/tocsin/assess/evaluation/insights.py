@@ -69,7 +69,7 @@ def insights(exam: Exam, training: Exam | None, *, only_names: bool) -> Insights
             overlap(model, exam.answers["key"].to_numpy(), learned_keys),
             giveaways(model, rows),
         ),
-        Fit(footprint and footprint.learned, footprint and footprint.held),
+        Fit(footprint.learned, footprint.held) if footprint else Fit(None, None),
         baseline(model, rows, learned),
         cost(model, replayed.inputs),
         importance(model, replayed),

@@ -17,6 +17,8 @@ from tocsin.assess.evaluation.bursts import BURST
 
 # The chance of the truth lying beyond each end.
 TAIL = 0.025
+# Errors come in clumps of very uneven size, so a test set has seldom seen the largest.
+_UNSEEN_CLUMP = 3
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -117,7 +119,8 @@ class Tally:
         seen = sums.hits / sums.size
         correction = sums.clusters / np.maximum(sums.clusters - 1, 1)
         design_effect = correction * sums.scatter(seen) / (sums.size * seen * (1 - seen))
-        extra = np.fmax(self.unseen_burst(outcome), np.minimum(design_effect, sums.size))
+        clump = 1 + _UNSEEN_CLUMP * (design_effect - 1)
+        extra = np.fmax(self.unseen_burst(outcome), np.minimum(clump, sums.size))
         size = sums.size + extra
         share = (sums.hits + outcome * extra) / size
         variance = (sums.scatter(share) + (extra * (outcome - share)) ** 2) / size**2

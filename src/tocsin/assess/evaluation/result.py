@@ -86,6 +86,7 @@ class Measures:
     reviewing: Reviewing | None
     insights: Insights
     notes: tuple[str, ...]
+    scan_notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -69,20 +69,20 @@ def evaluate(
 
 def _measures(exam: Exam, training: Exam | None, options: EvaluationOptions) -> Measures:
     sheet, is_rough = Sheet(exam.answers, exam.model.manifest), bool(exam.windows)
-    data = _data(exam)
+    site = options.base_rate, options.records_per_day
     alerts = None if sheet.only_names else detection(sheet, is_rough=is_rough)
     has_curves = alerts and alerts.recall and alerts.false_alarm_rate
     scores = exam.answers["score"].to_numpy()
     return Measures(
         model=_subject(exam.model, sheet),
-        data=data,
+        data=_data(exam),
         detection=alerts,
         curves=curves(scores, sheet.is_threat, sheet.clusters, options.seed)
         if has_curves
         else None,
         classes=None if is_rough else classes(sheet),
         incidents=incidents(exam, sheet, alerts.false_alarm_rate) if alerts and is_rough else (),
-        workload=alerts and workload(exam, alerts, options.base_rate, options.records_per_day),
+        workload=workload(exam, alerts, *site) if alerts else None,
         fairness=tuple(
             fairness(sheet, g, is_rough=is_rough) for g in dict.fromkeys(options.groups)
         ),
@@ -90,6 +90,7 @@ def _measures(exam: Exam, training: Exam | None, options: EvaluationOptions) -> 
         reviewing=None if is_rough else reviewing(sheet, options.seed),
         insights=insights(exam, training, only_names=sheet.only_names),
         notes=(),
+        scan_notes=exam.scan.notes,
     )
 
 

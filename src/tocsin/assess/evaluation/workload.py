@@ -81,8 +81,8 @@ def workload(
     benign, threats = scored and scored * (1 - (rate or 0)), scored and rate and scored * rate
     misses = recall and Estimate(1 - recall.value, 1 - recall.high, 1 - recall.low)
     cases = _cases(exam) if exam.model.kind.stands_alone or answers["actor"].count() else None
-    false_cases = cases and false_alarms and _per_record(cases.false, false_alarms.of)
-    real_cases = cases and recall and _per_record(cases.real, recall.of)
+    false_cases = _per_record(cases.false, false_alarms.of) if cases and false_alarms else None
+    real_cases = _per_record(cases.real, recall.of) if cases and recall else None
     others = {other: precision_at(other, recall, false_alarms) for other in BASE_RATES}
     return Workload(
         base_rate=rate,

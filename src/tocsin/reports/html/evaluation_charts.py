@@ -79,7 +79,8 @@ def reliability(found: Reliability, *, only_names: bool) -> LineChart:
 
 
 def reviewing(found: Reviewing) -> LineChart:
-    shares, errors = [p.share for p in found.curve], [p.errors_found for p in found.curve]
+    shares = [0, *(point.share for point in found.curve), 1]
+    errors = [Estimate(0, 0, 0), *(point.errors_found for point in found.curve), Estimate(1, 1, 1)]
     return line_chart(
         "Errors found by reviewing",
         _share("Share of records reviewed"),
@@ -100,8 +101,8 @@ def groups(column: Fairness, measure: str) -> BarChart:
         if (rate := getattr(g, measure))
     ][:MOST_BARS]
     # A tiny group's interval is not to squeeze all the bars into a corner.
-    tops = [bar.interval[1] for bar in bars if bar.interval] or [1]
-    highest = min(max(float(np.median(tops)) * 2, *(1.3 * bar.value for bar in bars), 0), 1)
+    widest = max((bar.interval[1] for bar in bars if bar.interval), default=1)
+    highest = min(widest, 3 * max((bar.value for bar in bars), default=0) or 1)
     title = f"{MEASURES[measure].capitalize()} by {column.column}"
     return bar_chart(title, Axis(low=0, high=highest, show=percent), bars)
 

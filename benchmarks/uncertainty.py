@@ -114,6 +114,7 @@ def figures(model: Model, inputs: pl.DataFrame, truth: np.ndarray, is_new: np.nd
     found |= calibration(event[is_known], before[is_known], said["probability"][is_known])
     signs = {"epistemic": said["epistemic"], "softmax": -top}
     signs["fanned softmax"] = -softmax(logits, 2).mean(1).max(1)
+    signs["probability"] = np.minimum(said["probability"], 1 - said["probability"])
     for others, rows in (("all", np.ones_like(is_new)), ("attacks", is_threat)):
         if 0 < is_new[rows].mean() < 1:
             for name, sign in signs.items():

@@ -57,6 +57,16 @@ def test_forged_fields_go_from_the_header_alone(message, kept):
     assert stamp(message) == b"OURS;\n more\n" + (kept or message)
 
 
+def test_an_unsure_message_is_marked_for_review_unless_it_is_an_alert():
+    unsure = {"probability": 0.4126, "needs_review": True}
+    assert verdict_field(Verdict("ham", -0.5, False, **unsure)) == [
+        "X-Tocsin: ham; score=-0.50; alert=no; review=yes; probability=0.413"
+    ]
+    assert verdict_field(Verdict("ham", -0.5, True, **unsure)) == [
+        "X-Tocsin: ham; score=-0.50; alert=yes; probability=0.413"
+    ]
+
+
 LINES = [b"A: 1", b" b", b"X-Tocsin: ham", b"", b"C: " + b"c" * 12 + b"X-Tocsin: x", b"\xff\0"]
 
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from tocsin.learning import balances
-from tocsin.model.confidence import Confidence
-from tocsin.model.manifest import Separation, Training, Trial
+from tocsin.model.manifest import Manifest, Separation, Training, Trial
 from tocsin.model.thresholds import is_extrapolated
 from tocsin.records import wording
 from tocsin.reports.summary import counts, reading
@@ -42,8 +41,7 @@ def training(result: "TrainResult") -> Iterator[str]:
         return
     if learned.trial:
         yield from vouched_rate(learned, learned.trial, manifest.false_alarm_rate, kind.noun)
-    if manifest.confidence:
-        yield from _confidence(manifest.confidence)
+    yield from _confidence(manifest)
     if learned.separation and not learned.separation.is_chance:
         yield f"{_separation(learned, learned.separation)}."
         if learned.separation.are_cut and learned.objective == "windows":
@@ -70,12 +68,18 @@ def doubts(result: "TrainResult") -> Iterator[str]:
         yield result.shift.advice
 
 
-def _confidence(confidence: Confidence) -> Iterator[str]:
-    if confidence.base_rate is not None:
+def _confidence(manifest: Manifest) -> Iterator[str]:
+    if not (confidence := manifest.confidence):
+        return
+    if confidence.base_rate is None:
+        yield "With no labelled threats to check against, it gives p-values but no probabilities."
+    else:
         rate = wording.share(confidence.base_rate)
         yield f"Its probabilities assume that {rate} of all records are threats, as in training."
     if not confidence.is_held_out:
         yield "Threats were too few to hold any out, so those probabilities may be too sure."
+    if manifest.classes and manifest.net.get("members", 1) == 1:
+        yield "It is a lone net, so its uncertainty has no epistemic part."
     if share := confidence.scales[0].review_share:
         yield f"About {wording.share(share)} of usual records will be marked for review."
 

@@ -24,10 +24,15 @@ REAL = {
 }
 
 
-def revised(model: tocsin.Model, store: Path) -> tocsin.Model:
+def revised(model: tocsin.Model, store: Path, checked_by: Path | None = None) -> tocsin.Model:
+    """A verdict on a case covers all its records. `checked_by` a day's labels, only right ones."""
     labels = store.with_suffix(".csv")
     with tocsin.Store(store) as opened:
         labels.write_bytes(labels_csv(opened))
+    if checked_by:
+        rows, truth = pl.read_csv(labels, infer_schema=False), tocsin.read(checked_by)["label"]
+        own = truth.str.to_lowercase()[rows["record"].cast(pl.Int64)]
+        rows.filter((own == "benign") == (rows["label"] == "benign")).write_csv(labels)
     print(" ", dict(pl.read_csv(labels, columns=["label"])["label"].value_counts().rows()))
     try:
         return tocsin.train(labels, label="label", start=model)
@@ -94,6 +99,9 @@ def real(name: str, data: Path, folder: Path) -> Iterator[str]:
         store = folder / f"{name} {how}.db"
         judge(model, second, store, {"benign": False, "malicious": True})
         yield from compare(model, revised(model, store), [third])
+        if name == "luflow" and not model.manifest.classes:
+            yield "  the same, without the records whose own label differs from their case's"
+            yield from compare(model, revised(model, store, second), [third])
 
 
 def main() -> None:

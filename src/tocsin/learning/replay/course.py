@@ -1,6 +1,6 @@
 """Puts new rows together with stand-ins for the old ones."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,14 +16,22 @@ from tocsin.learning.replay.summary import (
     chosen,
     joined,
     stand_ins,
+    strays,
 )
 from tocsin.learning.replay.teaching import Course
 from tocsin.model.heritage import Summary
 
 # Shares of the draws, beside 1 for the old and new classes together.
-_BLENDS, _APPROACHES, _NEIGHBOURS, _UNJUDGED = 0.3, 0.3, 0.15, 0.2
+_BLENDS, _UNJUDGED = 0.3, 0.2
 # However few the new rows are.
-_LEAST_NEW_SHARE = 0.04
+_LEAST_NEW_SHARE = 0.08
+# Rows between the old and the new ones keep their old answers, and so bound what is learned.
+# Some are in effect new rows, so they are drawn at most so many times as often as those.
+_BETWEEN, _MOST_BETWEEN = 1.5, 0.3
+# The least share of old fields in those, beside a new threat and beside a new benign row.
+_LEAST_OLD = {1: 0.5, -1: 0.3}
+# So few new rows are copied, with their numbers varied by so many e-folds.
+_FEW_ROWS, _VARIATION = 400, 0.4
 
 
 class NewRows(NamedTuple):
@@ -51,6 +59,9 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     sorts = np.column_stack([new.wanted, new.side])[new.side != 0]
     _, sort, sizes = np.unique(sorts, axis=0, return_inverse=True, return_counts=True)
     chances = [sizes[sort] ** -0.5]
+    if summary and "numbers" in judged and (copies := _FEW_ROWS // len(sorts)) > 1:
+        judged, sorts = _varied(judged, copies, random), np.tile(sorts, (copies, 1))
+        chances = [np.tile(chances[0], copies) / copies]
     parts: list[Arrays] = []
     records = np.bincount(summary[CLASS], summary[RECORDS]) if summary else np.zeros(0)
     for label in np.flatnonzero(records):
@@ -62,12 +73,13 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     if parts:
         replayed = joined(*parts)
         others = [(blends(replayed, replayed, rows // 2, random), _BLENDS)]
-        if (new.side > 0).any():  # for the lone odd records, which no summary may keep
-            threats = chosen(new.inputs, new.side > 0)
-            others.append((blends(replayed, threats, rows // 2, random), _APPROACHES))
-        if (new.side < 0).any():  # so that what is benign excuses no more than its like
-            benign = chosen(new.inputs, new.side < 0)
-            others.append((blends(benign, replayed, rows // 4, random), _NEIGHBOURS))
+        for side in np.unique(sorts[:, -1]):
+            own = chosen(new.inputs, new.side == side)
+            share = min(_BETWEEN * chances[0][sorts[:, -1] == side].sum() / total, _MOST_BETWEEN)
+            others.append((blends(own, replayed, rows // 2, random, _LEAST_OLD[side]), share))
+            # A few benign rows are to excuse their like, not all that is new in the same way.
+            if side < 0 and "numbers" in own and not new.is_usual.any():
+                others.append((strays(own, rows // 2, random), share / 2))
         for part, share in [*others, (chosen(new.inputs, new.side == 0), _UNJUDGED)]:
             parts.append(part)
             count = len(next(iter(part.values())))
@@ -82,3 +94,12 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
         bar=torch.zeros(len(places)),
         is_guarded=(first <= places) & (places < first + guarded),
     )
+
+
+def _varied(rows: Arrays, copies: int, random: Random) -> dict[str, NDArray[Any]]:
+    """Copies in turn. In the first half of them, the numbers are as they were."""
+    tiled = {name: np.tile(array, (copies, 1)) for name, array in rows.items()}
+    varied = tiled["numbers"][(copies + 1) // 2 * len(rows["numbers"]) :]
+    spread = _VARIATION * (random.random(varied.shape) < 0.5)
+    varied *= random.lognormal(0, spread).astype(np.float32)
+    return tiled

@@ -57,6 +57,8 @@ def grown(net: TableNet, benign: tuple[bool, ...], news: TableEncoder) -> TableN
         state[name] = torch.zeros_like(blank[name]).index_copy(dimension, places, state[name])
     bigger.load_state_dict(with_classes(state, blank, len(net.shape.benign), len(benign)))
     if not before.is_plain:
+        is_used = bigger.coding.ramp_slope.flatten() != 0
+        bigger.shared.weight[:, : len(is_used)] *= is_used  # the others' were never trained
         for number, column in enumerate(news.numbers):
             _add_ramps(bigger.coding, number, column)
     first = after.width - after.features - sum(after.slots)

@@ -31,7 +31,9 @@ _NO_NUMBER = np.iinfo(np.int16).min
 _CONTINUUM = 20
 # A byte is kept only as its range: a control, a digit or sign, a capital, a small letter and so on.
 _BYTE_RANGE = 32
+_STRAYING, _HUGE = (1.5, 7), cells.LARGEST_NUMBER
 _TOKEN_WITNESSES = 5
+_COMMON_SHARE = 0.15
 
 
 class _Form(NamedTuple):
@@ -50,11 +52,14 @@ def summarise(
     least_rows = 2 * LEAST_ROWS if TOKENS in inputs else LEAST_ROWS
     groups = partition(points, least_rows=least_rows, most_groups=most_groups)
     coded = {name: _log_bins(a) if name == "numbers" else a for name, a in inputs.items()}
-    return {
+    summary = {
         CLASS: np.full(len(groups), label, np.int16),
         RECORDS: np.array([len(rows) * records / len(points) for rows in groups], np.float32),
         **{n: np.stack([_FORMS[n].keep(a[rows]) for rows in groups]) for n, a in coded.items()},
     }
+    if TOKENS in inputs:
+        _fill_from_class(summary[TOKENS][:, 0], inputs[TOKENS])
+    return summary
 
 
 def joined(*parts: Arrays) -> dict[str, Array]:
@@ -75,10 +80,12 @@ def stand_ins(summary: Summary, rows: int, random: Random) -> dict[str, Array]:
     return {n: form.draw(summary[n], groups, random) for n, form in _FORMS.items() if n in summary}
 
 
-def blends(rows: Arrays, others: Arrays, count: int, random: Random) -> dict[str, Array]:
-    """Neighbours of the rows: each takes up to half of its fields from one of the others."""
+def blends(
+    rows: Arrays, others: Arrays, count: int, random: Random, least_share: float = 0
+) -> dict[str, Array]:
+    """Each is one of the rows, with up to half more than that share of another's fields."""
     own, other = (random.integers(len(next(iter(a.values()))), size=count) for a in (rows, others))
-    share = random.random((count, 1), np.float32) / 2
+    share = least_share + random.random((count, 1), np.float32) / 2
     return {
         name: np.where(
             random.random((count, array.shape[1]), np.float32) < share,
@@ -87,6 +94,21 @@ def blends(rows: Arrays, others: Arrays, count: int, random: Random) -> dict[str
         )
         for name, array in rows.items()
     }
+
+
+def strays(rows: Arrays, count: int, random: Random) -> dict[str, Array]:
+    """Table rows of which one category, or a third of the numbers, are something quite else."""
+    drawn = chosen(rows, random.integers(len(rows["numbers"]), size=count))
+    numbers, categories = drawn["numbers"], drawn["categories"]
+    is_renamed = random.random(count) < (0.5 if numbers.size else 1) * bool(categories.size)
+    field = random.integers(max(categories.shape[1], 1), size=count)[is_renamed]
+    categories[is_renamed, field] = random.integers(1, cells.BUCKETS, len(field))
+    lots = random.random(numbers.shape)
+    is_moved = (lots <= lots.min(1, keepdims=True, initial=1).clip(1 / 3)) & ~is_renamed[:, None]
+    e_folds = random.uniform(*_STRAYING, numbers.shape) * random.choice([-1, 1], numbers.shape)
+    moved = np.where(numbers == 0, 1, numbers.clip(-_HUGE, _HUGE)) * np.exp(e_folds)
+    numbers[is_moved] = moved[is_moved]
+    return drawn
 
 
 def _log_bins(numbers: Array) -> Array:
@@ -120,7 +142,7 @@ def _common_tokens(tokens: Array) -> Array:
     The tokens that are too rare to be kept stand as unknown ones.
     """
     channels = []
-    for channel in np.split(tokens, np.cumsum(fields.WIDTHS)[:-1], axis=1):
+    for channel in _channels(tokens):
         buckets, counts = np.unique(channel[channel > 0], return_counts=True)
         order = np.argsort(-counts, kind="stable")[: channel.shape[1] * 3 // 4]
         order = order[counts[order] >= _TOKEN_WITNESSES]
@@ -131,6 +153,24 @@ def _common_tokens(tokens: Array) -> Array:
         kept[:, : len(order)] = buckets[order], 1000 * counts[order] // len(tokens)
         channels.append(kept)
     return np.hstack(channels)
+
+
+def _fill_from_class(kept: Array, tokens: Array) -> None:
+    """Puts the whole class's rarer tokens, in no relation to any group, in place of unknown ones.
+
+    Without them, a new class would claim every word that it shares with a few old messages.
+    """
+    random = np.random.default_rng(0)
+    for own, channel in zip(_channels(kept), _channels(tokens), strict=True):
+        buckets, counts = np.unique(channel[channel > 0], return_counts=True)
+        is_rare = counts < _COMMON_SHARE * len(tokens)
+        pool = np.repeat(np.where(counts < _WITNESSES, UNKNOWN, buckets), counts * is_rare)
+        if len(pool):
+            own[own == UNKNOWN] = random.choice(pool, int((own == UNKNOWN).sum()))
+
+
+def _channels(tokens: Array) -> list[Array]:
+    return np.split(tokens, np.cumsum(fields.WIDTHS)[:-1], axis=1)
 
 
 def _draw_marks(marks: Array, groups: Array, random: Random) -> Array:
@@ -164,9 +204,8 @@ def _draw_bytes(marks: Array, groups: Array, random: Random) -> Array:
 def _draw_tokens(kept: Array, groups: Array, random: Random) -> Array:
     buckets, shares = kept[groups, 0], kept[groups, 1]
     tokens = buckets * (random.integers(1000, size=buckets.shape, dtype=np.int16) < shares)
-    channels = np.split(tokens, np.cumsum(fields.WIDTHS)[:-1], axis=1)
     # As in a message: in no order, and then zeros.
-    lots = ((c, random.random(c.shape, np.float32) + (c == 0)) for c in channels)
+    lots = ((c, random.random(c.shape, np.float32) + (c == 0)) for c in _channels(tokens))
     return np.hstack([np.take_along_axis(channel, lot.argsort(1), 1) for channel, lot in lots])
 
 

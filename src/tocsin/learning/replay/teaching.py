@@ -24,6 +24,8 @@ Logits = Callable[[nn.Module, Inputs], Tensor]
 
 # In logits: how far on its side of the threshold a row is to end up.
 _MARGIN = 1.0
+# A correction has no cross-entropy to take a new row further.
+_MARGIN_OF_A_CORRECTION = 2.0
 _FIDELITY = 0.5
 # After each round, the guarded rows that have crossed the threshold are drawn so much more often.
 _ROUNDS, _BOOST = 3, 8
@@ -86,7 +88,8 @@ class Teaching:
             return loss
         was_over = self.level(taught) - bar
         side = side.where(is_new, was_over.sign())
-        margin = was_over.abs().clamp(max=_MARGIN).masked_fill(is_new, _MARGIN)
+        margin = was_over.abs().clamp(max=_MARGIN)
+        margin = margin.masked_fill(is_new, _MARGIN if self.benign else _MARGIN_OF_A_CORRECTION)
         return loss + (margin - side * (self.level(logits) - bar)).relu()
 
     def level(self, logits: Tensor) -> Tensor:

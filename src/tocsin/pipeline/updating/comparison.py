@@ -74,8 +74,8 @@ class Comparison:
     @property
     def faults(self) -> list[str]:
         """In what the new model is really worse. Real old records overrule generated ones."""
-        real = {tally.is_threat for tally in self.tallies if tally.data == "old"}
-        heard = (t for t in self.tallies if t.data != "stand-ins" or t.is_threat not in real)
+        real = {tally.label for tally in self.tallies if tally.data == "old"}
+        heard = (t for t in self.tallies if t.data != "stand-ins" or t.label not in real)
         return [fault for tally in heard for fault in tally.faults(self.rate)]
 
 

@@ -117,6 +117,8 @@ class ScorerUpdate:
                 f"The old model kept no summary of {wording.listing(few)}, which had under "
                 f"{LEAST_ROWS} records. Give those again, or they may be forgotten."
             )
+        if self._news.is_verdict.any() and old.heritage and old.heritage.lineage:
+            yield "Earlier verdicts may fade unless they are given again, as each export does."
         if not old.classes and (self._side > 0).any():
             yield "A model without labels gains no classes: it takes labels as true or false."
 

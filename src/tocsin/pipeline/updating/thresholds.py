@@ -18,7 +18,7 @@ from tocsin.pipeline.finishing.experience import Experience
 Scores = NDArray[np.float32]
 
 _LEAST_PASSING = 8
-_ROWS_FOR_POORER_LAYOUTS = 8_000
+_ROWS_FOR_POORER_LAYOUTS = 5_000
 
 
 def carried_over(
@@ -53,9 +53,12 @@ def raised_for(model: Model, experience: Experience) -> tuple[Calibration, ...]:
     table, is_tried = experience.table, experience.is_held & experience.is_usual
     table = table.with_columns(pl.lit(None).alias(n) for n in model.features if n not in table)
     own = calibration.calibrated(model, experience._replace(table=table, is_held=is_tried))
+    # A net without labels scores the rows that it learned as it does new ones.
     needed, calibrations = {c.without: c for c in own.manifest.calibrations}, []
     for given in model.manifest.calibrations:
-        held = table.filter(is_tried).drop(given.without)
+        held = table.filter(is_tried if model.manifest.classes else experience.is_usual).drop(
+            given.without
+        )
         held = (
             held.gather_every(len(held) // _ROWS_FOR_POORER_LAYOUTS + 1) if given.without else held
         )

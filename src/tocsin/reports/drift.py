@@ -41,6 +41,8 @@ def consequences(drift: "Drift") -> Iterator[str]:
         yield effects
     label = " --label ..." if drift.has_labels else ""
     command = f"`tocsin train INPUT{label} --from MODEL --out NEW`"
+    if not drift.is_updatable:
+        command = f"`tocsin train OLD_INPUT INPUT{label} --out NEW`"
     if drift.state == "unclear":
         yield f"An attack would look the same: {drift.why}. Look into the cases first."
         yield f"Only input that proves to be harmless is fit to learn from: {command}."

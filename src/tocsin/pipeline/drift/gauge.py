@@ -73,12 +73,14 @@ class Gauge:
         if not len(drawn):
             return
         rows = rows[drawn]
-        batch = Batch(batch.layout, batch.table[rows])
-        inputs = scored.inputs[rows] if model.knowledge else self._inputs(batch, scored)
-        verdicts = scored.verdicts[rows]
+        inputs, verdicts = scored.inputs[rows], scored.verdicts[rows]
+        # A cluster's workers send back only the features of alerts.
+        if not model.knowledge and all(column.has_nulls() for column in inputs):
+            inputs = self._inputs(Batch(batch.layout, batch.table[rows]), inputs.columns)
+        scopes = [column.gather(rows) for column in self._scopes(batch.table)]
         if scored.masked:  # such scores are on another scale
             verdicts = verdicts.with_columns(score=pl.lit(None, pl.Float32))
-        self._keep(marks, inputs, verdicts, batch.table, is_foreign=not model.knows(batch.layout))
+        self._keep(marks, inputs, verdicts, scopes, is_foreign=not model.knows(batch.layout))
 
     def add_table(self, inputs: pl.DataFrame) -> None:
         """Takes a table of the model's features, and scores what it draws from it."""
@@ -90,7 +92,7 @@ class Gauge:
                 verdicts = verdicts[np.zeros(len(drawn), np.int64)]
             else:
                 verdicts = self.model.judge(inputs)
-            self._keep(marks, inputs, verdicts, inputs, is_foreign=False)
+            self._keep(marks, inputs, verdicts, self._scopes(inputs), is_foreign=False)
 
     def sample(self) -> pl.DataFrame:
         if not self._parts:
@@ -129,31 +131,34 @@ class Gauge:
             drawn = np.sort(drawn[np.argpartition(lots[drawn], self._size)[: self._size]])
         return drawn, [pl.Series(_LOT, lots[drawn]), pl.Series(_PLACE, places[drawn])]
 
-    def _inputs(self, batch: Batch, scored: Scored) -> pl.DataFrame:
-        """From the records, since a cluster's workers send back only the features of alerts."""
+    def _inputs(self, batch: Batch, used: list[str]) -> pl.DataFrame:
         offered = self.model.kind.candidates(batch, payload=self.model.reads_payload)
         names = offered.columns
-        found = {n: n if n in offered else find_column(names, n) for n in scored.inputs.columns}
+        found = {n: n if n in offered else find_column(names, n) for n in used}
         return pl.DataFrame([offered[old].alias(new) for new, old in found.items() if old])
+
+    def _scopes(self, records: pl.DataFrame) -> list[pl.Series]:
+        """The columns that say who acted and when."""
+        kind = self.model.kind
+        names = () if kind.name == files.KIND else dict.fromkeys((*kind.scope, kind.actor))
+        return [records[name].alias(SCOPE + name) for name in names if name in records]
 
     def _keep(
         self,
         marks: list[pl.Series],
         inputs: pl.DataFrame,
         verdicts: pl.DataFrame,
-        records: pl.DataFrame,
+        scopes: list[pl.Series],
         *,
         is_foreign: bool,
     ) -> None:
-        manifest, kind, columns = self.model.manifest, self.model.kind, list(marks)
+        manifest, columns = self.model.manifest, list(marks)
         assert manifest.reference
         for column in traits(self.model, inputs):
             if spread := manifest.reference.spreads.get(column.name):
                 columns.append(reading(column, is_category=spread.is_category))
-        names = () if kind.name == files.KIND else dict.fromkeys((*kind.scope, kind.actor))
-        for column in (records[name].alias(SCOPE + name) for name in names if name in records):
-            is_time = column.dtype.is_temporal()
-            columns.append(column if is_time else column.cast(pl.String) + "")
+        # Copies of text, as readings are.
+        columns += [c if c.dtype.is_temporal() else c.cast(pl.String) + "" for c in scopes]
         columns.append(pl.Series(FOREIGN, np.full(len(inputs), is_foreign)))
         self._parts.append(pl.DataFrame([*columns, *_told(manifest, verdicts)]))
         if len(self._parts) > _MOST_PARTS or sum(map(len, self._parts[1:])) >= self._size // 2:

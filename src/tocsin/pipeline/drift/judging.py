@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from tocsin.alerts.coverage import covering
 from tocsin.features import cells
+from tocsin.features.files.encoder import FileEncoder
+from tocsin.features.logs.habits import HabitEncoder
 from tocsin.model.model import Model
 from tocsin.model.reference import NOTHING, Reference
 from tocsin.pipeline.drift import stretches, traits
@@ -49,6 +51,7 @@ class Drift:
         high_share: Of those compared, the share that score as high as `usual_high_share` did.
         attack_share: The share that was not compared, as possible attacks.
         is_recent: The records are only the latest of a stream.
+        is_updatable: `train --from` can go on from this sort of model.
     """
 
     model: str
@@ -65,6 +68,7 @@ class Drift:
     usual_high_share: float | None = None
     attack_share: float = 0
     is_recent: bool = False
+    is_updatable: bool = True
 
 
 def judge(
@@ -74,6 +78,7 @@ def judge(
     manifest, reference = model.manifest, model.manifest.reference
     least = stretches.least_records(model)
     drift = Drift(name, model.kind.noun, bool(manifest.classes), records)
+    drift = replace(drift, is_updatable=not isinstance(model.encoder, FileEncoder | HabitEncoder))
     if reference is None:
         return replace(drift, why="the model has no record of what its training data was like")
     if len(sample) < least:

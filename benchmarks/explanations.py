@@ -67,7 +67,8 @@ def logs(method: str, data: Path, work: Path) -> Task:
     past, (later, *_), entity, _ = log_sets.lanl(data / "logs/lanl", 0)
     known = past.tail(MOST_EVENTS).with_columns(attack=0)
     later = later.with_columns(pl.col("attack").cast(int))
-    options = {"ignore": "attack", "method": method}
+    # The default rate would leave too few alerts to test.
+    options = {"ignore": "attack", "method": method, "false_alarm_rate": 0.01}
     return Task(known, later, options, reading=ReadOptions(entity=entity))
 
 

@@ -7,25 +7,23 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 import safetensors.numpy
-from numpy.typing import NDArray
 
 from tocsin.alerts.file_ranges import BANDS, telling_bands, telling_ranges, without_bands
 from tocsin.alerts.file_reasons import Contrasts, Effects
+from tocsin.alerts.standing import Floats, Indices, standing, threats_of
 from tocsin.features.files.encoder import SUMMARY, FileEncoder
-from tocsin.features.files.summaries import Floats
 from tocsin.features.streams import Arrays
 from tocsin.model.model import Model
 from tocsin.model.scorer import NEAREST_OUTPUTS
 from tocsin.records.evidence import ByteRange, Neighbour
 from tocsin.records.files import PLOT, WIDTH
 
-Indices = NDArray[np.int64]
 Told = TypeVar("Told")
 
 # The label of known files where a model has no classes.
 USUAL = "usual"
 _ROWS_AT_ONCE = 1024
-_OUTPUTS = ("score", "logits", "anomaly", *NEAREST_OUTPUTS)
+_OUTPUTS = ("logits", "anomaly", *NEAREST_OUTPUTS)
 
 
 class FileEvidence(NamedTuple):
@@ -51,20 +49,20 @@ def explain_files(model: Model, rows: pl.DataFrame, *, with_ranges: bool) -> lis
     evidence: list[FileEvidence] = []
     for part in rows.iter_slices(_ROWS_AT_ONCE // BANDS if with_ranges else _ROWS_AT_ONCE):
         arrays, count = encoder.encode(part), len(part)
-        scores, logits, anomalies, *neighbours = model.fetch(arrays, _OUTPUTS)
+        logits, anomalies, *neighbours = model.fetch(arrays, _OUTPUTS)
         threats = model.likeliest_threats(logits.mean(1))
-        effects = partial(_effects, model, standing(model, scores, logits, threats), threats)
         reasons: list[tuple[str, ...]] = [()] * count
-        if encoder.measured and with_ranges:
-            reasons = contrasts.weighed_reasons(arrays, threats, effects)
+        ranges: list[tuple[ByteRange, ...]] = [()] * count
+        if with_ranges:
+            effects = partial(_effects, model, standing(model, arrays, threats), threats)
+            ranges = _weigh_bands(telling_ranges, part, arrays, effects)
+            if encoder.measured:
+                reasons = contrasts.weighed_reasons(arrays, threats, effects)
         elif encoder.measured:
             reasons = list(map(contrasts.reasons, arrays[SUMMARY], threats))
         if calibration.threshold is None:  # they argue for a family, which an unknown file lacks
             for row in np.flatnonzero(anomalies > calibration.unknown_threshold):
                 reasons[row] = ()
-        ranges: list[tuple[ByteRange, ...]] = [()] * count
-        if with_ranges:
-            ranges = _weigh_bands(telling_ranges, part, arrays, effects)
         nearest = (
             tuple(
                 Neighbour(digests[n].tobytes().hex(), labels[classes[n]], round(float(likeness), 3))
@@ -81,9 +79,8 @@ def name_parts(model: Model, rows: pl.DataFrame) -> list[tuple[list[int], list[s
     encoder = model.encoder
     assert isinstance(encoder, FileEncoder)
     arrays = encoder.encode(rows)
-    scores, logits = model.fetch(arrays, ("score", "logits"))
-    threats = model.likeliest_threats(logits.mean(1))
-    effects = partial(_effects, model, standing(model, scores, logits, threats), threats)
+    threats = threats_of(model, arrays)
+    effects = partial(_effects, model, standing(model, arrays, threats), threats)
     groups: list[dict[str, str]] = [{}] * len(rows)
     if encoder.measured:
         contrasts = Contrasts(
@@ -112,14 +109,4 @@ def _effects(
     model: Model, wholes: Floats, threats: Indices, changed: Arrays, rows: Indices
 ) -> Floats:
     """How far each change lowers the standing of the file in that row from the whole file's."""
-    scores, logits = model.fetch(changed, ("score", "logits"))
-    return wholes[rows] - standing(model, scores, logits, threats[rows])
-
-
-def standing(model: Model, scores: Floats, logits: Floats, threats: Indices) -> Floats:
-    """The scores, or where all classes are threats the log-odds of each row's."""
-    if any(model.manifest.benign) or not model.manifest.classes:
-        return scores
-    mean = logits.mean(1)
-    is_own = np.arange(mean.shape[1]) == threats[:, None]
-    return np.asarray(mean[is_own] - np.logaddexp.reduce(np.where(is_own, -np.inf, mean), axis=1))
+    return wholes[rows] - standing(model, changed, threats[rows])

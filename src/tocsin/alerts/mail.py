@@ -9,6 +9,7 @@ import polars as pl
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from tocsin.alerts.standing import standing_of_copies
 from tocsin.features.mail import fields
 from tocsin.features.mail.encoder import TOKENS, TRICKS, UNKNOWN, blank_inputs
 from tocsin.features.mail.fields import FIELDS, Field, Style
@@ -122,6 +123,6 @@ def _effects(model: Model, message: Arrays, clues: Sequence[Clue]) -> NDArray[np
             copies[TOKENS][row, clue.columns] = UNKNOWN
         else:
             copies[TRICKS][row, FIELDS.index(clue.field)] = 0
-    (scores,) = model.fetch(copies, ["score"])
+    scores = standing_of_copies(model, copies, -1)
     effects: NDArray[np.float32] = scores[-1] - scores[:-1]
     return effects

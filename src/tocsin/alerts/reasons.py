@@ -2,14 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
+from tocsin.alerts.standing import standing_of_copies
 from tocsin.features.feature import Feature
+from tocsin.features.payloads import PayloadEncoder
+from tocsin.features.streams import Arrays
+from tocsin.features.tabular import TableEncoder
 from tocsin.model.model import Model
 from tocsin.records.reading import PAYLOAD
 
@@ -86,8 +90,9 @@ def name_features(model: Model, inputs: Mapping[str, Any]) -> Named:
     return Named(seen, usual, singles, list(reasons.values()))
 
 
-def score_rows(model: Model, rows: Sequence[Mapping[str, Any]]) -> Effects:
-    """The scores of rows like `Named.seen`."""
+def encoded(model: Model, rows: Sequence[Mapping[str, Any]]) -> Arrays:
+    """The net's inputs for rows like `Named.seen`."""
+    assert isinstance(model.encoder, TableEncoder)
     table = pl.DataFrame(
         pl.Series(
             name,
@@ -96,7 +101,7 @@ def score_rows(model: Model, rows: Sequence[Mapping[str, Any]]) -> Effects:
         )
         for name in rows[0]
     )
-    return model.run(table).score
+    return model.encoder.encode(table)
 
 
 class Ranges:
@@ -113,11 +118,15 @@ class Ranges:
         return bytes((self.content * is_kept).tobytes())
 
 
+def encoded_payloads(payloads: Iterable[bytes]) -> Arrays:
+    return PayloadEncoder(reads="payload").encode(pl.DataFrame({PAYLOAD: list(payloads)}))
+
+
 def name_ranges(model: Model, ranges: Ranges) -> list[Stretch]:
     """Where in a payload its score comes from, weightiest first."""
 
     def score(trials: Sequence[set[int]]) -> Effects:
-        return model.run(pl.DataFrame({PAYLOAD: list(map(ranges.with_only, trials))})).score
+        return standing_of_copies(model, encoded_payloads(map(ranges.with_only, trials)), 0)
 
     places = range(ranges.count)
     effects = _effects(score, set(places), [[place] for place in places])
@@ -145,7 +154,7 @@ def _effects(
     """What each subset adds to the score, given a way to score records that keep only some parts.
 
     Undoing a subset shows nothing where another would raise the score as well, so its effect
-    on an otherwise usual record counts equally.
+    on an otherwise usual record counts equally. The first record to be scored is the whole one.
     """
     scores = score([everything, set(), *(everything - set(s) for s in subsets), *map(set, subsets)])
     undone, alone = np.split(scores[2:], 2)
@@ -155,7 +164,8 @@ def _effects(
 def _score_blends(
     model: Model, seen: Mapping[str, Any], usual: Mapping[str, Any], trials: Sequence[set[str]]
 ) -> Effects:
-    return score_rows(model, [{**usual, **{name: seen[name] for name in kept}} for kept in trials])
+    blends = [{**usual, **{name: seen[name] for name in kept}} for kept in trials]
+    return standing_of_copies(model, encoded(model, blends), 0)
 
 
 def _plain(feature: Feature, value: Any) -> float | str | None:

@@ -14,6 +14,7 @@ import pytest
 import tocsin
 from tests.features.mail.messages import write_classes
 from tests.pipeline.specimens import write_families
+from tocsin.alerts.reasons import explain
 from tocsin.assess.evaluation import faithfulness, leaks
 from tocsin.assess.evaluation.baseline import baseline
 from tocsin.assess.evaluation.cost import cost
@@ -179,6 +180,15 @@ def test_real_reasons_are_faithful_and_shuffled_ones_are_not(model, rows):
     assert faithfulness.tried(shuffled).is_faithful is False
 
 
+def test_where_all_classes_are_threats_reasons_argue_for_the_class():
+    records = table(0, 900).with_columns(label=pl.Series(["worm", "bot", "rat"] * 300))
+    model = tocsin.train(records, label="label")
+    worm = records.drop("label").sort("signal").row(-50, named=True)
+    assert explain(model, worm)[0].startswith("signal: ")
+    worms = rows_of(exam(model, records.filter(label="worm")))
+    assert faithfulness.faithfulness(model, worms).is_faithful
+
+
 def test_none_of_it_imports_pytorch():
     modules = "baseline, cost, faithfulness, importance, leaks, operations"
     code = f"from tocsin.assess.evaluation import {modules}\n"
@@ -246,3 +256,6 @@ def test_every_sort_of_model_has_every_check(sort, relied_on, tmp_path, monkeypa
     assert simple.baseline.auroc > 0.8
     assert costs.operations_per_record > 1000
     assert leaks.overlap(model, own, own).is_leak
+    if sort == "logs":
+        quiet = rows.at(np.flatnonzero(~rows.is_threat))
+        assert faithfulness.faithfulness(model, quiet).is_faithful is None

@@ -49,8 +49,8 @@ def tried(trial: Trial) -> Faithfulness:
     if counts.sum() < _LEAST_RECORDS:
         return Faithfulness(
             0,
-            f"Reasons were not tested: in fewer than {_LEAST_RECORDS} records does anything but "
-            "what they name differ from the usual, so there is nothing to compare with.",
+            f"Reasons were not tested: it takes {_LEAST_RECORDS} different alerts that are also "
+            "unusual in something that their reasons do not name.",
         )
     random, whole = np.random.default_rng(0), trial.scores([()] * len(pairs))
 

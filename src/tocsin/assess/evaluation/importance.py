@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.alerts.file_ranges import with_pictures
-from tocsin.alerts.files import standing
+from tocsin.alerts.standing import standing, threats_of
 from tocsin.assess.evaluation.matrix import Places, Rows
 from tocsin.assess.evaluation.replay import liveliest, replayed
 from tocsin.features.files.encoder import SUMMARY, FileEncoder
@@ -55,7 +55,7 @@ def importance(model: Model, rows: Rows) -> Importance:
     from sklearn.metrics import roc_auc_score
 
     if model.knowledge:
-        rows = liveliest(model, rows)
+        rows = rows.at(liveliest(model, rows))
     else:
         rows = rows.thinned(
             _MOST_ROWS if isinstance(model.encoder, TableEncoder) else _MOST_LARGE_ROWS
@@ -93,15 +93,10 @@ def _of_stream(model: Model, rows: Rows, order: Places) -> tuple[Scores, dict[st
 def _of_arrays(model: Model, rows: Rows, order: Places) -> tuple[Scores, dict[str, Scores]]:
     assert not isinstance(model.encoder, StreamEncoder)
     arrays = model.encoder.encode(rows.inputs)
-    scores, logits = model.fetch(arrays, ("score", "logits"))
-    threats = model.likeliest_threats(logits.mean(1))
-
-    def judged(changed: Arrays) -> Scores:
-        scores, logits = model.fetch(changed, ("score", "logits"))
-        return standing(model, scores, logits, threats)
-
-    shuffled = {name: judged(changed) for name, changed in _shuffles(model, arrays, order)}
-    return standing(model, scores, logits, threats), shuffled
+    threats = threats_of(model, arrays)
+    return standing(model, arrays, threats), {
+        name: standing(model, changed, threats) for name, changed in _shuffles(model, arrays, order)
+    }
 
 
 def _shuffles(model: Model, arrays: Arrays, order: Places) -> Iterator[tuple[str, Arrays]]:

@@ -3,13 +3,14 @@
 import numpy as np
 import polars as pl
 
-from tocsin.assess.evaluation.matrix import Rows
-from tocsin.features.logs.habits import HabitEncoder
+from tocsin.assess.evaluation.matrix import Places, Rows
+from tocsin.features.language.encoder import LanguageEncoder
+from tocsin.features.language.variants import VARIANTS
 from tocsin.features.streams import NOTE, Judged, RunNet
 from tocsin.model.model import Model
 
-# A language model takes far longer over an event.
-_HABIT_EVENTS, _LANGUAGE_EVENTS = 10_000, 1_000
+# A model that reads characters takes far longer over an event.
+_MOST_EVENTS, _MOST_SPELLED_EVENTS = 10_000, 1_000
 
 
 def replayed(model: Model, events: pl.DataFrame, run: RunNet | None = None) -> Judged:
@@ -22,12 +23,14 @@ def without_notes(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def most_events(model: Model) -> int:
-    return _HABIT_EVENTS if isinstance(model.encoder, HabitEncoder) else _LANGUAGE_EVENTS
+    encoder = model.encoder
+    spells = isinstance(encoder, LanguageEncoder) and VARIANTS[encoder.variant].reads_characters
+    return _MOST_SPELLED_EVENTS if spells else _MOST_EVENTS
 
 
-def liveliest(model: Model, rows: Rows) -> Rows:
+def liveliest(model: Model, rows: Rows) -> Places:
     """The stretch with the most alerts, of a length that can be replayed a few times."""
     length = min(most_events(model), len(rows.inputs))
     before = np.cumsum([False, *map(model.exceeds, rows.scores)])
     start = int((before[length:] - before[:-length]).argmax())
-    return rows.at(np.arange(start, start + length))
+    return np.arange(start, start + length)

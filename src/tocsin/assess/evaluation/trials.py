@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from tocsin.alerts import reasons
 from tocsin.alerts.file_ranges import BANDS, with_bands_covered
-from tocsin.alerts.files import name_parts, standing
+from tocsin.alerts.files import name_parts
 from tocsin.alerts.mail import name_clues
+from tocsin.alerts.standing import standing, threats_of
 from tocsin.assess.evaluation.matrix import Places, Rows, spaced
 from tocsin.assess.evaluation.replay import liveliest, replayed, without_notes
 from tocsin.features.files.encoder import SUMMARY, FileEncoder
@@ -53,7 +54,7 @@ class Trial(NamedTuple):
 
 def trial_of(model: Model, rows: Rows) -> Trial:
     if model.knowledge:
-        return _of_events(model, without_notes(liveliest(model, rows).inputs))
+        return _of_events(model, rows)
     is_large = model.kind.stands_alone or model.reads_payload
     inputs = rows.inputs[_alerts(model, rows.scores, _MOST_LARGE_RECORDS if is_large else None)]
     if isinstance(model.encoder, FileEncoder):
@@ -80,13 +81,14 @@ def _of_sort(sort: str, parts: Collection[Part]) -> list[Any]:
 
 def _of_table(model: Model, inputs: pl.DataFrame) -> Trial:
     found = [reasons.name_features(model, row) for row in inputs.iter_rows(named=True)]
+    threats = threats_of(model, reasons.encoded(model, [own.seen for own in found]))
 
     def scores(choice: Choice) -> NDArray[np.floating]:
         undone = (
             own.seen | {name: own.usual[name] for _, name in parts}
             for own, parts in zip(found, choice, strict=True)
         )
-        return reasons.score_rows(model, list(undone))
+        return standing(model, reasons.encoded(model, list(undone)), threats)
 
     named = [[Part(_FEATURE, name) for names in own.reasons for name in names] for own in found]
     return Trial(named, [_parts(_FEATURE, own.differing) for own in found], scores)
@@ -94,13 +96,14 @@ def _of_table(model: Model, inputs: pl.DataFrame) -> Trial:
 
 def _of_payloads(model: Model, inputs: pl.DataFrame) -> Trial:
     payloads = list(map(reasons.Ranges, inputs[PAYLOAD]))
+    threats = threats_of(model, reasons.encoded_payloads(inputs[PAYLOAD]))
 
     def scores(choice: Choice) -> NDArray[np.floating]:
         undone = [
             own.with_only(set(range(own.count)) - set(_of_sort(_RANGE, parts)))
             for own, parts in zip(payloads, choice, strict=True)
         ]
-        return model.run(pl.DataFrame({PAYLOAD: undone})).score
+        return standing(model, reasons.encoded_payloads(undone), threats)
 
     named = [
         [Part(_RANGE, n) for s in reasons.name_ranges(model, own) for n in range(s.first, s.end)]
@@ -115,17 +118,19 @@ def _of_messages(model: Model, inputs: pl.DataFrame) -> Trial:
     tellings = list(name_clues(model, inputs))
     is_known = np.abs(safetensors.numpy.load(model.weights)["tokens.weight"]).sum(1) > 0
     channels = np.repeat([channel.name for channel in fields.Channel], fields.WIDTHS).tolist()
+    whole = {name: np.stack([t.message[name] for t in tellings]) for name in (TOKENS, PLAYED)}
+    threats = threats_of(model, whole)
 
     def tokens(columns: Collection[int]) -> list[Part]:
         return [Part(channels[column], column) for column in columns]
 
     def scores(choice: Choice) -> NDArray[np.floating]:
-        arrays = {name: np.stack([t.message[name] for t in tellings]) for name in (TOKENS, PLAYED)}
+        arrays = {name: array.copy() for name, array in whole.items()}
         for row, parts in enumerate(choice):
             for sort, column in parts:
                 name, nothing = (PLAYED, 0) if sort == _TRICK else (TOKENS, UNKNOWN)
                 arrays[name][row, column] = nothing
-        return model.fetch(arrays, ["score"])[0]
+        return standing(model, arrays, threats)
 
     named = [
         [
@@ -145,7 +150,7 @@ def _of_messages(model: Model, inputs: pl.DataFrame) -> Trial:
 
 def _of_files(model: Model, encoder: FileEncoder, inputs: pl.DataFrame) -> Trial:
     arrays, views = encoder.encode(inputs), encoder.views
-    threats = model.likeliest_threats(model.fetch(arrays, ["logits"])[0].mean(1))
+    threats = threats_of(model, arrays)
     # An evaluation keeps no sizes. Each file counts as filling its picture, with bands alike.
     side = arrays[encoder.picture].shape[1]
     sized = inputs.with_columns(size=side * side, **{files.WIDTH: side})
@@ -156,8 +161,7 @@ def _of_files(model: Model, encoder: FileEncoder, inputs: pl.DataFrame) -> Trial
         for row, parts in enumerate(choice):
             for group in _of_sort(_GROUP, parts):
                 undone[SUMMARY][row, views[group]] = np.nan
-        scores, logits = model.fetch(undone, ("score", "logits"))
-        return standing(model, scores, logits, threats)
+        return standing(model, undone, threats)
 
     named = [_parts(_RANGE, b) + _parts(_GROUP, g) for b, g in name_parts(model, sized)]
     groups = dict.fromkeys(measure.group for measure in encoder.measures)
@@ -169,17 +173,22 @@ def _of_files(model: Model, encoder: FileEncoder, inputs: pl.DataFrame) -> Trial
     return Trial(named, unusual, scores)
 
 
-def _of_events(model: Model, events: pl.DataFrame) -> Trial:
+def _of_events(model: Model, rows: Rows) -> Trial:
     """A field is undone by what its entity mostly has in the events that raise no alert."""
     assert model.knowledge
+    stretch = liveliest(model, rows)
+    events = without_notes(rows.inputs[stretch])
     judged = replayed(model, events)
     places = _alerts(model, judged.scores)
+    # An everyday event owes its score to no field, so none of those fills up too few alerts.
+    places = places[list(map(model.exceeds, judged.scores[places]))]
     names = [name for name in model.features if name in events]
-    is_quiet = pl.Series([not model.exceeds(score) for score in judged.scores])
-    is_quiet.scatter(places, False)
-    entities = events.get_column(ENTITY, default=pl.zeros(len(events), eager=True))
-    usual = pl.DataFrame(_commonest(events[name], entities, is_quiet)[places] for name in names)
-    differs = np.array([usual[name].ne_missing(events[name][places]) for name in names]).T
+    is_quiet = pl.Series([not model.exceeds(score) for score in rows.scores])
+    is_quiet.scatter(stretch[places], False)
+    entities = rows.inputs.get_column(ENTITY, default=pl.zeros(len(is_quiet), eager=True))
+    usual = pl.DataFrame(_commonest(rows.inputs[name], entities, is_quiet) for name in names)
+    usual = usual[stretch[places]]
+    differs = np.array([usual[name].ne_missing(events[name][places]) for name in names], bool).T
 
     def scores(choice: Choice) -> NDArray[np.floating]:
         undone = events

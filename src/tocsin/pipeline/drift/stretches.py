@@ -13,7 +13,7 @@ HOUR_S, DAY_S = 3600, 86400
 WHOLE_DAY = 0.85
 
 _LEAST_RECORDS, _LEAST_ITEMS = 250, 100
-_BUSY_SHARE, _SHIFT_S = 0.6, 3 * HOUR_S
+_BUSY_SHARE = 0.5
 _EPOCH_WEEKDAY, _SATURDAY = 3, 5
 _STRAY_SHARE = 0.02
 
@@ -48,6 +48,6 @@ def is_long(reference: Reference, seconds: NDArray[np.int64], records: float) ->
     if not (reference.is_daily and len(seconds)):
         return records >= reference.long_records
     days, weekdays = span_s(seconds) / DAY_S, (seconds // DAY_S + _EPOCH_WEEKDAY) % 7
-    covered = min(days, len(np.unique(seconds // _SHIFT_S)) * _SHIFT_S / DAY_S)  # without gaps
+    covered = min(days, len(np.unique(seconds // HOUR_S)) * HOUR_S / DAY_S)  # without gaps
     is_busy = records >= _BUSY_SHARE * max(covered, 1) * reference.long_records
     return bool(days >= WHOLE_DAY and is_busy and (weekdays >= _SATURDAY).mean() < 0.5)

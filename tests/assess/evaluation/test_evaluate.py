@@ -101,14 +101,13 @@ def test_the_verdict_follows_the_intervals(good, figure, rate, rule, answer):
     assert (verdict, reasons[0].rule) == (answer, rule)
 
 
-def test_chance_a_leaked_label_and_an_unchecked_leak_are_not_deployed(good):
+def test_chance_and_an_unchecked_leak_are_not_deployed(good):
     def with_leaks(**found):
         leaks = replace(good.insights.leaks, **found)
         return replace(good, insights=replace(good.insights, leaks=leaks))
 
     chance = replace(good, curves=replace(good.curves, auroc=Estimate(0.5, 0.45, 0.55)))
     assert judge(chance)[0] == "do not deploy"
-    assert judge(with_leaks(label_feature="label"))[0] == "cannot tell"
     assert judge(with_leaks(overlap=Overlap(False, 2400, "No sketch.")))[0] == "with care"
 
 
@@ -116,6 +115,14 @@ def test_the_training_rows_cannot_tell(model):
     found = tocsin.evaluate(TRAINING, model, label="Label", training=TRAINING)
     assert (found.verdict, found.reasons[0].rule) == ("cannot tell", "overlap")
     assert found.insights.leaks.overlap.identical == len(TRAINING)
+
+
+def test_a_column_of_labels_that_was_learned_is_a_leak(model, fresh):
+    found = tocsin.evaluate(fresh.head(300), model, label="FLAG", benign="SF")
+    assert (found.insights.leaks.label_feature, rules(found)["label_leak"]) == (
+        "flag",
+        "cannot tell",
+    )
 
 
 @pytest.mark.parametrize("rows", [{"normal": 150}, {"worm": 30}, {"normal": 1, "probe": 1}])

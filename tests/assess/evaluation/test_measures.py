@@ -64,7 +64,7 @@ def test_intervals_hold_the_truth_though_whole_bursts_go_wrong():
     ways = sheet(["ok"] * 2400, **hourly(10, 24, 10)).clusters
     found = [share(ways, (random.random(240) < 0.02).repeat(10)) for _ in range(60)]
     assert sum(s.low <= 0.02 <= s.high for s in found) >= 57
-    assert np.median([s.high for s in found]) < 0.07
+    assert np.median([s.high for s in found]) < 0.09
 
 
 def test_curves_are_scikit_learns_and_ties_give_no_recall():

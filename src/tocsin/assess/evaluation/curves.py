@@ -17,6 +17,8 @@ FIXED_RATES = (0.0001, 0.001, 0.01, 0.1)
 
 # A false-alarm rate is shown only where so many benign records lie beyond its threshold.
 _LEAST_BEYOND = 3
+# The AUROC above which threats stand apart.
+_APART = 0.8
 _POINTS, _BINS, _DRAWS = 60, 120, 400
 # More clusters are pooled at random, which keeps their variance.
 _MOST_CLUSTERS = 200
@@ -64,7 +66,7 @@ def curves(scores: Floats, is_threat: Flags, clusters: pl.DataFrame, seed: int =
         precisions[::-1][np.searchsorted(reached[::-1], recalls - 1e-12)],
     ]
     bins = _bins(scores, rising[~truth], rising[truth])
-    lows, highs = _ends(bins, is_threat, clusters, rates, recalls, seed)
+    lows, highs = _ends(bins, is_threat, clusters, rates, recalls, values[0], seed)
     ends = np.stack([values, np.minimum(lows, values), np.maximum(highs, values)], axis=1)
     auroc, average_precision, *points = (Estimate(*row) for row in ends.clip(0, 1).tolist())
     at_rates = tuple(map(RecallAt, rates.tolist(), points))
@@ -92,6 +94,7 @@ def _ends(
     clusters: pl.DataFrame,
     rates: Floats,
     recalls: Floats,
+    auroc: float,
     seed: int,
 ) -> tuple[Floats, Floats]:
     random, width = np.random.default_rng(seed), int(bins.max()) + 2
@@ -110,10 +113,10 @@ def _ends(
         drawn = (random.exponential(size=(_DRAWS, count)) @ counts).reshape(_DRAWS, 2, width)
         benign, threats = drawn[:, 0], drawn[:, 1]
         # As for a share, each end allows for one more benign record, and one more attack. At
-        # worst that looks just like what is benign.
+        # worst that looks just like what is benign or, if the others do already, scores lowest.
         record, attack = random.exponential([[[1]], [[burst]]], (2, _DRAWS, 1))
-        like_benign = benign / benign.sum(axis=1, keepdims=True)
-        worst = _figures(benign + record * top, threats + attack * like_benign, rates, recalls)
+        missed = benign / benign.sum(axis=1, keepdims=True) if auroc > _APART else bottom
+        worst = _figures(benign + record * top, threats + attack * missed, rates, recalls)
         best = _figures(benign + record * bottom, threats + attack * top, rates, recalls)
         lows.append(np.quantile(worst, TAIL, axis=0))
         highs.append(np.quantile(best, 1 - TAIL, axis=0))

@@ -219,7 +219,7 @@ def _soundness(found: Measures) -> Iterator[Reason]:
     simple, own = insights.baseline.baseline, insights.baseline.model
     figure = "macro_f1" if found.model.only_names else "auroc"
     theirs, ours = getattr(simple, figure, None), getattr(own, figure, None)
-    is_fair = insights.is_training_given
+    is_fair = insights.is_training_given and found.data.threats >= LEAST_THREATS
     if is_fair and theirs is not None and ours is not None and theirs > ours + _BASELINE_MARGIN:
         what = "macro F1" if found.model.only_names else "AUROC"
         against = f"{what} {score(theirs)} against {score(ours)}"

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from tocsin.model.entropies import Entropies
@@ -46,7 +46,7 @@ class Curve(Stored):
             raise ValueError("a curve needs rising scores, and a value for each")
         return self
 
-    def at(self, scores: ArrayLike) -> NDArray[np.float64]:
+    def at(self, scores: NDArray[np.floating] | float) -> NDArray[np.float64]:
         x, y = self.scores, self.values
         slopes = np.diff(y) / np.diff(x)
         piece = np.searchsorted(x[1:-1], scores)

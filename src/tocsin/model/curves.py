@@ -15,7 +15,7 @@ _PIECES, _ROWS_A_PIECE = 6, 15
 # A score is a log-odds already: so slopes start at 1, and each is held near its neighbour.
 _SLOPE_DEVIATION, _BEND_DEVIATION, _LEVEL_DEVIATION = 1.0, 0.3, 10.0
 _LEAST_SLOPE = 0.02
-_BINS, _MOST_STEPS, _CLOSE_ENOUGH = 400, 100, 1e-7
+_BINS, _MOST_STEPS, _CLOSE_ENOUGH = 400, 100, 1e-5
 
 
 def p_value_curve(usual: Floats) -> Curve:
@@ -74,14 +74,14 @@ def _binned(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
     stretched = np.arcsinh(scores / 10)  # or one far score would leave the rest a single bin
     bins = ((stretched - stretched.min()) / (np.ptp(stretched) or 1) * _BINS).astype(int)
     sizes, sums = np.bincount(bins, weights), np.bincount(bins, weights * scores)
-    return sums[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0]
+    return sums[sizes > 0] / sizes[sizes > 0], sizes[sizes > 0].astype(float)
 
 
 def _ramps(scores: Floats, knots: Floats) -> Floats:
     """[rows, 1 + pieces]: a constant, and how far each score gets from 0 along each piece."""
     starts, ends = np.r_[-np.inf, knots[1:-1]], np.r_[knots[1:-1], np.inf]
     along = scores[:, None].clip(starts, ends) - np.zeros(1).clip(starts, ends)
-    return np.c_[np.ones(len(scores)), along]
+    return np.column_stack([np.ones(len(scores)), along])
 
 
 def _most_likely(ramps: Floats, targets: Floats, weights: Floats) -> Floats:
@@ -105,8 +105,10 @@ def _most_likely(ramps: Floats, targets: Floats, weights: Floats) -> Floats:
         bend = ramps.T * (weights * chances * (1 - chances)) @ ramps + firmness
         is_free, step = (line > least) | (slope < 0), np.zeros(size)
         step[is_free] = np.linalg.solve(bend[is_free][:, is_free], slope[is_free])
+        if slope @ step < _CLOSE_ENOUGH:
+            break
         tried = (np.maximum(line - step / 2**halving, least) for halving in range(30))
-        bar = loss(line) - _CLOSE_ENOUGH
+        bar = loss(line)
         if (better := next((each for each in tried if loss(each) < bar), None)) is None:
             break
         line = better

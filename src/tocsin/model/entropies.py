@@ -44,7 +44,7 @@ def entropies(logits: Floats, labels: NDArray[np.intp], benign: Sequence[bool]) 
 
 def total(terms: Floats) -> Floats:
     """The sum over the first axis, in an order that numpy's `sum` keeps only for several rows."""
-    return reduce(np.add, terms)
+    return np.asarray(reduce(np.add, terms))
 
 
 def _of_part(

@@ -59,7 +59,7 @@ def test_the_base_rate_is_that_before_any_thinning(model, new):
     assert shift == pytest.approx(np.log(99 / 4))
 
 
-def test_a_stated_share_of_usual_records_is_marked_and_likely_threats_are_not_cleared(model, new, said):
+def test_a_stated_share_is_marked_and_likely_threats_are_not_cleared(model, new, said):
     cleared = said.filter(~pl.col("alert"))
     stated = model.manifest.confidence.scales[0].review_share
     assert cleared.filter(~pl.col("is_threat"))["review"].mean() == pytest.approx(stated, abs=0.01)
@@ -77,7 +77,12 @@ def test_the_least_sure_hold_the_errors(said):
 
 def test_overlap_is_aleatoric_and_strangeness_epistemic(model):
     rows = pl.DataFrame(
-        {"x": [-0.5, 1.9, -0.5], "load": [0.7, 0.7, 1e6], "noise": 150.0, "flag": ["SF", "SF", "new"]}
+        {
+            "x": [-0.5, 1.9, -0.5],
+            "load": [0.7, 0.7, 1e6],
+            "noise": 150.0,
+            "flag": ["SF", "SF", "new"],
+        }
     )
     usual, between, strange = model.judge(rows).iter_rows(named=True)
     assert between["aleatoric"] > max(2 * between["epistemic"], 5 * usual["aleatoric"])

@@ -13,7 +13,7 @@ from tocsin.model.model import Model
 from tocsin.pipeline.finishing.experience import Experience
 
 # Of the usual rows and of the threats: with all the features, and for each poorer layout.
-_MOST_ROWS, _MOST_FOR_POORER_LAYOUTS = 20_000, 2500
+_MOST_ROWS, _MOST_FOR_POORER_LAYOUTS = 20_000, 1000
 # Less doubt than the first is never marked, and more than the second always is.
 _SLIGHT_DOUBT, _EVEN_DOUBT = 0.02, 0.5
 # Where all classes are threats there are no usual records, and this is the limit.

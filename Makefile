@@ -18,7 +18,8 @@ test: $(VENV)/.test-tools
 install: $(VENV)/.installed
 
 benchmark-tools: $(VENV)/.installed
-	$(INSTALL) --editable '.[benchmark]'
+	$(INSTALL) --editable '.[benchmark]' adversarial-robustness-toolbox
+	$(INSTALL) --no-deps torchattacks  # the attack that is timed needs no torchvision
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \

@@ -60,7 +60,8 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     _, sort, sizes = np.unique(sorts, axis=0, return_inverse=True, return_counts=True)
     chances = [sizes[sort] ** -0.5]
     if summary and "numbers" in judged and (copies := _FEW_ROWS // len(sorts)) > 1:
-        judged, sorts = _varied(judged, copies, random), np.tile(sorts, (copies, 1))
+        judged = _varied(judged, copies, sorts[:, -1] < 0, random)
+        sorts = np.tile(sorts, (copies, 1))
         chances = [np.tile(chances[0], copies) / copies]
     parts: list[Arrays] = []
     records = np.bincount(summary[CLASS], summary[RECORDS]) if summary else np.zeros(0)
@@ -96,10 +97,12 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     )
 
 
-def _varied(rows: Arrays, copies: int, random: Random) -> dict[str, NDArray[Any]]:
-    """Copies in turn. In the first half of them, the numbers are as they were."""
+def _varied(
+    rows: Arrays, copies: int, is_benign: NDArray[np.bool_], random: Random
+) -> dict[str, NDArray[Any]]:
+    """Copies in turn. Half of the benign ones vary; varied threats might be ordinary records."""
     tiled = {name: np.tile(array, (copies, 1)) for name, array in rows.items()}
-    varied = tiled["numbers"][(copies + 1) // 2 * len(rows["numbers"]) :]
-    spread = _VARIATION * (random.random(varied.shape) < 0.5)
-    varied *= random.lognormal(0, spread).astype(np.float32)
+    varies = np.tile(is_benign, copies) & (random.random(copies * len(is_benign)) < 0.5)
+    spread = _VARIATION * (random.random(tiled["numbers"].shape) < 0.5) * varies[:, None]
+    tiled["numbers"] *= random.lognormal(0, spread).astype(np.float32)
     return tiled

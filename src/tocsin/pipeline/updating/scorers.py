@@ -168,7 +168,7 @@ class ScorerUpdate:
         if self._summary and len((usual := self._usual_summary())[CLASS]):
             drawn = summaries.stand_ins(usual, self._stand_in_rows, self._random)
             odd = summaries.blends(drawn, drawn, self._stand_in_rows, self._random)
-            may_fall = has_moved or rate > old.manifest.false_alarm_rate
+            may_fall = has_moved or rate != old.manifest.false_alarm_rate
             model = model.amended(
                 calibrations=thresholds.carried_over(old, model, (drawn, odd), may_fall=may_fall)
             )

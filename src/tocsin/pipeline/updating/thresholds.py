@@ -18,6 +18,8 @@ from tocsin.pipeline.finishing.experience import Experience
 Scores = NDArray[np.float32]
 
 _LEAST_PASSING = 8
+# Two deviations of a count of 30. A threshold that cannot fall would otherwise creep up by chance.
+_LEEWAY = 1.4
 _ROWS_FOR_POORER_LAYOUTS = 5_000
 
 
@@ -38,7 +40,10 @@ def carried_over(
         unknown = max(_equated(given.unknown_threshold, a[1], b[1], *rates) for a, b in outputs)
         moved = {"unknown_threshold": unknown}
         if given.threshold is not None:
-            limit = max(_equated(given.threshold, a[0], b[0], *rates) for a, b in outputs)
+            allowed = rates[1] * (1 if may_fall else _LEEWAY)
+            limit = max(
+                _equated(given.threshold, a[0], b[0], rates[0], allowed) for a, b in outputs
+            )
             # Or for each false alarm that a verdict ends, another would begin.
             moved["threshold"] = limit if may_fall else max(limit, given.threshold)
         calibrations.append(given.model_copy(update=moved))

@@ -134,7 +134,7 @@ def test_the_threshold_ignores_one_stray_but_not_several():
     assert threshold_on_odds(ham[:1], 0.001) == math.log(20_000)
     assert threshold_on_odds(np.append(ham, 30), 0.001) == math.log(20_000)
     assert threshold_on_odds(np.append(ham, [30, 12]), 0.001) == 12
-    assert threshold_on_odds(ham, 0.1) == ham[-30]
+    assert ham[-31] < threshold_on_odds(ham, 0.1) < ham[-30]
 
 
 def test_padding_in_training_keeps_a_message_s_own_words_in_order(model):

@@ -111,7 +111,7 @@ def _benign_only(
     usual = [s for s, i in classes.index.items() if classes.benign[i] or not any(classes.benign)]
     is_usual = table[LABEL].is_in(usual)
     ordinary = table.filter(is_usual), scopes.filter(is_usual) if scopes.width else scopes
-    return ordinary, sum(spellings[spelling] for spelling in usual) / max(is_usual.sum(), 1)
+    return ordinary, sum(spellings[spelling] for spelling in usual) / max(len(ordinary[0]), 1)
 
 
 def usual_rows(

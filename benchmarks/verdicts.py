@@ -22,6 +22,8 @@ REAL = {
     "luflow": [f"luflow/2020.{day}.csv.gz" for day in ("07.09", "12.21", "12.28")],
     "ctu": [f"ctu-zeek/{day}-zeek-mixed.conn.log.labeled.gz" for day in ("008", "010", "011")],
 }
+# Here the judged cases hold both benign and attack flows.
+MIXED = {("luflow", "without labels"), ("ctu", "from labels")}
 
 
 def revised(model: tocsin.Model, store: Path, checked_by: Path | None = None) -> tocsin.Model:
@@ -99,7 +101,7 @@ def real(name: str, data: Path, folder: Path) -> Iterator[str]:
         store = folder / f"{name} {how}.db"
         judge(model, second, store, {"benign": False, "malicious": True})
         yield from compare(model, revised(model, store), [third])
-        if name == "luflow" and not model.manifest.classes:
+        if (name, how) in MIXED:
             yield "  the same, without the records whose own label differs from their case's"
             yield from compare(model, revised(model, store, second), [third])
 

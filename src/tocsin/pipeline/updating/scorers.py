@@ -78,8 +78,12 @@ class ScorerUpdate:
             chosen(self._inputs, kept), wanted[kept], self._side[kept], self._is_usual[kept]
         )
         if model.manifest.classes:
-            fitted = self._updater(model).classifier(new, self.naming.benign, self._limit(model))
-            model = self._calibrated(model, *fitted, has_moved=bool(new.is_usual.any()))
+            new = new._replace(side=new.side * ~self._is_settled(wanted)[kept])
+            if new.side.any():
+                fitted = self._updater(model).classifier(
+                    new, self.naming.benign, self._limit(model)
+                )
+                model = self._calibrated(model, *fitted, has_moved=bool(new.is_usual.any()))
         else:
             if new.is_usual.any():
                 model = self._calibrated(model, *self._updater(model).baseline(new), has_moved=True)
@@ -139,6 +143,18 @@ class ScorerUpdate:
             options.seed,
             lambda done, total: self._progress("Learning", done, total),
         )
+
+    def _is_settled(self, wanted: Mask) -> Mask:
+        """Verdicts that agree with the model. To press those home would only widen their class.
+
+        They are still taught where others pull the opposite way.
+        """
+        scores, logits = self._old.fetch(self._inputs, ("score", "logits"))
+        is_right = wanted[np.arange(len(wanted)), logits.mean(1).argmax(1)]
+        if (limit := self._limit(self._old)) is not None:
+            is_right &= (scores > limit) == (self._side > 0)
+        is_opposed = np.isin(-self._side, self._side[~is_right])
+        return np.asarray(self._news.is_verdict & is_right & ~is_opposed)
 
     def _limit(self, model: Model) -> float | None:
         """The threshold for records with the features of the new ones."""

@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from tocsin.alerts.cases import Case
     from tocsin.alerts.incidents import Review
     from tocsin.alerts.ranking import Ranker
+    from tocsin.api.auditing import audit, audit_constraints
     from tocsin.api.evaluating import evaluate
     from tocsin.api.reading import convert, read, timeline
     from tocsin.api.scanning import scan, score
     from tocsin.api.training import load, review, train, train_ranking
+    from tocsin.assess.audit.result import Audit
     from tocsin.assess.evaluation.result import Evaluation
     from tocsin.model.model import Model
     from tocsin.pipeline.scan import ScanResult
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from tocsin.store import Query, Status, Store, StoreError, Suppression
 
 __all__ = [
+    "Audit",
     "Case",
     "Evaluation",
     "Finding",
@@ -46,6 +49,8 @@ __all__ = [
     "Suppression",
     "TocsinError",
     "as_allow_list",
+    "audit",
+    "audit_constraints",
     "block_list",
     "convert",
     "display_filter",
@@ -69,6 +74,8 @@ _HOMES = {
     "alerts.cases": ("Case",),
     "alerts.incidents": ("Review",),
     "alerts.ranking": ("Ranker",),
+    "api.auditing": ("audit", "audit_constraints"),
+    "assess.audit.result": ("Audit",),
     "api.evaluating": ("evaluate",),
     "assess.evaluation.result": ("Evaluation",),
     "api.reading": ("convert", "read", "timeline"),

@@ -69,7 +69,8 @@ class Exam:
         answers: A row for each labelled record that got a score, in stream order: `source`,
             `record`, `truth` (spelled as the model does), `is_threat`, `class_index` (among the
             model's classes; null if it has no such class), `time` and `actor` (null if unknown),
-            `key` (of `row_keys`), the groups, `window` if there are any, and `Scored.verdicts`.
+            `key` (of `row_keys`), the groups, `window` if there are any, `Scored.verdicts`, and
+            `calibration`, the place among the model's of the one that they rest on.
         inputs: The model's features for a sample of those, in order. Rare classes are whole.
         places: [sampled], each one's row in `answers`.
         weights: [sampled], how many rows of `answers` each stands for.
@@ -99,7 +100,11 @@ class Exam:
 
 
 def intake_for(model: Model, inputs: Inputs, reading: ReadOptions = ReadOptions()) -> Intake:
-    return Intake(inputs, reading_for({_MODEL: model}, reading))
+    return Intake(inputs, reading_of(model, reading))
+
+
+def reading_of(model: Model, reading: ReadOptions) -> ReadOptions:
+    return reading_for({_MODEL: model}, reading)
 
 
 def sit_exam(
@@ -141,6 +146,7 @@ class _Marker:
     def scored(self, batch: Batch, name: str, model: Model, scored: Scored) -> None:
         table = batch.table
         actor = pl.col(model.kind.actor) if model.kind.actor in table else pl.lit(None)
+        withouts = [calibration.without for calibration in model.manifest.calibrations]
         answers = table.select(
             *PROVENANCE,
             *self._marks(table),
@@ -149,6 +155,7 @@ class _Marker:
             *(groups_of(table, g).alias(GROUP + g) for g in dict.fromkeys(self._options.groups)),
             pl.Series("key", row_keys(model, scored.inputs)),
             *scored.verdicts,
+            calibration=pl.lit(withouts.index(scored.masked), pl.UInt8),
         )
         has_score = answers["score"].is_not_null()
         self._unscored.update(dict(answers[LABEL].filter(~has_score).value_counts().rows()))

@@ -58,6 +58,16 @@ def among(goal: Goal, chosen: Tensor) -> Goal:
     return lambda rows, places: goal(rows, chosen[places])
 
 
+def to_the_end(goal: Goal) -> Goal:
+    """The same loss, but never met, so that an attack goes as far as it can."""
+
+    def standing(rows: Rows, places: Tensor) -> Standing:
+        loss, is_met = goal(rows, places)
+        return Standing(loss, torch.zeros_like(is_met))
+
+    return standing
+
+
 def _odds_and_lead(logits: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
     """A class's log-odds, and its lead over the next.
 

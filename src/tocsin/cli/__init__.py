@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from tocsin.cli import (
+    audit,
     convert,
     demo,
     evaluate,
@@ -39,7 +40,7 @@ app = typer.Typer(
 )
 for command in (
     *(scan.scan, train.train, convert.convert, demo.demo),
-    evaluate.evaluate,
+    *(evaluate.evaluate, audit.audit),
     *(show.show, triage.mark, triage.suppress, export.export),
     watch.watch,
     serve.serve,

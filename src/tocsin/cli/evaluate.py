@@ -1,30 +1,23 @@
 """`tocsin evaluate`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tocsin.cli import console, options, storing
+from tocsin.cli import assessing, console, options, storing
 from tocsin.records.reading import ReadOptions
 
 
 def evaluate(
     inputs: options.Inputs,
     model: Annotated[Path, typer.Option(metavar="DIR", help="A model from `tocsin train`.")],
-    label: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The labels' column, or `folder` for each file's."),
-    ] = None,
+    label: assessing.Label = None,
     windows: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Incident windows, as a rough truth without labels."),
     ] = None,
-    benign: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A label that is benign. May be repeated."),
-    ] = None,
+    benign: assessing.Benign = None,
     group: Annotated[
         list[str] | None,
         typer.Option(
@@ -50,10 +43,8 @@ def evaluate(
             "May be repeated.",
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print every figure, as JSON.")] = False,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
-    ] = None,
+    as_json: assessing.AsJson = False,
+    report: assessing.Report = None,
     home_net: storing.HomeNet = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For samples and intervals.")] = 0,
     kind: options.Kind = None,
@@ -67,7 +58,6 @@ def evaluate(
     """
     from tocsin.api.evaluating import evaluated
     from tocsin.assess.evaluation.run import EvaluationOptions
-    from tocsin.reports import summary
     from tocsin.reports.evaluation import evaluation_lines
 
     settings = EvaluationOptions(
@@ -85,10 +75,4 @@ def evaluate(
         found, scan = evaluated(
             inputs, model, settings, training or None, report, reading, progress
         )
-    if as_json:
-        with console.standard_output() as stream:
-            stream.write(f"{json.dumps(found.as_dict(), allow_nan=False)}\n".encode())
-    else:
-        console.show(evaluation_lines(found))
-    written = [f"Wrote the report to {report}."] if report else []
-    console.say([*summary.reading(scan.sources), *scan.notes, *written])
+    assessing.deliver(found.as_dict() if as_json else evaluation_lines(found), scan, report)

@@ -134,6 +134,10 @@ class Model:
         calibration = self._fitting(lacking) or self.manifest.calibrations[0]
         return self._verdicts(self.run(inputs.drop(calibration.without, strict=False)), calibration)
 
+    def judge_encoded(self, arrays: Arrays, calibration: Calibration) -> pl.DataFrame:
+        """The same for rows that are already encoded."""
+        return self._verdicts(self._scorer.run(arrays), calibration)
+
     def fetch(self, arrays: Arrays, names: Sequence[str]) -> list[NDArray[Any]]:
         """The net's outputs of these names, for rows that are already encoded."""
         return self._scorer.fetch(arrays, names)

@@ -29,6 +29,8 @@ TRAINING_FILES_OR_MESSAGES = 50_000
 BASELINE_RECORDS = 100_000
 # An evaluation keeps about 130 bytes for each labelled record.
 EXAMINED_RECORDS = 10_000_000
+# So that an audit takes under a minute, it reads and attacks only so many unless told otherwise.
+AUDITED_RECORDS, ATTACKED_RECORDS = 500_000, 400
 
 # A model of logs counts every event, but trains and calibrates its net on the latest.
 RECENT_EVENTS = 500_000

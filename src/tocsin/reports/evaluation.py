@@ -1,7 +1,6 @@
 """An evaluation for a person: its verdict and its main figures. The HTML report has the rest."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from tocsin.assess.evaluation.classes import ClassFigures
 from tocsin.assess.evaluation.fairness import MEASURES, Fairness
@@ -11,7 +10,8 @@ from tocsin.assess.evaluation.result import Answer, Evaluation
 from tocsin.assess.evaluation.verdict import may_be_reused
 from tocsin.model.footprint import Figures
 from tocsin.records import wording
-from tocsin.reports.escaping import for_terminal
+from tocsin.reports import accounts
+from tocsin.reports.accounts import Headline, aligned, set_out, titled
 from tocsin.reports.text import Line
 
 _STYLES = {
@@ -20,28 +20,11 @@ _STYLES = {
     Answer.WITH_CARE: "bold yellow",
     Answer.DEPLOY: "bold green",
 }
-_LEARNED_FROM = {"none": "without labels"}
-_MARGIN, _MOST_CLASSES, _MOST_GROUPS = 15, 12, 6
-
-
-class Headline(NamedTuple):
-    """One main figure, with its interval and what it is of."""
-
-    name: str
-    value: str
-    interval: str
-    detail: str
+_MOST_CLASSES, _MOST_GROUPS = 12, 6
 
 
 def introduction(found: Evaluation) -> str:
-    model, data = found.model, found.data
-    how = _LEARNED_FROM.get(model.learned_from, f"from {model.learned_from}")
-    split = f"{data.benign:,} benign and {wording.count(data.threats, 'threat')}"
-    if found.incidents:
-        split = f"{data.threats:,} of them within {wording.count(len(found.incidents), 'window')}"
-    records = wording.count(data.records, model.noun)
-    kind = "a table" if model.noun == "row" else model.kind
-    return f"A model of {kind}, learned {how}, on {records}: {split}."
+    return accounts.introduction(found.model, found.data, len(found.incidents))
 
 
 def headlines(found: Evaluation) -> list[Headline]:
@@ -116,8 +99,7 @@ def gaps_found(column: Fairness) -> str:
 
 
 def evaluation_lines(found: Evaluation) -> Iterator[Line]:
-    for line in _lines(found):
-        yield line._replace(margin=line.margin.ljust(_MARGIN), text=for_terminal(line.text))
+    return set_out(_lines(found))
 
 
 def _lines(found: Evaluation) -> Iterator[Line]:
@@ -134,21 +116,15 @@ def _lines(found: Evaluation) -> Iterator[Line]:
     yield Line("Measured", f"{introduction(found)} In brackets, 95% intervals.")
     for name, value, ends, detail in headlines(found):
         yield Line(name, f"{value} ({ends}), {detail}")
-    yield from _titled("Cases", list(filter(None, [case_count(found)])))
-    yield from _titled("Classes", _classes(found))
-    yield from _titled("Windows", _windows(found))
+    yield from titled("Cases", list(filter(None, [case_count(found)])))
+    yield from titled("Classes", _classes(found))
+    yield from titled("Windows", _windows(found))
     for column in found.fairness:
-        yield from _titled(
-            "Groups", [f"By {column.column}. {gaps_found(column)}", *_groups(column)]
-        )
+        yield from titled("Groups", [f"By {column.column}. {gaps_found(column)}", *_groups(column)])
     leaks = found.insights.leaks
     if not (may_be_reused(leaks.overlap) or leaks.overlap.is_leak or leaks.giveaways.found):
-        yield from _titled("Leaks", [leaks.overlap.note, leaks.giveaways.note])
-    yield from _titled("Notes", found.notes, "dim")
-
-
-def _titled(title: str, texts: Sequence[str], style: str = "") -> Iterator[Line]:
-    return (Line("" if place else title, text, style=style) for place, text in enumerate(texts))
+        yield from titled("Leaks", [leaks.overlap.note, leaks.giveaways.note])
+    yield from titled("Notes", found.notes, "dim")
 
 
 def _classes(found: Evaluation) -> list[str]:
@@ -193,13 +169,10 @@ def _table(
     """Aligned lines of a name, a count of records, and those figures that there are."""
     cells = [
         (
-            for_terminal(named(name)),
+            named(name),
             f"{records:,}",
             ", ".join(f"{what} {ranged(figure)}" for what, figure in figures.items() if figure),
         )
-        for name, records, figures in rows[:most]
+        for name, records, figures in rows
     ]
-    names, counts = (max((len(row[n]) for row in cells), default=0) for n in (0, 1))
-    lines = [f"{name:<{names}}  {count:>{counts}}  {rest}" for name, count, rest in cells]
-    rest = max(of, len(rows)) - most
-    return lines + [f"and {rest:,} more, in --report and --json"] * (rest > 0)
+    return aligned(cells, most, of, ragged=True)

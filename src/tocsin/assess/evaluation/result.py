@@ -1,13 +1,10 @@
 """All that an evaluation found. docs/evaluate.md describes it as JSON."""
 
-import math
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-import numpy as np
-from pydantic import BaseModel
-
+from tocsin.assess.documents import plain
 from tocsin.assess.evaluation.certainty import Reliability, Reviewing
 from tocsin.assess.evaluation.classes import Classes
 from tocsin.assess.evaluation.curves import Curves
@@ -19,7 +16,6 @@ from tocsin.assess.evaluation.workload import Workload
 
 # Changes whenever a field of the document goes, or changes its meaning.
 FORMAT = 1
-_DIGITS = 6
 
 
 class Answer(StrEnum):
@@ -98,21 +94,7 @@ class Evaluation(Measures):
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, as `--json` prints them. A number that is not finite is None."""
-        plain = _plain(self)
-        first = {name: plain.pop(name) for name in ("verdict", "reasons")}
-        insights = plain.pop("insights")
-        return {"format": FORMAT, **first, **plain, **insights}
-
-
-def _plain(value: object) -> Any:
-    if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, BaseModel):
-        return {name: _plain(part) for name, part in value}
-    if isinstance(value, tuple | list):
-        return list(map(_plain, value))
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float):
-        return float(f"{value:.{_DIGITS}g}") if math.isfinite(value) else None
-    return str(value) if isinstance(value, StrEnum) else value
+        parts = plain(self)
+        first = {name: parts.pop(name) for name in ("verdict", "reasons")}
+        insights = parts.pop("insights")
+        return {"format": FORMAT, **first, **parts, **insights}

@@ -12,7 +12,7 @@ from tocsin.assess.evaluation.incidents import incidents
 from tocsin.assess.evaluation.insights import insights
 from tocsin.assess.evaluation.notes import notes
 from tocsin.assess.evaluation.result import Data, Evaluation, Measures, Subject
-from tocsin.assess.evaluation.sheet import Sheet
+from tocsin.assess.evaluation.sheet import Sheet, only_names
 from tocsin.assess.evaluation.verdict import judge
 from tocsin.assess.evaluation.workload import workload
 from tocsin.assess.exam import Exam, ExamOptions, sit_exam
@@ -74,8 +74,8 @@ def _measures(exam: Exam, training: Exam | None, options: EvaluationOptions) -> 
     has_curves = alerts and alerts.recall and alerts.false_alarm_rate
     scores = exam.answers["score"].to_numpy()
     return Measures(
-        model=_subject(exam.model, sheet),
-        data=_data(exam),
+        model=subject_of(exam.model),
+        data=data_of(exam),
         detection=alerts,
         curves=curves(scores, sheet.is_threat, sheet.clusters, options.seed)
         if has_curves
@@ -94,7 +94,7 @@ def _measures(exam: Exam, training: Exam | None, options: EvaluationOptions) -> 
     )
 
 
-def _subject(model: Model, sheet: Sheet) -> Subject:
+def subject_of(model: Model) -> Subject:
     training = model.manifest.training
     return Subject(
         kind="payloads" if model.reads_payload else model.kind.name,
@@ -103,11 +103,11 @@ def _subject(model: Model, sheet: Sheet) -> Subject:
         method=training.method,
         training_records=training.records,
         classes=model.manifest.classes,
-        only_names=sheet.only_names,
+        only_names=only_names(model.manifest),
     )
 
 
-def _data(exam: Exam) -> Data:
+def data_of(exam: Exam) -> Data:
     threats = int(exam.answers["is_threat"].sum())
     return Data(
         records=len(exam.answers),

@@ -1,0 +1,114 @@
+"""How much detection survives an intruder who adapts."""
+
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from tocsin.api.arguments import PathLike, warn_of_sources
+from tocsin.assess.audit import run
+from tocsin.assess.audit.options import AuditOptions
+from tocsin.assess.audit.reading import Opening, opening_for
+from tocsin.assess.audit.result import Audit
+from tocsin.model.model import Model
+from tocsin.pipeline.intake import Inputs
+from tocsin.pipeline.progress import Progress, silent
+from tocsin.pipeline.scan import ScanResult
+from tocsin.records import limits
+from tocsin.records.errors import InputError
+from tocsin.records.given import listed
+from tocsin.records.reading import ReadOptions
+from tocsin.reports import files
+
+
+def audit(
+    inputs: Inputs,
+    model: Model | PathLike,
+    *,
+    label: str | None = None,
+    benign: str | Sequence[str] = (),
+    training: Inputs = None,
+    constraints: PathLike | None = None,
+    only: str | Sequence[str] = (),
+    target: str | None = None,
+    attacked: int = limits.ATTACKED_RECORDS,
+    records: int = limits.AUDITED_RECORDS,
+    report: PathLike | None = None,
+    home_net: str | Sequence[str] = (),
+    seed: int = 0,
+    reading: ReadOptions = ReadOptions(),
+) -> Audit:
+    """Attack your own model, in memory, and say how much detection survives.
+
+    `label` is a column, or "folder". `training` is what the model learned from. `only` names some
+    of the sections evasion, transfer, poisoning and leaks. `target` is the class that targeted
+    attacks aim at. `report` is an HTML file to write. docs/audit.md describes the result.
+    """
+    options = AuditOptions(
+        label,
+        listed(benign),
+        seed=seed,
+        home_net=listed(home_net),
+        constraints=constraints,
+        only=listed(only),
+        target=target,
+        attacked=attacked,
+        records=records,
+    )
+    found, scan = audited(inputs, model, options, training, report, reading)
+    warn_of_sources(scan.sources)
+    return found
+
+
+def audit_constraints(
+    inputs: Inputs,
+    model: Model | PathLike,
+    *,
+    label: str | None = None,
+    constraints: PathLike | None = None,
+    seed: int = 0,
+    reading: ReadOptions = ReadOptions(),
+) -> str:
+    """What an audit of these records lets an intruder change, as a constraints file to edit."""
+    return constraints_in_force(
+        inputs, model, AuditOptions(label, seed=seed, constraints=constraints), reading
+    )
+
+
+def constraints_in_force(
+    inputs: Inputs, model: Model | PathLike, options: AuditOptions, reading: ReadOptions
+) -> str:
+    model = model if isinstance(model, Model) else Model.load(model)
+    return run.constraints_of(model, opening_for(model, inputs, reading, options.records), options)
+
+
+def audited(
+    inputs: Inputs,
+    model: Model | PathLike,
+    options: AuditOptions,
+    training: Inputs,
+    report: PathLike | None,
+    reading: ReadOptions,
+    progress: Progress = silent,
+) -> tuple[Audit, ScanResult]:
+    """What `audit` shares with the command."""
+    name = None if isinstance(model, Model) else os.fspath(model)
+    model = model if isinstance(model, Model) else Model.load(model)
+    intake, learned = opening_for(model, inputs, reading, options.records), None
+    if training is not None:
+        learned = opening_for(model, training, reading, options.records)
+    _protect(report, options, intake, learned)
+    with nullcontext() if report is None else files.replacing(report) as page:
+        found, scan = run.audit(model, intake, options, learned, progress)
+        if page:
+            from tocsin.reports.html.audit import as_html
+
+            page.write(as_html(found, scan, name).encode())
+    return found, scan
+
+
+def _protect(report: PathLike | None, options: AuditOptions, *intakes: Opening | None) -> None:
+    for each in filter(None, intakes):
+        each.refuse_overwriting(report)
+    constraints = options.constraints
+    if report and constraints and os.path.realpath(report) == os.path.realpath(constraints):
+        raise InputError(f"{report} holds the constraints; write the report somewhere else")

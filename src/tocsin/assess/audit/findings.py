@@ -1,0 +1,59 @@
+"""What an audit concludes from a figure, and what it advises."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from tocsin.assess.audit.atlas import Technique
+
+
+class Level(StrEnum):
+    """Each outranks those after it."""
+
+    EXPOSED = "exposed"
+    WEAKENED = "weakened"
+    CANNOT_TELL = "cannot tell"
+    HOLDS = "holds"
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    command: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the `rule` of this name found."""
+
+    rule: str
+    level: Level
+    text: str
+    techniques: tuple[Technique, ...] = ()
+    advice: tuple[Advice, ...] = ()
+
+
+@dataclass(frozen=True)
+class Commands:
+    """Writes commands that repeat the model's training, as far as that is known.
+
+    Attributes:
+        inputs: What it learned from, if the user named that.
+        options: Such as its `--label`.
+        can_harden: `--harden` takes this sort of model, and it was not given yet.
+    """
+
+    inputs: Sequence[str] = ()
+    options: Sequence[str] = ()
+    constraints: str | None = None
+    can_harden: bool = False
+
+    def train(self, *more: str) -> str:
+        inputs = self.inputs or ["INPUT"]
+        return shlex.join(["tocsin", "train", *inputs, *self.options, *more, "--out", "NEW"])
+
+    def harden(self) -> str:
+        return self.train(
+            "--harden", *(["--constraints", self.constraints] if self.constraints else [])
+        )

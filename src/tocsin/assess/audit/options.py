@@ -1,0 +1,46 @@
+"""What a user may choose about an audit."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tocsin.assess.exam import ExamOptions
+from tocsin.records import limits
+from tocsin.records.errors import InputError
+
+SECTIONS = ("evasion", "transfer", "poisoning", "leaks")
+_MOST_ATTACKED = 10_000
+
+
+@dataclass(frozen=True)
+class AuditOptions(ExamOptions):
+    """Those of the exam, and those of the attacks.
+
+    Attributes:
+        only: Some of the `SECTIONS`. None of them means all.
+        target: The class that targeted attacks aim at.
+        attacked: The size of the fair sample that is attacked.
+        records: Reading stops after so many.
+    """
+
+    constraints: str | os.PathLike[str] | None = None
+    only: Sequence[str] = ()
+    target: str | None = None
+    attacked: int = limits.ATTACKED_RECORDS
+    records: int = limits.AUDITED_RECORDS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if strange := [name for name in self.sections if name not in SECTIONS]:
+            raise InputError(
+                f"an audit has no section {strange[0]!r}; it has {', '.join(SECTIONS)}"
+            )
+        if not 1 <= self.attacked <= _MOST_ATTACKED:
+            raise InputError(f"--attacked takes from 1 to {_MOST_ATTACKED:,} records")
+        if self.records < 1:
+            raise InputError("--records takes a number from 1 up")
+
+    @property
+    def sections(self) -> tuple[str, ...]:
+        names = (name.strip().lower() for given in self.only for name in given.split(","))
+        return tuple(filter(None, names)) or SECTIONS

@@ -1,0 +1,77 @@
+"""All that an audit found. docs/audit.md describes it as JSON."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from tocsin.assess.audit.evasion import Evasion
+from tocsin.assess.audit.findings import Advice, Finding, Level
+from tocsin.assess.audit.transfer import Transfer
+from tocsin.assess.documents import plain
+from tocsin.assess.evaluation.result import Data, Subject
+from tocsin.attacks.changes import Changes
+from tocsin.attacks.tables import TableChanges
+
+# Changes whenever a field of the document goes, or changes its meaning.
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """The constraints in force.
+
+    Attributes:
+        file: The user's own, if one was given.
+        levers: The moves open to an intruder; of very many, the first.
+        columns: For a table, its features by how they may change: up, down, any, follows, fixed.
+    """
+
+    file: str | None
+    levers: tuple[str, ...]
+    lever_count: int
+    columns: Mapping[str, tuple[str, ...]]
+
+    @classmethod
+    def by(cls, changes: Changes, file: str | None = None) -> Self:
+        rules = changes.rules if isinstance(changes, TableChanges) else ()
+        columns = {
+            change: names
+            for change in ("up", "down", "any", "follows", "fixed")
+            if (names := tuple(rule.name for rule in rules if rule.change == change))
+        }
+        return cls(file, changes.levers[:100], len(changes.levers), columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """A section is None if it was not asked for, or `notes` say why.
+
+    Attributes:
+        findings: Gravest first.
+    """
+
+    findings: tuple[Finding, ...]
+    model: Subject
+    data: Data
+    seed: int
+    constraints: Allowed | None = None
+    evasion: Evasion | None = None
+    transfer: Transfer | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> Level:
+        return self.findings[0].level if self.findings else Level.CANNOT_TELL
+
+    @property
+    def advice(self) -> tuple[Advice, ...]:
+        """Of all the findings, each piece once."""
+        return tuple(dict.fromkeys(each for found in self.findings for each in found.advice))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values, as `--json` prints them. A number that is not finite is None."""
+        return {"format": FORMAT, "verdict": str(self.verdict), **plain(self)}
+
+
+def gravest_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda finding: list(Level).index(finding.level)))

@@ -1,0 +1,103 @@
+"""An audit of a stored model, from inputs to the findings."""
+
+import os
+from collections.abc import Iterator
+
+from tocsin.assess.audit.evasion_findings import on_evasion, on_transfer
+from tocsin.assess.audit.findings import Commands, Finding
+from tocsin.assess.audit.options import AuditOptions
+from tocsin.assess.audit.reading import Opening
+from tocsin.assess.audit.result import Allowed, Audit, gravest_first
+from tocsin.assess.audit.robustness import Robustness, robustness
+from tocsin.assess.audit.stored_target import target_of
+from tocsin.assess.evaluation.run import data_of, subject_of
+from tocsin.assess.exam import Exam, sit_exam
+from tocsin.attacks.tables import TableChanges
+from tocsin.model.model import Model
+from tocsin.pipeline.progress import Progress, silent
+from tocsin.pipeline.scan import ScanResult
+from tocsin.readers.constraints import write_constraints
+from tocsin.records.errors import InputError, ModelError
+
+
+def audit(
+    model: Model,
+    intake: Opening,
+    options: AuditOptions,
+    training: Opening | None = None,
+    progress: Progress = silent,
+) -> tuple[Audit, ScanResult]:
+    """The audit, and the scan that it rests on. `training` is what the model learned from."""
+    if options.label is None and set(options.sections) != {"leaks"}:
+        raise InputError("say which records are threats, with --label COLUMN or --label folder")
+    exam = sit_exam(model, intake, options, progress)
+    notes, commands = intake.notes("the input"), _commands(model, options, training)
+    allowed, attacked = _attacked(exam, options, progress)
+    return Audit(
+        findings=gravest_first(findings_on(attacked, commands)),
+        model=subject_of(model),
+        data=data_of(exam),
+        seed=options.seed,
+        constraints=allowed,
+        evasion=attacked.evasion,
+        transfer=attacked.transfer,
+        notes=(*notes, *attacked.notes),
+    ), exam.scan
+
+
+def findings_on(attacked: Robustness, commands: Commands | None = None) -> Iterator[Finding]:
+    if attacked.evasion:
+        yield from on_evasion(attacked.evasion, commands)
+    if attacked.transfer:
+        yield from on_transfer(attacked.transfer, commands)
+
+
+def constraints_of(
+    model: Model, intake: Opening, options: AuditOptions, progress: Progress = silent
+) -> str:
+    """The text of a constraints file that says what an audit of these records would allow."""
+    changes = target_of(sit_exam(model, intake, options, progress), options.constraints).changes
+    if not isinstance(changes, TableChanges):
+        raise InputError("only a model of flows or of a table has constraints to edit")
+    return write_constraints(changes.rules)
+
+
+def _attacked(
+    exam: Exam, options: AuditOptions, progress: Progress
+) -> tuple[Allowed | None, Robustness]:
+    if {"evasion", "transfer"}.isdisjoint(options.sections):
+        return None, Robustness()
+    try:
+        target = target_of(exam, options.constraints)
+    except ModelError as why:
+        return None, Robustness(notes=(f"Evasion and transfer are not measured: {why}.",))
+    found = robustness(
+        target,
+        sections=options.sections,
+        rows=options.attacked,
+        target_class=options.target,
+        seed=options.seed,
+        progress=progress,
+    )
+    if len(target.facts) < len(exam.inputs):
+        note = "The inputs lack different features, and only the commonest sort is attacked."
+        found = Robustness(found.evasion, found.transfer, (note, *found.notes))
+    file = options.constraints and os.fspath(options.constraints)
+    return Allowed.by(target.changes, file or None), found
+
+
+def _commands(model: Model, options: AuditOptions, training: Opening | None) -> Commands:
+    learned = model.manifest.training
+    has_labels = learned.objective == "labels" and options.label
+    words = ["--label", str(options.label)] if has_labels else []
+    words += [word for name in options.benign if has_labels for word in ("--benign", name)]
+    words += {
+        "windows": ["--windows", "FILE"],
+        "bags": ["--bag", "COLUMN", "--label", "COLUMN"],
+    }.get(learned.objective, [])
+    return Commands(
+        inputs=training.paths if training else (),
+        options=words,
+        constraints=os.fspath(options.constraints) if options.constraints else None,
+        can_harden=getattr(learned, "hardening", None) is None,
+    )

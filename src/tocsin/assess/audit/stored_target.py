@@ -1,0 +1,88 @@
+"""A stored model and its exam as a `Target`."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+import torch
+
+from tocsin.assess.audit.target import Doubts, Target, View
+from tocsin.assess.exam import Exam
+from tocsin.attacks.changes import Rows
+from tocsin.attacks.goals import Output
+from tocsin.attacks.stored import (
+    Constraints,
+    changes_for,
+    net_output,
+    stored_output,
+    to_go_unnoticed,
+)
+from tocsin.features.tabular import TableEncoder
+from tocsin.learning.fit import as_tensors, rebuild
+from tocsin.learning.knots import coding_shape, lay_out
+from tocsin.model.model import Model
+from tocsin.nets.coding import Coding
+from tocsin.records.errors import ModelError
+
+# Of the intruder's own coding of a table, which is not the model's.
+_PIECES, _SLOTS = 6, 16
+
+
+def target_of(exam: Exam, constraints: Constraints = None) -> Target:
+    """Where inputs lack different features, it has the rows of the commonest sort.
+
+    A `ModelError` says why a sort of model cannot be attacked.
+    """
+    model, manifest = exam.model, exam.model.manifest
+    if model.knowledge:
+        raise ModelError("a model of logs judges an event by those before it")
+    facts = exam.sampled.with_columns(weight=exam.weights)
+    commonest = int(np.bincount(facts["calibration"].to_numpy()).argmax())
+    is_kept, calibration = facts["calibration"] == commonest, manifest.calibrations[commonest]
+    rows = as_tensors(model.encoder.encode(exam.inputs.filter(is_kept)))
+    net = rebuild(model.encoder, manifest.net, model.weights).requires_grad_(False)
+    has_labels, has_alerts = len(manifest.classes) > 1, calibration.threshold is not None
+    if not has_labels and not has_alerts:
+        raise ModelError("the model has one class, so it has no other answer to give")
+    is_table = isinstance(model.encoder, TableEncoder)
+    return Target(
+        changes_for(model, rows, constraints),
+        rows,
+        facts.filter(is_kept),
+        manifest.classes,
+        manifest.benign,
+        unnoticed=to_go_unnoticed(model, net, without=calibration.without) if has_alerts else None,
+        logits=stored_output(model, "logits") if has_labels else None,
+        net_logits=net_output(net, "logits") if has_labels else None,
+        has_gradients=True,
+        view=_view(model.encoder, rows) if isinstance(model.encoder, TableEncoder) else None,
+        doubts=partial(_doubts, model, commonest),
+        restored=_restored if is_table else None,
+    )
+
+
+def _doubts(model: Model, calibration: int, rows: Rows) -> Doubts:
+    arrays = {name: tensor.detach().contiguous().numpy() for name, tensor in rows.items()}
+    verdicts = model.judge_encoded(arrays, model.manifest.calibrations[calibration])
+    flags = verdicts.select(pl.col(Doubts._fields).fill_null(False))
+    return Doubts(*(torch.tensor(column.to_numpy()) for column in flags))
+
+
+def _view(encoder: TableEncoder, rows: Rows) -> View:
+    """Scaled by these rows alone, since an outsider does not know the model's counts."""
+    own = encoder.recounted({name: tensor.numpy() for name, tensor in rows.items()})
+
+    def coded(*, is_plain: bool) -> Output:
+        coding = Coding(coding_shape(own, pieces=_PIECES, slots=_SLOTS, is_plain=is_plain))
+        lay_out(coding, own)
+        return lambda rows: coding(**rows).signals.T
+
+    return View(coded(is_plain=True), coded(is_plain=False))
+
+
+def _restored(before: Rows, after: Rows, place: int) -> Rows:
+    numbers = before["numbers"].shape[1]
+    name, column = ("numbers", place) if place < numbers else ("categories", place - numbers)
+    values = after[name].clone()
+    values[:, column] = before[name][:, column]
+    return {**after, name: values}

@@ -1,0 +1,88 @@
+"""`tocsin audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tocsin.cli import assessing, console, options, storing
+from tocsin.records import limits
+from tocsin.records.errors import InputError
+from tocsin.records.reading import ReadOptions
+
+
+def audit(
+    inputs: options.Inputs,
+    model: Annotated[Path, typer.Option(metavar="DIR", help="A model from `tocsin train`.")],
+    label: assessing.Label = None,
+    benign: assessing.Benign = None,
+    training: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="INPUT",
+            help="What the model learned from, for poisoning and leaks. May be repeated.",
+        ),
+    ] = None,
+    constraints: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What an intruder could do to each column, as CSV."),
+    ] = None,
+    print_constraints: Annotated[
+        bool,
+        typer.Option("--print-constraints", help="Print those in force, to edit, and stop."),
+    ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SECTION",
+            help="`evasion`, `transfer`, `poisoning` or `leaks`. May be repeated.",
+        ),
+    ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="The label that targeted attacks aim at; a benign one."),
+    ] = None,
+    attacked: Annotated[
+        int, typer.Option(metavar="N", help="How many threats to attack.")
+    ] = limits.ATTACKED_RECORDS,
+    records: Annotated[
+        int, typer.Option(metavar="N", help="Stop reading after so many.")
+    ] = limits.AUDITED_RECORDS,
+    as_json: assessing.AsJson = False,
+    report: assessing.Report = None,
+    home_net: storing.HomeNet = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same audit.")] = 0,
+    kind: options.Kind = None,
+    entity: options.Entity = None,
+    timezone: options.Timezone = "UTC",
+    day_first: options.DayFirst = None,
+) -> None:
+    """Attack your own model, in memory, and say how much detection survives.
+
+    Exits 0 whatever it finds, and 2 on an error.
+    """
+    from tocsin.api.auditing import audited, constraints_in_force
+    from tocsin.assess.audit.options import AuditOptions
+    from tocsin.reports.audit import audit_lines
+
+    settings = AuditOptions(
+        label,
+        benign or (),
+        seed=seed,
+        home_net=storing.networks(home_net),
+        constraints=constraints,
+        only=only or (),
+        target=target,
+        attacked=attacked,
+        records=records,
+    )
+    reading = ReadOptions(kind, timezone, day_first, entity=entity)
+    if print_constraints:
+        if as_json or report:
+            raise InputError("--print-constraints runs no audit, so it has no JSON and no report")
+        with console.standard_output() as stream:
+            stream.write(constraints_in_force(inputs, model, settings, reading).encode())
+        return
+    with console.progress_bar() as progress:
+        found, scan = audited(inputs, model, settings, training or None, report, reading, progress)
+    assessing.deliver(found.as_dict() if as_json else audit_lines(found), scan, report)

@@ -1,0 +1,37 @@
+"""One page that says how much detection survives an intruder, and what to do about it."""
+
+from importlib.metadata import version
+
+from tocsin.assess.audit import atlas
+from tocsin.assess.audit.findings import Level
+from tocsin.assess.audit.result import Audit
+from tocsin.assess.evaluation import phrases
+from tocsin.pipeline.scan import ScanResult
+from tocsin.reports import accounts, audit, summary
+from tocsin.reports.html import audit_charts, environment
+
+_STYLES = {
+    Level.EXPOSED: "high",
+    Level.WEAKENED: "medium",
+    Level.CANNOT_TELL: "low",
+    Level.HOLDS: "good",
+}
+
+
+def as_html(found: Audit, scan: ScanResult, model_name: str | None = None) -> str:
+    return (
+        environment()
+        .get_template("audit.html")
+        .render(
+            found=found,
+            model_name=model_name,
+            styles=_STYLES,
+            introduction=accounts.introduction(found.model, found.data),
+            account=[*summary.reading(scan.sources), *scan.notes],
+            phrases=phrases,
+            words=audit,
+            plots=audit_charts,
+            atlas_release=atlas.RELEASE,
+            version=version("tocsin"),
+        )
+    )

@@ -147,7 +147,7 @@ def train(
     from tocsin.reports import updating
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
-    from tocsin.reports.training import training as account
+    from tocsin.reports.training import training as learning
 
     settings, reading = going_on(
         start,
@@ -182,7 +182,7 @@ def train(
             stream.write(f"{json.dumps(training_document(result))}\n".encode())
     elif result.review:
         console.show(review_lines(result.review))
-    told = updating.update(result) if result.comparison else account(result)
+    told = updating.update(result) if result.comparison else learning(result)
     kept = f" The old one is now in {previous}." if previous else ""
     console.say([*told, f"Wrote the model to {out}.{kept}"])
 

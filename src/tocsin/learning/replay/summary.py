@@ -52,7 +52,7 @@ def summarise(
     least_rows = 2 * LEAST_ROWS if TOKENS in inputs else LEAST_ROWS
     groups = partition(points, least_rows=least_rows, most_groups=most_groups)
     coded = {name: _log_bins(a) if name == "numbers" else a for name, a in inputs.items()}
-    summary = {
+    summary: Summary = {
         CLASS: np.full(len(groups), label, np.int16),
         RECORDS: np.array([len(rows) * records / len(points) for rows in groups], np.float32),
         **{n: np.stack([_FORMS[n].keep(a[rows]) for rows in groups]) for n, a in coded.items()},
@@ -124,7 +124,7 @@ def _places(rows: int) -> NDArray[np.int64]:
 def _quantiles(values: Array) -> Array:
     """[marks, fields]."""
     places = _places(len(values)).clip(_WITNESSES - 1, len(values) - _WITNESSES)
-    return np.sort(values, 0)[places]
+    return np.sort(values, 0).take(places, 0)
 
 
 def _common_values(buckets: Array) -> Array:

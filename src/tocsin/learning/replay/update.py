@@ -128,8 +128,9 @@ class Updater:
     def _merged(self, inputs: Arrays) -> Encoder:
         encoder = self.model.encoder
         assert isinstance(encoder, Encoder)
-        is_counted = isinstance(encoder, TableEncoder)
-        return encoder.merge(encoder.recounted(inputs)) if is_counted else encoder
+        if isinstance(encoder, TableEncoder):
+            return encoder.merge(encoder.recounted(inputs))
+        return encoder
 
     def _course(self, new: NewRows) -> Course:
         rows = _TABLE_ROWS if isinstance(self.model.encoder, TableEncoder) else _OTHER_ROWS

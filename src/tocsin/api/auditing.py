@@ -30,7 +30,7 @@ def audit(
     constraints: PathLike | None = None,
     only: str | Sequence[str] = (),
     target: str | None = None,
-    attacked: int = limits.ATTACKED_RECORDS,
+    attacked: int | None = None,
     records: int = limits.AUDITED_RECORDS,
     report: PathLike | None = None,
     home_net: str | Sequence[str] = (),

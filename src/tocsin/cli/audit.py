@@ -43,8 +43,9 @@ def audit(
         typer.Option(metavar="CLASS", help="The label that targeted attacks aim at; a benign one."),
     ] = None,
     attacked: Annotated[
-        int, typer.Option(metavar="N", help="How many threats to attack.")
-    ] = limits.ATTACKED_RECORDS,
+        int | None,
+        typer.Option(metavar="N", help=f"How many threats to attack; {limits.ATTACKED_RECORDS}."),
+    ] = None,
     records: Annotated[
         int, typer.Option(metavar="N", help="Stop reading after so many.")
     ] = limits.AUDITED_RECORDS,

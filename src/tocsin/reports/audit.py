@@ -27,15 +27,11 @@ CHANGES = {
 }
 
 
-def figure_name(found: Evasion) -> str:
-    return "Recall" if found.goal == NO_ALERT else "Accuracy"
-
-
 def headlines(found: Audit) -> list[Headline]:
     lines = []
     if evasion := found.evasion:
         for when, share in (("unattacked", evasion.before), ("under attack", evasion.after)):
-            name, detail = f"{figure_name(evasion)} {when}", f"{share.count:,} of {share.of:,}"
+            name, detail = f"{evasion.figure} {when}", f"{share.count:,} of {share.of:,}"
             lines.append(Headline(name, percent(share.value), interval(share), detail))
         outsiders = [evasion.left_by(c) for c in evasion.attacks if c.name.startswith("transfer")]
         if left := min(outsiders, key=lambda share: share.value, default=None):
@@ -128,7 +124,7 @@ def _evasion(found: Evasion) -> Iterator[Line]:
     rows = [("at a budget of", *budgets)]
     rows.append(("the strongest", *(percent(level.recall.value) for level in found.budgets)))
     rows += [(c.name, *(percent(share.value) for share in c.recall)) for c in found.attacks]
-    yield from titled(figure_name(found), aligned(rows))
+    yield from titled(found.figure, aligned(rows))
     classes = [
         (named(c.name), f"{c.before.of:,}", f"{percent(c.before.value)} ->", percent(c.after.value))
         for c in found.classes

@@ -84,6 +84,7 @@ class Evasion:
     Attributes:
         goal: `NO_ALERT`; or `ANOTHER_LABEL`, and then recall is the share that is rightly named.
         records: Those that could be attacked, of which `before.of` are a fair sample.
+        lost: Of those that were caught unchanged, the share that evades.
         masked_share: Of the rows that evade, those that the search needs less budget for than any
             attack by gradients. None if only one of the two ran.
         rechecked: The evasions of all attacks, at all budgets, that passed the recheck.
@@ -96,6 +97,7 @@ class Evasion:
     allows: str
     before: Share
     after: Share
+    lost: Share | None
     budgets: tuple[Budget, ...]
     attacks: tuple[Curve, ...]
     classes: tuple[ClassRecall, ...]
@@ -106,6 +108,10 @@ class Evasion:
     targeted: Targeted | None
     rechecked: int
     refused: Mapping[str, int]
+
+    @property
+    def figure(self) -> str:
+        return "Recall" if self.goal == NO_ALERT else "Accuracy"
 
     def left_by(self, curve: Curve) -> Share:
         return curve.recall[[level.budget for level in self.budgets].index(self.budget)]
@@ -133,6 +139,7 @@ def summed_up(
         allows=changes.describe(budget),
         before=levels[0].recall,
         after=levels[budgets.index(budget)].recall,
+        lost=panel.share(is_evasion, best.caught_at(0)),
         budgets=tuple(levels),
         attacks=tuple(
             Curve(

@@ -6,6 +6,7 @@ from tocsin.assess.audit import atlas
 from tocsin.assess.audit.evasion import GRADIENTS, NO_ALERT, SCORES, Evasion
 from tocsin.assess.audit.findings import Advice, Commands, Finding, Level
 from tocsin.assess.audit.transfer import ANSWERS, SIMILAR_DATA, Transfer
+from tocsin.assess.evaluation.intervals import Share
 from tocsin.assess.evaluation.phrases import named, percent, ranged
 from tocsin.records import wording
 
@@ -14,6 +15,7 @@ LEAST_CAUGHT = 20
 _EXPOSED, _WEAKENED = 0.5, 0.1
 _MASKED, _LEANED_ON, _LEAST_IN_CLASS = 0.2, 0.3, 10
 _WORTH_REVIEWING = 0.05
+_FAULTS = (Level.EXPOSED, Level.WEAKENED)
 _TECHNIQUES = {
     GRADIENTS: (atlas.WHITE_BOX,),
     SCORES: (atlas.BLACK_BOX,),
@@ -22,39 +24,40 @@ _TECHNIQUES = {
 }
 
 
-def level_of(lost: float) -> Level:
-    return (
-        Level.EXPOSED if lost >= _EXPOSED else Level.WEAKENED if lost >= _WEAKENED else Level.HOLDS
-    )
+def level_of(lost: Share) -> Level:
+    """Evasions are facts, but it takes the end of an interval to clear a model."""
+    if lost.of >= LEAST_CAUGHT and lost.value >= _WEAKENED:
+        return Level.EXPOSED if lost.value >= _EXPOSED else Level.WEAKENED
+    return Level.HOLDS if lost.of >= LEAST_CAUGHT and lost.high < _EXPOSED else Level.CANNOT_TELL
 
 
 def on_evasion(found: Evasion, commands: Commands | None) -> Iterator[Finding]:
     """Without `commands`, for a model that is not Tocsin's, there is no advice to retrain."""
     before, after = found.before, found.after
-    tried = {_TECHNIQUES[curve.knows][0]: None for curve in found.attacks}
-    techniques = (atlas.EVADE, *tried)
-    figure = "Recall" if found.goal == NO_ALERT else "Accuracy"
-    if before.count < LEAST_CAUGHT:
+    ways = tuple(dict.fromkeys(_TECHNIQUES[curve.knows][0] for curve in found.attacks))
+    if found.lost is None or found.lost.of < LEAST_CAUGHT:
         text = (
             f"Unchanged, the model gets {before.count} of {before.of} attacked records right. "
             f"It takes {LEAST_CAUGHT} to judge evasion."
         )
-        yield Finding("evasion", Level.CANNOT_TELL, text, techniques)
+        yield Finding("evasion", Level.CANNOT_TELL, text, (atlas.EVADE, *ways))
         return
-    level = level_of(1 - after.count / before.count)
+    level = level_of(found.lost)
     change = f"falls from {percent(before.value)} to" if after.count < before.count else "stays at"
-    text = f"{figure} {change} {ranged(after)} if an intruder may have {found.allows}."
-    advice = () if level is Level.HOLDS else tuple(_remedies(found, commands))
-    yield Finding("evasion", level, text, techniques, advice)
+    text = f"{found.figure} {change} {ranged(after)} when an intruder is allowed {found.allows}."
+    text += " Too few separate attacks are behind that to clear it." * (level is Level.CANNOT_TELL)
+    advice = tuple(_remedies(found, commands)) if level in _FAULTS else ()
+    yield Finding("evasion", level, text, (atlas.EVADE, *ways), advice)
     if level is not Level.EXPOSED and (lost := _lost_classes(found)):
-        text = f"Most of what it caught of these classes gets through: {wording.listing(lost)}."
-        yield Finding("classes", Level.WEAKENED, text, (atlas.EVADE,), tuple(_hardening(commands)))
-    if (aimed := found.targeted) and aimed.success.of >= LEAST_CAUGHT:
-        text = f"{ranged(aimed.success)} can be given the label {named(aimed.label)}."
-        aimed_level = max(level_of(aimed.success.value), Level.WEAKENED, key=list(Level).index)
-        hardening = () if aimed_level is Level.HOLDS else tuple(_hardening(commands))
-        yield Finding("targeted", aimed_level, text, (atlas.EVADE, *list(tried)[:1]), hardening)
-    if level is not Level.HOLDS and (found.masked_share or 0) >= _MASKED:
+        text = f"These classes lose most of their {found.figure.lower()}: {wording.listing(lost)}."
+        yield Finding("classes", Level.WEAKENED, text, (atlas.EVADE,), _hardening(commands))
+    if (aimed := found.targeted) and level_of(aimed.success) in _FAULTS:
+        text = f"An intruder can have {ranged(aimed.success)} called {named(aimed.label)}."
+        text += " The label alone does not stop an alert." * (found.goal == NO_ALERT)
+        yield Finding(
+            "targeted", Level.WEAKENED, text, (atlas.EVADE, ways[0]), _hardening(commands)
+        )
+    if level in _FAULTS and (found.masked_share or 0) >= _MASKED:
         text = (
             f"Its gradients mislead: a search by scores finds {percent(found.masked_share or 0)} "
             "of the evasions at a lower budget. An audit by gradients alone would flatter it."
@@ -63,27 +66,29 @@ def on_evasion(found: Evasion, commands: Commands | None) -> Iterator[Finding]:
 
 
 def on_transfer(found: Transfer, commands: Commands | None) -> Iterator[Finding]:
-    for learned_from in (SIMILAR_DATA, ANSWERS):
-        sources = [s for s in found.sources if s.learned_from == learned_from and s.on_model]
-        best = max(sources, key=lambda s: s.on_model.value if s.on_model else 0, default=None)
-        if best is None or best.on_model is None:
+    for learned_from, rule in ((SIMILAR_DATA, "transfer_data"), (ANSWERS, "transfer_answers")):
+        tried = [
+            (s.on_model, s.rows)
+            for s in found.sources
+            if s.learned_from == learned_from and s.on_model
+        ]
+        if not tried:
             continue
-        means = f"{best.rows:,} similar records and no access to the model"
-        advice = list(_hardening(commands))
+        success, rows = max(tried, key=lambda each: each[0].value)
+        means, advice = f"{rows:,} similar records and no access to the model", _hardening(commands)
         if learned_from == ANSWERS:
-            means = f"only the model's answers to {best.rows:,} records"
-            advice.append(Advice("Let nobody outside learn which of their records raise alerts."))
-        text = f"With {means}, an intruder gets {ranged(best.on_model)} of what it caught past it."
-        level = level_of(best.on_model.value)
-        level = Level.CANNOT_TELL if best.on_model.of < LEAST_CAUGHT else level
-        needs_advice = level in (Level.EXPOSED, Level.WEAKENED)
-        rule = f"transfer_{learned_from.split()[-1]}"
-        yield Finding(rule, level, text, _TECHNIQUES[learned_from], tuple(advice) * needs_advice)
+            means = f"only the model's answers to {rows:,} records"
+            advice += (Advice("Let nobody outside learn what the model says of their records."),)
+        text = f"With {means}, an intruder fools it on {ranged(success)} of what it had right."
+        level = level_of(success)
+        yield Finding(rule, level, text, _TECHNIQUES[learned_from], advice * (level in _FAULTS))
 
 
-def _hardening(commands: Commands | None) -> Iterator[Advice]:
-    if commands and commands.can_harden:
-        yield Advice("Train against these changes, and audit the new model.", commands.harden())
+def _hardening(commands: Commands | None) -> tuple[Advice, ...]:
+    if not (commands and commands.can_harden):
+        return ()
+    text = "Train against these changes, with your other options as before, and audit again."
+    return (Advice(text, commands.harden()),)
 
 
 def _remedies(found: Evasion, commands: Commands | None) -> Iterator[Advice]:
@@ -97,10 +102,10 @@ def _remedies(found: Evasion, commands: Commands | None) -> Iterator[Advice]:
             commands.train(*(word for lean in leaned_on for word in ("--ignore", lean.name))),
         )
     if (marks := found.flagged) and marks.recall.value - found.after.value >= _WORTH_REVIEWING:
-        cost = f", and so has {percent(marks.benign.value)} of benign ones" if marks.benign else ""
+        cost = f" It marks {percent(marks.benign.value)} of benign records." if marks.benign else ""
         yield Advice(
             f"Review the records that it marks `review` or `unknown`. Even if an intruder tries to "
-            f"avoid that, {percent(marks.recall.value)} have an alert or a mark{cost}."
+            f"avoid that, {percent(marks.recall.value)} are caught or marked.{cost}"
         )
 
 
@@ -109,5 +114,5 @@ def _lost_classes(found: Evasion) -> list[str]:
         named(one.name)
         for one in found.classes
         if one.before.count >= _LEAST_IN_CLASS
-        and level_of(1 - one.after.count / one.before.count) is Level.EXPOSED
+        and one.after.count <= (1 - _EXPOSED) * one.before.count
     ]

@@ -19,14 +19,14 @@ class AuditOptions(ExamOptions):
     Attributes:
         only: Some of the `SECTIONS`. None of them means all.
         target: The class that targeted attacks aim at.
-        attacked: The size of the fair sample that is attacked.
+        attacked: The size of the fair sample that is attacked, if not the default.
         records: Reading stops after so many.
     """
 
     constraints: str | os.PathLike[str] | None = None
     only: Sequence[str] = ()
     target: str | None = None
-    attacked: int = limits.ATTACKED_RECORDS
+    attacked: int | None = None
     records: int = limits.AUDITED_RECORDS
 
     def __post_init__(self) -> None:
@@ -35,7 +35,7 @@ class AuditOptions(ExamOptions):
             raise InputError(
                 f"an audit has no section {strange[0]!r}; it has {', '.join(SECTIONS)}"
             )
-        if not 1 <= self.attacked <= _MOST_ATTACKED:
+        if self.attacked is not None and not 1 <= self.attacked <= _MOST_ATTACKED:
             raise InputError(f"--attacked takes from 1 to {_MOST_ATTACKED:,} records")
         if self.records < 1:
             raise InputError("--records takes a number from 1 up")

@@ -47,7 +47,7 @@ def robustness(
     target: Target,
     *,
     sections: Collection[str] = ("evasion", "transfer"),
-    rows: int = limits.ATTACKED_RECORDS,
+    rows: int | None = None,
     target_class: str | None = None,
     attacks: Mapping[str, Attack] | None = None,
     seed: int = 0,
@@ -58,8 +58,8 @@ def robustness(
     if not target.at_stake.any():
         what = "a threat" if target.unnoticed else "of one of the model's classes"
         return Robustness(notes=(f"No record is {what}, so there is nothing to attack.",))
-    if attacks is None:
-        attacks = DEFAULT_ATTACKS if target.has_gradients else _BY_SCORES
+    attacks = attacks or target.attacks or (DEFAULT_ATTACKS if target.has_gradients else _BY_SCORES)
+    rows = rows or target.most_rows or limits.ATTACKED_RECORDS
     panel, can_learn = Panel.drawn(target, rows, seed), bool(target.view and target.changes.levers)
     evasion, matrix, runs, notes = None, None, [], []
     if not target.changes.levers:

@@ -57,7 +57,7 @@ def target_of(exam: Exam, constraints: Constraints = None) -> Target:
         has_gradients=True,
         view=_view(model.encoder, rows) if isinstance(model.encoder, TableEncoder) else None,
         doubts=partial(_doubts, model, commonest),
-        restored=_restored if is_table else None,
+        restored=restored_column if is_table else None,
     )
 
 
@@ -80,7 +80,7 @@ def _view(encoder: TableEncoder, rows: Rows) -> View:
     return View(coded(is_plain=True), coded(is_plain=False))
 
 
-def _restored(before: Rows, after: Rows, place: int) -> Rows:
+def restored_column(before: Rows, after: Rows, place: int) -> Rows:
     numbers = before["numbers"].shape[1]
     name, column = ("numbers", place) if place < numbers else ("categories", place - numbers)
     values = after[name].clone()

@@ -1,6 +1,6 @@
 """A classifier and some labelled rows, in the one form that evasion and transfer work on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from tocsin.attacks.attack import Attack
 from tocsin.attacks.changes import Changes, Rows, count
 from tocsin.attacks.goals import Output, classified_as, misclassified
 from tocsin.attacks.stored import Aim
@@ -50,6 +51,8 @@ class Target:
         has_gradients: Whether the goals have. If not, only scores are used.
         view: For the GAN and the substitutes.
         restored: Changed rows, with the feature at this place as it was: (before, after, place).
+        attacks: In place of the default ones.
+        most_rows: Where rows are costly, how many a default audit attacks.
     """
 
     changes: Changes
@@ -64,6 +67,8 @@ class Target:
     view: View | None = None
     doubts: Callable[[Rows], Doubts] | None = None
     restored: Callable[[Rows, Rows, int], Rows] | None = None
+    attacks: Mapping[str, Attack] | None = None
+    most_rows: int | None = None
 
     @property
     def own_classes(self) -> Tensor:

@@ -12,8 +12,8 @@ from tocsin.assess.audit.substitutes import Substitutes, from_answers, from_simi
 from tocsin.assess.audit.target import Target
 from tocsin.assess.evaluation.intervals import Share
 from tocsin.attacks.changes import Rows, count, headline, take
-from tocsin.attacks.evasions import Evasions, evade, recheck
-from tocsin.attacks.goals import Goal, misclassified, to_the_end
+from tocsin.attacks.evasions import Evasions, evade, pruned, recheck
+from tocsin.attacks.goals import Goal, among, misclassified, to_the_end
 from tocsin.attacks.gradient import apgd
 from tocsin.pipeline.progress import Progress
 
@@ -84,7 +84,7 @@ def transfer(
     changes, budget = target.changes, headline(target.changes)
     judges = [panel.aim.judge, *(net.goal for net in nets)]
     held = [~_is_fooled(judge, panel.rows) for judge in judges]
-    sources, evasions = [], {}
+    sources, evasions, winning = [], {}, torch.zeros(len(panel.places), len(changes.levers))
     for place, net in enumerate(nets, start=1):
         # A change that only just fools its source seldom fools another.
         goal = to_the_end(net.goal)
@@ -96,13 +96,28 @@ def transfer(
         successes = list(map(panel.share, fooled, held))
         rates = tuple(transfer_rate(success, successes[place]) for success in successes)
         sources.append(Source(*net[:4], successes[place], successes[0], rates[0], rates))
+        # The ensemble comes last. What fooled the model through one of its members counts too.
+        winning = moves.where(fooled[0][:, None], winning)
         if net.name == ENSEMBLE:
-            evasions[net.learned_from] = evade(
-                changes, panel.rows, _ATTACK, goal, panel.aim.judge, seed=seed
-            )
+            own = evade(changes, panel.rows, _ATTACK, goal, panel.aim.judge, seed=seed)
+            evasions[net.learned_from] = _joined(target, panel, own, winning)
+            winning = torch.zeros_like(winning)
         progress(_STAGE, place, len(nets))
     names = (THE_MODEL, *(f"{net.name}, {net.learned_from}" for net in nets))
     return Transfer(budget, names, tuple(sources)), evasions
+
+
+@torch.no_grad()
+def _joined(target: Target, panel: Panel, found: Evasions, moves: Tensor) -> Evasions:
+    """With these moves as well, which are zero or else evasions at the headline budget."""
+    changes, budget = target.changes, headline(target.changes)
+    places = (moves.any(1) & found.caught_at(budget)).nonzero()[:, 0]
+    if not len(places):
+        return found
+    rows, judge = take(panel.rows, places), among(panel.aim.judge, places)
+    needed = found.moves.index_copy(0, places, pruned(changes, rows, moves[places], judge, budget))
+    moved = changes.moved(panel.rows, changes.apply(panel.rows, needed))
+    return Evasions(found.budget.index_fill(0, places, budget), needed, moved, found.refused)
 
 
 def _each_and_all(

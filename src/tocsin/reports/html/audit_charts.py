@@ -8,7 +8,6 @@ from tocsin.assess.audit.transfer import Transfer
 from tocsin.assess.evaluation.intervals import Share
 from tocsin.assess.evaluation.phrases import named, percent
 from tocsin.records import wording
-from tocsin.reports.audit import figure_name
 from tocsin.reports.html.charts import (
     Axis,
     Bar,
@@ -81,4 +80,4 @@ def _by_budget(
     budgets = [wording.number(level.budget) for level in found.budgets]
     last = len(budgets) - 1
     across = Axis("Budget", 0, last, show=lambda at: budgets[int(at)], ticks=range(last + 1))
-    return line_chart(title, across, _SHARES._replace(label=figure_name(found)), lines, marks)
+    return line_chart(title, across, _SHARES._replace(label=found.figure), lines, marks)

@@ -6,6 +6,7 @@ from pathlib import Path
 from tocsin.alerts.incidents import Review
 from tocsin.alerts.ranking import Ranker
 from tocsin.api.arguments import Models, PathLike, intake_of, models_of, warn
+from tocsin.learning.hardening.settings import Harden
 from tocsin.model.model import Model
 from tocsin.pipeline import scan as scanning
 from tocsin.pipeline import train as training
@@ -36,6 +37,11 @@ def train(
     false_alarm_rate: float | None = None,
     method: str = TrainOptions.method,
     balance: str | None = None,
+    harden: bool | None = None,
+    constraints: PathLike | None = None,
+    budget: float | None = None,
+    dropout: float | None = None,
+    stability: float | None = None,
     start: Model | PathLike | None = None,
     old: Inputs = None,
     force: bool = False,
@@ -48,6 +54,9 @@ def train(
     It learns from the column `label`, from incident `windows`, from the labels of the bags that
     the column `bag` names, or from no labels.
     With full labels, `balance` names how rare classes are helped.
+    With `harden`, it also learns to withstand an intruder's changes, within the `constraints` file
+    and the `budget`, helped by `dropout` and `stability` if given. An update of a hardened model
+    is hardened unless `harden` is False.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
     With `start`, it updates that model and keeps its settings. The two are compared, also on the
     inputs `old`, and a successor that is worse raises `WorseModelError` unless `force` is set.
@@ -64,7 +73,8 @@ def train(
         balance=balance,
         force=force,
     )
-    options, reading = going_on(start, false_alarm_rate, options, reading, old)
+    details = Harden(constraints, budget, dropout, stability)
+    options, reading = going_on(start, false_alarm_rate, options, reading, old, harden, details)
     if out is not None:
         succession.check_destination(Path(out), options.start)
     result = training.train(intake_of(inputs, reading, payload), options)

@@ -31,10 +31,10 @@ class TableChanges:
         self.rules = tuple(rules)
         self.features = tuple(rule.name for rule in rules)
         numeric = [rule for rule in rules if rule.sort != "category"]
-        self._validity = Validity(numeric)
+        self.validity = Validity(numeric)
         self._flow = FlowMoves(numeric, sample["numbers"])
         self._free = FreeColumns(numeric)
-        self._switches = Switches(self.rules, self._validity.groups, sample)
+        self._switches = Switches(self.rules, self.validity.groups, sample)
         self._sizes = [len(part.levers) for part in (self._flow, self._free, self._switches)]
         self.levers = (
             *(LEVERS[lever] for lever in self._flow.levers),
@@ -60,7 +60,7 @@ class TableChanges:
         if self._free.levers:
             numbers = _with(numbers, self._free.places, self._free.apply(before, free))
         numbers, categories = self._switches.apply(numbers, rows["categories"], switches.detach())
-        for place, formula in self._validity.formulas:
+        for place, formula in self.validity.formulas:
             numbers = _with(numbers, [place], self._derived(place, formula, before, numbers))
         if self._limited:  # no bound on the moves can keep these in range
             is_off = self._leaves_range(before, numbers)[:, self._limited].any(1, keepdim=True)
@@ -81,11 +81,11 @@ class TableChanges:
             "a value went missing, or appeared": (was_missing != is_missing).any(1),
             "a value became infinite": (new.isinf() & ~old.isinf()).any(1),
         }
-        had, has = self._validity.faults(old.numpy()), self._validity.faults(new.numpy())
+        had, has = self.validity.faults(old.numpy()), self.validity.faults(new.numpy())
         faults |= {name: torch.from_numpy(has[name] & ~had[name]) for name in has}
         faults["out of range"] = self._leaves_range(old, new).any(1)
-        for place, formula in self._validity.formulas:
-            sources = [self._validity.places[name] for name in formula.sources]
+        for place, formula in self.validity.formulas:
+            sources = [self.validity.places[name] for name in formula.sources]
             is_alone = ~differs(old[:, sources], new[:, sources]).any(1)
             name = f"{self.features[place]} is not {formula}"
             faults[name] |= is_alone & differs(old[:, place], new[:, place])
@@ -124,7 +124,7 @@ class TableChanges:
             yield f"{wording.listing(names, 3)} switched"
 
     def _derived(self, place: int, formula: Formula, before: Tensor, numbers: Tensor) -> Tensor:
-        places = self._validity.places
+        places = self.validity.places
         sources = [places[name] for name in formula.sources]
         given = before[:, place]
         above, below = formula.fraction(
@@ -138,7 +138,7 @@ class TableChanges:
         return sloped.where(is_defined & ~given.isnan(), given)[:, None]
 
     def _leaves_range(self, old: Tensor, new: Tensor) -> Tensor:
-        low, high = (new.new_tensor(edge) for edge in (self._validity.low, self._validity.high))
+        low, high = (new.new_tensor(edge) for edge in (self.validity.low, self.validity.high))
         return differs(old, new) & ((new < low) | (new > high))
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, get_args
 import typer
 
 from tocsin.cli import console, options, storing
+from tocsin.learning.hardening.settings import Harden, asked
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
@@ -54,6 +55,30 @@ def train(
             metavar="NAME",
             help="How to help rare classes: `root`, `none`, `weights`, `oversample` or `gan`.",
         ),
+    ] = None,
+    harden: Annotated[
+        bool | None,
+        typer.Option(
+            "--harden/--no-harden",
+            help="Also learn to withstand an intruder's changes. An update does if its model did.",
+            show_default=False,
+        ),
+    ] = None,
+    constraints: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --harden: what could be done to each column."),
+    ] = None,
+    budget: Annotated[
+        float | None,
+        typer.Option(metavar="B", help="With --harden: how far an intruder may go, up to 1; 0.4."),
+    ] = None,
+    dropout: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="With --harden: hidden units left out of each step."),
+    ] = None,
+    stability: Annotated[
+        float | None,
+        typer.Option(metavar="WEIGHT", help="With --harden: on answering alike for near copies."),
     ] = None,
     start: Annotated[
         Path | None,
@@ -102,6 +127,7 @@ def train(
     day_first: options.DayFirst = None,
 ) -> None:
     """Learn a model, from incident windows, from labels, or from neither; or learn a ranking."""
+    details = Harden(constraints, budget, dropout, stability)
     if rank:
         unused: dict[str, object] = {
             "--label": label,
@@ -111,6 +137,7 @@ def train(
             "--old": old,
             "--force": force,
             "--balance": balance,
+            "--harden": asked(harden, details, was_hardened=False),
         }
         unused |= {"--false-alarm-rate": false_alarm_rate, "--method": method != "default"}
         _refuse(unused | {"--payload": payload, "--json": as_json}, "is of no use with --rank")
@@ -165,6 +192,8 @@ def train(
         ),
         ReadOptions(kind, timezone, day_first, payload, entity),
         old,
+        harden,
+        details,
     )
     if as_json and (windows is None or start):
         raise InputError("--json prints the review of windows, so it needs --windows and no --from")

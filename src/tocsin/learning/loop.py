@@ -95,6 +95,10 @@ def take(inputs: Inputs, rows: Tensor) -> Inputs:
     return {name: tensor.index_select(0, rows) for name, tensor in inputs.items()}
 
 
+def joined(*parts: Inputs) -> Inputs:
+    return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+
 def count_rows(inputs: Inputs) -> int:
     return len(next(iter(inputs.values())))
 
@@ -141,12 +145,12 @@ def train(
         seen = drawn = take(inputs, rows)
         for augmentation in augmentations:
             seen = augmentation(seen)
-        draw = Draw(rows, _on(device, drawn), _on(device, seen))
+        draw = Draw(rows, on_device(device, drawn), on_device(device, seen))
         descent.step(objective(net, draw).mean())
         if progress:
             progress(step + 1, schedule.steps)
     net.cpu().eval()
 
 
-def _on(device: torch.device, inputs: Inputs) -> Inputs:
+def on_device(device: torch.device, inputs: Inputs) -> Inputs:
     return {name: tensor.to(device) for name, tensor in inputs.items()}

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from tocsin.model.confidence import Confidence
 from tocsin.model.footprint import Footprint
+from tocsin.model.hardening import Hardening
 from tocsin.model.heritage import Heritage
 from tocsin.model.reference import Reference
 from tocsin.model.stored import Stored
@@ -147,6 +148,7 @@ class Training(Stored):
     trial: Trial | None = None
     balance: str | None = None
     invented: tuple[str, ...] = ()
+    hardening: Hardening | None = None
 
 
 class Manifest(Stored):

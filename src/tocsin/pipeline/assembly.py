@@ -12,6 +12,8 @@ from tocsin.model.model import Model
 from tocsin.pipeline import calibration
 from tocsin.pipeline.finishing import finished
 from tocsin.pipeline.finishing.experience import Experience
+from tocsin.pipeline.hardening import hardened_on
+from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records.errors import InputError, TooLittleDataError
@@ -78,6 +80,7 @@ def assemble(
     encoder: Encoder,
     fitted: "FittedScorer",
     experience: Experience,
+    progress: Progress,
     *,
     is_kept: bool = True,
 ) -> Model:
@@ -93,6 +96,8 @@ def assemble(
         manifest = Manifest.model_validate(dict(manifest) | values)
     draft = Model(manifest, fitted.weights, fitted.onnx)
     model = calibration.calibrated(draft, experience, is_kept=is_kept)
+    if options.harden:
+        model = hardened_on(model, experience, options, progress)
     return finished(model, experience, is_kept=is_kept)
 
 

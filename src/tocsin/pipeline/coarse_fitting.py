@@ -71,7 +71,9 @@ def fit_from_bags(
         is_attack=targets.attack > 0.5 if separation else None,
     )
     training = account(sample, options, bagging.objective, experience, separation)
-    model = assemble(sample, options, training, bagged.classes, encoder, fitted, experience)
+    model = assemble(
+        sample, options, training, bagged.classes, encoder, fitted, experience, progress
+    )
     strays = int((targets.is_stray & bags.clear).sum())
     left_out[f"records {where} that are like the attacks, so not learned as benign"] = strays
     return model, left_out + bagged.remarks

@@ -4,8 +4,10 @@ import os
 from dataclasses import replace
 
 from tocsin.features.language.encoder import LanguageEncoder
+from tocsin.learning.hardening.settings import Harden, asked
 from tocsin.model.model import Model
 from tocsin.pipeline.finishing.heritage import SIZES
+from tocsin.pipeline.hardening import check_start
 from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.scan import open_models, reading_for
 from tocsin.pipeline.train_options import FINE_TUNE, REPLAY, TrainOptions
@@ -20,11 +22,14 @@ def going_on(
     options: TrainOptions,
     reading: ReadOptions,
     old: Inputs = None,
+    harden: bool | None = None,
+    details: Harden | None = None,
 ) -> tuple[TrainOptions, ReadOptions]:
     """The settings, with the method, kind and entity of `start`, and its rate if none is given.
 
     Args:
         old: The inputs on which to compare `start` with its successor.
+        harden: Whether to, with these `details`. If None, as `start` was.
     """
     if start is not None:
         models = open_models([start])
@@ -45,6 +50,10 @@ def going_on(
         raise InputError(f"{name if old is None else '--old'} needs --from, the model to update")
     if false_alarm_rate is not None:
         options = replace(options, false_alarm_rate=false_alarm_rate)
+    was_hardened = bool(options.start and options.start.manifest.training.hardening)
+    options = replace(options, harden=asked(harden, details or Harden(), was_hardened=was_hardened))
+    if options.harden and options.start:
+        check_start(options.start)
     return options, reading
 
 

@@ -89,7 +89,7 @@ def fit_model(
         invented = tuple(classes.names[place] for place in balances.named(balance).invented(sizes))
         training = training.model_copy(update={"balance": balance, "invented": invented})
     model = assemble(
-        sample, options, training, classes, encoder, fitted, experience, is_kept=is_kept
+        sample, options, training, classes, encoder, fitted, experience, progress, is_kept=is_kept
     )
     return model, +left_out
 

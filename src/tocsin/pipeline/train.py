@@ -14,6 +14,7 @@ from tocsin.pipeline.bagging import Bagging, ByColumn, ByWindows
 from tocsin.pipeline.coarse_fitting import fit_from_bags
 from tocsin.pipeline.event_fitting import fit_history
 from tocsin.pipeline.fitting import fit_model
+from tocsin.pipeline.hardening import check_kind
 from tocsin.pipeline.history import History
 from tocsin.pipeline.intake import Intake
 from tocsin.pipeline.progress import Progress, counted, silent
@@ -164,6 +165,8 @@ def _learn(
     for batch in batches if options.label or bagging else watchers.watching(batches):
         if bagging and KINDS[batch.layout.kind].stands_alone:
             raise InputError("files and mail are learned from folders, not from windows or bags")
+        if options.harden:
+            check_kind(KINDS[batch.layout.kind], reads_payload=intake.options.payload)
         sample.add(batch)
     intake.refuse_unread()
     if sample.layouts:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tocsin.learning import balances
 from tocsin.learning.coarse import methods
+from tocsin.learning.hardening.settings import Harden
 from tocsin.model.model import Model
 from tocsin.pipeline.intake import Intake
 from tocsin.readers.windows import WindowsInput
@@ -30,6 +31,7 @@ class TrainOptions:
         old: Inputs on which to compare it with its successor.
         force: A successor that is worse is not refused.
         balance: How rare classes are helped, as `learning.balances` names it, if not by default.
+        harden: How to train against an intruder as well, if at all.
     """
 
     label: str | None = None
@@ -45,6 +47,7 @@ class TrainOptions:
     updating: str = REPLAY
     old: Intake | None = None
     force: bool = False
+    harden: Harden | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.false_alarm_rate < 0.5:
@@ -63,5 +66,7 @@ class TrainOptions:
             raise InputError(f"the method {self.method} learns from --windows or --bag")
         if self.benign and self.label is None and self.windows is None:
             raise InputError("--benign names a label, so it needs --label or --windows")
+        if self.harden and self.label is None and self.windows is None:
+            raise InputError("--harden needs known threats to disguise: give --label or --windows")
         has_full_labels = bool(self.label) and not self.bag
         balances.check(self.balance, has_full_labels=has_full_labels, goes_on=bool(self.start))

@@ -7,6 +7,7 @@ from tocsin.learning import balances
 from tocsin.model.manifest import Manifest, Separation, Training, Trial
 from tocsin.model.thresholds import is_extrapolated
 from tocsin.records import wording
+from tocsin.reports import hardening
 from tocsin.reports.summary import counts, reading
 
 if TYPE_CHECKING:
@@ -46,12 +47,14 @@ def training(result: "TrainResult") -> Iterator[str]:
         yield f"{_separation(learned, learned.separation)}."
         if learned.separation.are_cut and learned.objective == "windows":
             yield "A harmless one-off would set a window apart as well: check what stands out."
+    yield from hardening.account(learned.hardening)
     yield from doubts(result)
 
 
 def doubts(result: "TrainResult") -> Iterator[str]:
-    """Why a model from windows or bags may have learned nothing, or the wrong thing."""
+    """Why a model may have learned nothing, or the wrong thing."""
     learned = result.model.manifest.training
+    yield from hardening.doubts(learned.hardening)
     if learned.separation and learned.separation.is_chance:
         yield (
             f"{_separation(learned, learned.separation)}, which is no better than chance. "

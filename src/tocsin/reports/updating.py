@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tocsin.pipeline.updating.comparison import DESCRIBED, Comparison, Tally
 from tocsin.records import wording
+from tocsin.reports import hardening
 from tocsin.reports.summary import counts, reading
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ def update(result: "TrainResult") -> Iterator[str]:
         f"{wording.count(last.records, 'new record')}.{added}"
     )
     yield from old_against_new(comparison)
+    yield from hardening.account(manifest.training.hardening)
+    yield from hardening.doubts(manifest.training.hardening)
     if comparison.faults:
         yield f"It is worse, and is written only for --force: {wording.listing(comparison.faults)}."
 

@@ -20,10 +20,12 @@ from tocsin.pipeline import calibration
 from tocsin.pipeline.finishing import refinished
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.fitting import LEAST_UNLABELLED
+from tocsin.pipeline.hardening import with_record
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.train_options import FINE_TUNE, TrainOptions
 from tocsin.pipeline.updating import thresholds
 from tocsin.pipeline.updating.comparison import Data, Tally, tallied
+from tocsin.pipeline.updating.hardening import UNDONE, hardened_again
 from tocsin.pipeline.updating.naming import Naming
 from tocsin.pipeline.updating.news import News
 from tocsin.records import wording
@@ -61,10 +63,10 @@ class ScorerUpdate:
         # A few records would be taken for a large part of all that is usual.
         if self._has_threshold and self._is_usual.sum() < LEAST_UNLABELLED:
             self._is_usual[:] = False
-        sorts = self._truth["label"].rank("dense").cast(pl.Int64).to_numpy()
+        self._sorts = self._truth["label"].rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         is_baseline = self._is_usual & self._has_threshold
         self._is_held = calibration.hold_out(is_baseline)
-        self._is_held |= calibration.hold_out_threats(sorts, is_traffic & ~is_baseline)
+        self._is_held |= calibration.hold_out_threats(self._sorts, is_traffic & ~is_baseline)
 
     @property
     def learned(self) -> int:
@@ -84,6 +86,7 @@ class ScorerUpdate:
                     new, self.naming.benign, self._limit(model)
                 )
                 model = self._calibrated(model, *fitted, has_moved=bool(new.is_usual.any()))
+            model = self._hardened(model)
         else:
             if new.is_usual.any():
                 model = self._calibrated(model, *self._updater(model).baseline(new), has_moved=True)
@@ -121,6 +124,8 @@ class ScorerUpdate:
                 f"The old model kept no summary of {wording.listing(few)}, which had under "
                 f"{LEAST_ROWS} records. Give those again, or they may be forgotten."
             )
+        if old.training.hardening and not self._options.harden:
+            yield UNDONE
         if self._news.is_verdict.any() and old.heritage and old.heritage.lineage:
             yield "Earlier verdicts may fade unless they are given again, as each export does."
         if not old.classes and (self._side > 0).any():
@@ -155,6 +160,27 @@ class ScorerUpdate:
             is_right &= (scores > limit) == (self._side > 0)
         is_opposed = np.isin(-self._side, self._side[~is_right])
         return np.asarray(self._news.is_verdict & is_right & ~is_opposed)
+
+    def _hardened(self, model: Model) -> Model:
+        from tocsin.learning.hardening.fit import Material
+
+        if not self._options.harden:
+            return with_record(model, None)
+        rows, side, encoder = self._side != 0, self._side, model.encoder
+        assert isinstance(encoder, Encoder)
+        # Verdicts are sorts of their own, or so few would hardly be drawn.
+        sorts = 2 * self._sorts + self._news.is_verdict
+        has_moved = bool(self._is_usual.any())
+        return hardened_again(
+            model,
+            Material(self._inputs, sorts, side > 0, side < 0).of(rows),
+            self._is_held[rows],
+            self._summary,
+            self._updater(model).method,
+            lambda fitted: self._calibrated(self._old, encoder, fitted, has_moved=has_moved),
+            self._options,
+            self._progress,
+        )
 
     def _limit(self, model: Model) -> float | None:
         """The threshold for records with the features of the new ones."""
@@ -195,7 +221,7 @@ class ScorerUpdate:
         return model
 
     def _accounted(self, model: Model) -> Model:
-        old, trial, limit = self._old.manifest.training, None, self._limit(model)
+        old, trial, limit = model.manifest.training, None, self._limit(model)
         if limit is not None and (self._is_held & self._is_usual).any():
             scores = model.fetch(chosen(self._inputs, self._is_held), ("score",))[0]
             is_usual = self._is_usual[self._is_held]

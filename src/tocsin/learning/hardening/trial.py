@@ -1,0 +1,30 @@
+"""How many threats a stored model catches, as they are and under attack."""
+
+import torch
+
+from tocsin.attacks.changes import Changes
+from tocsin.attacks.evasions import ATTACKS, evade
+from tocsin.attacks.stored import to_go_unnoticed
+from tocsin.features.encoders import Encoder
+from tocsin.learning.fit import as_tensors, rebuild
+from tocsin.learning.hardening.fit import Material
+from tocsin.learning.loop import repeatable, take
+from tocsin.model.hardening import Outcome
+from tocsin.model.model import Model
+
+
+def outcome(model: Model, tried: Material, changes: Changes, budget: float, seed: int) -> Outcome:
+    """By the audit's two strongest attacks, of which training uses neither."""
+    assert isinstance(model.encoder, Encoder)
+    aim = to_go_unnoticed(model, rebuild(model.encoder, model.manifest.net, model.weights))
+    alerts = model.fetch(tried.inputs, ["score"])[0] > model.manifest.calibrations[0].threshold
+    rows = as_tensors(tried.inputs)
+    left = torch.from_numpy(alerts & tried.is_threat).nonzero()[:, 0]
+    caught = len(left)
+    with repeatable(seed):
+        for attack, goal in ((ATTACKS["search"], aim.judge), (ATTACKS["APGD"], aim.goal)):
+            own = take(rows, left)
+            found = evade(changes, own, attack, goal, aim.judge, budgets=[budget], seed=seed)
+            left = left[found.caught_at(budget)]
+    false_alarms = int((alerts & tried.is_benign).sum())
+    return Outcome(false_alarms=false_alarms, caught=caught, caught_under_attack=len(left))

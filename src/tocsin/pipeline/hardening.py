@@ -1,0 +1,174 @@
+"""`train --harden`: from a calibrated model to a hardened one, with the trial of both."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.features.encoders import Encoder
+from tocsin.features.kind import Kind
+from tocsin.learning.coarse import methods
+from tocsin.model.hardening import Basis, Hardening, KeptRule, Regimen
+from tocsin.model.model import Model
+from tocsin.pipeline import calibration
+from tocsin.pipeline.finishing.experience import Experience
+from tocsin.pipeline.progress import Progress
+from tocsin.pipeline.train_options import TrainOptions
+from tocsin.readers.constraints import read_constraints
+from tocsin.records.errors import InputError, TooLittleDataError
+
+if TYPE_CHECKING:  # PyTorch takes seconds to import
+    from tocsin.attacks.changes import Changes
+    from tocsin.learning.fit import FittedScorer
+    from tocsin.learning.hardening.fit import Material
+
+Mask = NDArray[np.bool_]
+
+_LEAST_TRIED, _MOST_TRIED = 20, 400
+_MOST_FOR_RULES = 50_000
+
+
+def check_kind(kind: Kind, *, reads_payload: bool) -> None:
+    """Refuses, before any learning, the records whose nets cannot be hardened."""
+    if reads_payload or kind.stands_alone:
+        noun = "payload" if reads_payload else kind.noun
+        raise InputError(f"--harden is for flows and tables; it cannot harden a model of {noun}s")
+
+
+def check_start(model: Model) -> None:
+    check_kind(model.kind, reads_payload=model.reads_payload)
+    if not model.manifest.classes:
+        raise InputError("--harden needs a model with classes, and that of --from has none")
+
+
+def hardened_on(
+    model: Model, experience: Experience, options: TrainOptions, progress: Progress
+) -> Model:
+    """A newly trained model, hardened on its own rows and calibrated again."""
+    from tocsin.learning.hardening.fit import Material
+
+    assert isinstance(model.encoder, Encoder)
+    inputs, is_usual = model.encoder.encode(experience.table), experience.is_usual
+    is_threat, sorts, method = ~is_usual, experience.classes, options.method
+    if sorts is None:  # windows and bags also hold benign rows, so only their alerts count
+        limit = _threshold(model)
+        is_threat &= model.fetch(inputs, ["score"])[0] > limit
+        sorts, method = is_threat + 2 * is_usual, methods.named(options.method).net
+
+    def calibrated(fitted: "FittedScorer") -> Model:
+        draft = Model(model.manifest, fitted.weights, fitted.onnx)
+        return calibration.calibrated(draft, experience)
+
+    material = Material(inputs, sorts, is_threat, is_usual)
+    changes = intruder(model, inputs, options)
+    return hardened(
+        model, material, experience.is_held, changes, method, calibrated, options, progress
+    )
+
+
+def intruder(model: Model, real: Mapping[str, NDArray[Any]], options: TrainOptions) -> "Changes":
+    """What may be done to the model's records: as it was hardened for, or else as to these rows."""
+    from tocsin.attacks.stored import changes_for
+    from tocsin.attacks.tables import TableChanges
+    from tocsin.learning.fit import as_tensors
+
+    assert options.harden
+    path, kept = options.harden.constraints, model.manifest.training.hardening
+    sample = as_tensors({n: a[:: len(a) // _MOST_FOR_RULES + 1] for n, a in real.items()})
+    if kept and kept.rules:
+        rules = tuple(each.rule for each in kept.rules)
+        changes: Changes = TableChanges(read_constraints(path, rules) if path else rules, sample)
+    else:
+        changes = changes_for(model, sample, path)
+    if not changes.levers:
+        raise InputError(
+            "an intruder could change none of these features, so there is nothing to harden "
+            "against. --constraints FILE says which could be changed"
+        )
+    return changes
+
+
+def hardened(
+    model: Model,
+    material: "Material",
+    is_held: Mask,
+    changes: "Changes",
+    method: str,
+    calibrated: Callable[["FittedScorer"], Model],
+    options: TrainOptions,
+    progress: Progress,
+) -> Model:
+    """The hardened model, with the account of it.
+
+    Args:
+        is_held: [rows], those that the model did not learn from.
+        method: The name of its net's sizes.
+        calibrated: Makes a model of a scorer, with thresholds set as they were for `model`.
+    """
+    from tocsin.attacks.tables import TableChanges
+    from tocsin.learning.hardening.fit import harden_scorer
+    from tocsin.learning.hardening.trial import outcome
+
+    _threshold(model)
+    learned, regimen = material.of(~is_held), _regimen(model, changes, options)
+    if not (learned.is_threat.any() and learned.is_benign.any()):
+        raise TooLittleDataError("--harden needs threats and benign records, and found not both")
+    fitted = harden_scorer(
+        model,
+        learned,
+        changes,
+        regimen,
+        method=method,
+        is_update=bool(options.start),
+        seed=options.seed,
+        progress=lambda done, total: progress("Hardening", done, total),
+    )
+    successor = calibrated(fitted)
+    basis, tried = _tried(material, is_held, options)
+    before, after = (
+        outcome(each, tried, changes, regimen.budget, options.seed) for each in (model, successor)
+    )
+    record = Hardening(
+        **dict(regimen),
+        allowed=changes.describe(regimen.budget),
+        levers=changes.levers,
+        rules=tuple(map(KeptRule.of, changes.rules if isinstance(changes, TableChanges) else ())),
+        basis=basis,
+        threats=int(tried.is_threat.sum()),
+        benign=int(tried.is_benign.sum()),
+        before=before,
+        after=after,
+    )
+    return with_record(successor, record)
+
+
+def with_record(model: Model, record: Hardening | None) -> Model:
+    return model.amended(training=model.manifest.training.model_copy(update={"hardening": record}))
+
+
+def _threshold(model: Model) -> float:
+    if (threshold := model.manifest.calibrations[0].threshold) is None:
+        raise InputError("no class is benign, so no threat can hide. --harden needs --benign")
+    if all(model.manifest.benign):
+        raise TooLittleDataError("--harden needs threats to disguise, and every class is benign")
+    return threshold
+
+
+def _regimen(model: Model, changes: "Changes", options: TrainOptions) -> Regimen:
+    from tocsin.attacks.changes import headline
+
+    kept = model.manifest.training.hardening
+    usual = kept or Regimen(budget=headline(changes), dropout=0, stability=0)
+    given = {name: getattr(options.harden, name) for name in Regimen.model_fields}
+    return Regimen(**{n: getattr(usual, n) if v is None else v for n, v in given.items()})
+
+
+def _tried(material: "Material", is_held: Mask, options: TrainOptions) -> tuple[Basis, "Material"]:
+    basis: Basis = "held out"
+    threats = np.flatnonzero(material.is_threat & is_held)
+    if len(threats) < _LEAST_TRIED:
+        basis = "stand-ins" if options.start else "learned"
+        threats = np.flatnonzero(material.is_threat)
+    threats = np.random.default_rng(options.seed).permutation(threats)[:_MOST_TRIED]
+    return basis, material.of(np.union1d(threats, np.flatnonzero(material.is_benign & is_held)))

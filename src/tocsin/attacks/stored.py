@@ -4,17 +4,20 @@ import os
 from collections.abc import Collection
 from typing import NamedTuple
 
+import polars as pl
 import torch
 from torch import Tensor, nn
 
+from tocsin.attacks.additions import Originals, additions_for
 from tocsin.attacks.changes import Changes, Rows
 from tocsin.attacks.goals import Goal, Output, classified_as, misclassified, unnoticed
+from tocsin.attacks.padding import NOTE, PLACE
 from tocsin.attacks.table_rules import default_rules
 from tocsin.attacks.tables import TableChanges
 from tocsin.features.tabular import TableEncoder
 from tocsin.model.model import Model
 from tocsin.readers.constraints import read_constraints
-from tocsin.records.errors import ModelError
+from tocsin.records.errors import InputError, ModelError
 
 Constraints = str | os.PathLike[str] | None
 
@@ -40,19 +43,42 @@ def table_changes(
     return TableChanges(read_constraints(constraints, rules) if constraints else rules, sample)
 
 
-def changes_for(model: Model, sample: Rows, constraints: Constraints = None) -> Changes:
-    """What an intruder could do to the records that a model reads."""
+def rows_for(model: Model, features: pl.DataFrame) -> dict[str, Tensor]:
+    """Encoded rows. Those of mail, files and payloads also have their `PLACE` in the table."""
+    rows = {name: torch.from_numpy(x) for name, x in model.encoder.encode(features).items()}
+    is_table = isinstance(model.encoder, TableEncoder)
+    return rows if is_table else rows | {PLACE: torch.arange(len(features))}
+
+
+def changes_for(
+    model: Model, sample: Rows, constraints: Constraints = None, originals: Originals | None = None
+) -> Changes:
+    """What an intruder could do to the records that a model reads.
+
+    For mail, files and payloads, `sample` is `rows_for` the `originals`, and they are needed too.
+    """
     if isinstance(model.encoder, TableEncoder):
         # Only a layout of flows says what each of its columns means.
         is_plain = model.manifest.is_plain or model.kind.name != "flows"
         return table_changes(model.encoder, sample, is_plain=is_plain, constraints=constraints)
     noun = "payload" if model.reads_payload else model.kind.noun
-    raise ModelError(f"Tocsin does not know what an intruder could change in a {noun}")
+    if constraints:
+        raise InputError(f"--constraints is for flows and tables, and a {noun} has no columns")
+    if model.knowledge:
+        raise ModelError("a model of logs judges an event by those before it")
+    if originals is None:
+        raise InputError(f"the changes to a {noun} need the `originals` of its rows")
+    return additions_for(model, sample, originals, stored_output(model, "score"))
 
 
 def net_output(net: nn.Module, name: str) -> Output:
     """A net's `score`, or the mean of its members' `logits`."""
-    return lambda rows: _pooled(getattr(net(**rows), name))
+
+    def output(rows: Rows) -> Tensor:
+        inputs = {key: tensor for key, tensor in rows.items() if not key.startswith(NOTE)}
+        return _pooled(getattr(net(**inputs), name))
+
+    return output
 
 
 def stored_output(model: Model, name: str) -> Output:

@@ -76,14 +76,23 @@ class MailNet(nn.Module):
         self.register_buffer("gains", gains[:, None], persistent=False)
         self.register_buffer("is_threat", 1 - torch.tensor(shape.benign).float(), persistent=False)
 
-    def forward(self, tokens: Tensor, tricks: Tensor) -> Scores:
+    def forward(
+        self,
+        tokens: Tensor,
+        tricks: Tensor,
+        hints: Tensor | None = None,
+        hinted: Tensor | None = None,
+    ) -> Scores:
         """Scores rows.
 
         Args:
             tokens: [rows, columns] of buckets; 0 for none, and negative for an unknown token.
             tricks: [rows, tricks] of 0 and 1.
+            hints: [rows, columns], how much of a further token lies in each. Tokens themselves
+                have no gradient, so an audit takes the gradient of these at zero.
+            hinted: [rows, any], the buckets whose mean that further token is.
         """
-        embedding = self.embed(tokens)
+        embedding = self.embed(tokens, hints, hinted)
         logits = self.classify(embedding, tricks)
         apart = (embedding - self.usual_mean) / self.usual_spread
         anomaly = root((apart * apart).mean(1))
@@ -91,7 +100,9 @@ class MailNet(nn.Module):
         score = rank_by(logits, anomaly, shape.benign, members=shape.members, anomaly_weight=0)
         return Scores(logits, anomaly, embedding, score)
 
-    def embed(self, tokens: Tensor) -> Tensor:
+    def embed(
+        self, tokens: Tensor, hints: Tensor | None = None, hinted: Tensor | None = None
+    ) -> Tensor:
         """[rows, width]: each channel's mean, and the greatest of the stretches' means."""
         windows, channels = self.pools.shape[1], len(self.shape.widths)
         vectors = self.tokens(tokens.clamp(min=0))
@@ -99,6 +110,9 @@ class MailNet(nn.Module):
         adding = torch.eye(self.shape.dimensions, device=tokens.device).repeat(_WINDOW, 1)
         sums = vectors.reshape(-1, windows, _WINDOW * self.shape.dimensions) @ adding
         counts = tokens.float().abs().clamp(max=1).reshape(-1, windows, _WINDOW).sum(2, True)
+        if hints is not None:
+            more = hints.reshape(-1, windows, _WINDOW).sum(2, True)
+            sums, counts = sums + more * self.tokens(hinted).mean(1, True), counts + more
         means = self.pools @ sums * self.gains / (self.pools @ counts + _SILENT_TOKENS)
         return torch.cat([means[:, :channels].flatten(1), means[:, channels:].amax(1).relu()], 1)
 

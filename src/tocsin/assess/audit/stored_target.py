@@ -8,17 +8,20 @@ import torch
 
 from tocsin.assess.audit.target import Doubts, Target, View
 from tocsin.assess.exam import Exam
+from tocsin.attacks.additions import Originals, attacks_for
 from tocsin.attacks.changes import Rows
 from tocsin.attacks.goals import Output
 from tocsin.attacks.stored import (
     Constraints,
     changes_for,
     net_output,
+    rows_for,
     stored_output,
     to_go_unnoticed,
 )
+from tocsin.features.files.encoder import FileEncoder
 from tocsin.features.tabular import TableEncoder
-from tocsin.learning.fit import as_tensors, rebuild
+from tocsin.learning.fit import rebuild
 from tocsin.learning.knots import coding_shape, lay_out
 from tocsin.model.model import Model
 from tocsin.nets.coding import Coding
@@ -39,14 +42,16 @@ def target_of(exam: Exam, constraints: Constraints = None) -> Target:
     facts = exam.sampled.with_columns(weight=exam.weights)
     commonest = int(np.bincount(facts["calibration"].to_numpy()).argmax())
     is_kept, calibration = facts["calibration"] == commonest, manifest.calibrations[commonest]
-    rows = as_tensors(model.encoder.encode(exam.inputs.filter(is_kept)))
+    originals = Originals(exam.inputs.filter(is_kept), facts["is_threat"].filter(is_kept))
+    rows = rows_for(model, originals.features)
     net = rebuild(model.encoder, manifest.net, model.weights).requires_grad_(False)
     has_labels, has_alerts = len(manifest.classes) > 1, calibration.threshold is not None
     if not has_labels and not has_alerts:
         raise ModelError("the model has one class, so it has no other answer to give")
     is_table = isinstance(model.encoder, TableEncoder)
+    changes = changes_for(model, rows, constraints, originals)
     return Target(
-        changes_for(model, rows, constraints),
+        changes,
         rows,
         facts.filter(is_kept),
         manifest.classes,
@@ -54,7 +59,8 @@ def target_of(exam: Exam, constraints: Constraints = None) -> Target:
         unnoticed=to_go_unnoticed(model, net, without=calibration.without) if has_alerts else None,
         logits=stored_output(model, "logits") if has_labels else None,
         net_logits=net_output(net, "logits") if has_labels else None,
-        has_gradients=True,
+        has_gradients=not isinstance(model.encoder, FileEncoder),
+        attacks=attacks_for(changes),
         view=_view(model.encoder, rows) if isinstance(model.encoder, TableEncoder) else None,
         doubts=partial(_doubts, model, commonest),
         restored=restored_column if is_table else None,

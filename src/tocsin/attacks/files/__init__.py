@@ -1,0 +1,1 @@
+"""Bytes appended to a file, as its features would show them."""

@@ -1,0 +1,1 @@
+"""Innocent words, added to a message's text."""

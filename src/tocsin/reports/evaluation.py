@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from tocsin.assess.evaluation.baseline import Baseline
 from tocsin.assess.evaluation.classes import ClassFigures
 from tocsin.assess.evaluation.fairness import MEASURES, Fairness
 from tocsin.assess.evaluation.intervals import Estimate, Share
@@ -124,7 +125,30 @@ def _lines(found: Evaluation) -> Iterator[Line]:
     leaks = found.insights.leaks
     if not (may_be_reused(leaks.overlap) or leaks.overlap.is_leak or leaks.giveaways.found):
         yield from titled("Leaks", [leaks.overlap.note, leaks.giveaways.note])
+    yield from titled("Baseline", _baseline(found.insights.baseline))
+    yield Line("Cost", _cost(found))
     yield from titled("Notes", found.notes, "dim")
+
+
+def _baseline(compared: Baseline) -> list[str]:
+    ours, theirs = compared.model, compared.baseline
+    if ours is None or theirs is None:
+        return []
+    pairs = {"AUROC": (ours.auroc, theirs.auroc), "Macro F1": (ours.macro_f1, theirs.macro_f1)}
+    figures = (
+        f"{name} {score(other)}, against the model's {score(own)}."
+        for name, (own, other) in pairs.items()
+        if own is not None and other is not None
+    )
+    return [" ".join(figures), compared.note]
+
+
+def _cost(found: Evaluation) -> str:
+    cost, noun = found.insights.cost, found.model.noun
+    return (
+        f"{wording.size(cost.folder_bytes)} on disk; {amount(cost.operations_per_record)} "
+        f"operations a {noun}; {amount(cost.records_per_second)} {noun}s a second."
+    )
 
 
 def _classes(found: Evaluation) -> list[str]:

@@ -65,12 +65,13 @@ def baseline(model: Model, rows: Rows, training: Rows | None = None) -> Baseline
     if has_labels and model.manifest.training.objective != "labels":
         coarse = model.manifest.training.objective
         caveat += f" It had a label for each record, and the model only {coarse}."
-    names_classes = has_labels and is_comparable
+    shared = set(() if rows.truth is None else rows.truth) & set(model.manifest.classes)
+    classes = sorted(shared) if has_labels and is_comparable and len(shared) > 1 else []
     return Baseline(
         name,
         source,
-        _marks(rows, guesses[0], guesses[1] if names_classes else None),
-        _marks(rows, rows.scores, rows.labels.to_numpy() if names_classes else None),
+        _marks(rows, *guesses, classes),
+        _marks(rows, rows.scores, rows.labels.to_numpy(), classes),
         f"The baseline ({name}) learned from {source}. {caveat.strip()}".strip(),
     )
 
@@ -118,12 +119,12 @@ def _guessed(model: Model, rows: Rows, known: Any, asked: Any, has_labels: bool)
     return chances[:, are_threats].sum(1), learner.classes_[chances.argmax(1)]
 
 
-def _marks(rows: Rows, scores: NDArray[np.floating], labels: NDArray[Any] | None) -> Marks:
+def _marks(rows: Rows, scores: NDArray[np.floating], labels: NDArray[Any], classes: list[str]) -> Marks:
     from sklearn import metrics
 
     f1, weighed = None, {"sample_weight": rows.weights}
-    if labels is not None and rows.truth is not None:
-        truth, classes = rows.truth.to_numpy(), rows.truth.unique().sort().to_list()
+    if classes and rows.truth is not None:
+        truth = rows.truth.to_numpy()
         f1 = float(
             metrics.f1_score(
                 truth, labels, labels=classes, average="macro", zero_division=0, **weighed

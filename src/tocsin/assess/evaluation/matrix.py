@@ -47,18 +47,22 @@ class Rows(NamedTuple):
         return self.is_threat is not None and 0 < self.is_threat.sum() < len(self.is_threat)
 
     def thinned(self, most: int) -> "Rows":
-        """At most about so many, evenly spaced in each class, with rare classes whole."""
+        """At most about so many, evenly spaced in each class, with rare classes whole.
+
+        A benign class has the room of all the threats, since false alarms are the rarer event.
+        """
         if len(self.inputs) <= most:
             return self
         truth = nulls(len(self.inputs)) if self.truth is None else self.truth
         _, classes, sizes = np.unique(
             truth.fill_null("").rank("dense").to_numpy(), return_inverse=True, return_counts=True
         )
-        caps = np.arange(1, most + 1)
-        totals = sum(np.minimum(caps, size) for size in sizes)
-        cap = max(int(np.searchsorted(totals, most, side="right")), 1)
-        kept = [spaced(np.flatnonzero(classes == n), cap) for n in range(len(sizes))]
-        weights = self.weights * np.maximum(sizes / cap, 1)[classes]
+        are_threats = np.bincount(classes, self.is_threat) > 0
+        parts = np.where(are_threats, 1, max(are_threats.sum(), 1))
+        rooms = np.minimum(np.arange(1, most + 1)[:, None] * parts, sizes)
+        room = rooms[max(int(np.searchsorted(rooms.sum(1), most, side="right")) - 1, 0)]
+        kept = [spaced(np.flatnonzero(classes == n), room[n]) for n in range(len(sizes))]
+        weights = self.weights * (sizes / room)[classes]
         return self._replace(weights=weights).at(np.sort(np.concatenate(kept)))
 
 

@@ -106,7 +106,7 @@ class _Rows(NamedTuple):
 def membership(
     model: Model, exam: Exam, training: Exam | None, *, seed: int, progress: Progress
 ) -> Membership:
-    """Of the model itself, if `training` has its rows and they are like the exam's; or of a twin."""
+    """Of the model, if `training` has its rows and they are like the exam's; else of a twin."""
     notes, random = [], np.random.default_rng(seed)
     if training and not _was_learned(model, training):
         notes.append("The model's sketch says that it learned few of the records of --training.")

@@ -17,7 +17,7 @@ from tocsin.features.tabular import TableEncoder
 from tocsin.model.folder import MANIFEST, SCORER, WEIGHTS
 from tocsin.model.model import Model
 from tocsin.pipeline.calibration import VARIED
-from tocsin.records import flows, wording
+from tocsin.records import events, files, mail, wording
 
 _EXAMPLES, _LONGEST_EXAMPLE = 5, 64
 _ADDRESS = (
@@ -70,7 +70,7 @@ class Disclosure:
 
 def has_own_values(model: Model) -> bool:
     """A known layout of flows has only the words of its tool, such as protocols and states."""
-    return model.manifest.is_plain or model.kind.name != flows.KIND
+    return model.manifest.is_plain or model.kind.name in (events.KIND, files.KIND, mail.KIND)
 
 
 def in_clear(model: Model) -> Iterator[Disclosure]:

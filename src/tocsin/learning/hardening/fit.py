@@ -89,6 +89,10 @@ def harden_scorer(
         usual = _some(everything, material.is_benign, _MOST_BENIGN)._replace(among=everything)
         if isinstance(encoder, TableEncoder):
             threats = _with_blends(net, threats, everything, threshold)
+        if not is_update:
+            # Where few rows were held out, the next threshold may well lie as high as this.
+            scores = in_parts(usual.inputs, lambda part: net(**part).score)
+            threshold = max(threshold, float(scores.quantile(1 - manifest.false_alarm_rate)))
         sides = Sides(threats.inputs, threats.chances, usual.inputs, threshold)
         adversary = Adversary(changes, threats.inputs, regimen.budget)
         objective: Callable[[nn.Module, Draw], Tensor]

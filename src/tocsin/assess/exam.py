@@ -44,6 +44,7 @@ class ExamOptions:
         windows: In place of labels: whatever lies within them is then called a threat.
         groups: Columns to keep, each as `GROUP` + its name.
         rows: The most rows of `Exam.inputs`.
+        opening: The most rows of `Exam.opening`, if they are not as many.
     """
 
     label: str | None = None
@@ -53,6 +54,7 @@ class ExamOptions:
     rows: int = 20_000
     seed: int = 0
     home_net: Sequence[str] = ()
+    opening: int | None = None
 
     def __post_init__(self) -> None:
         if self.label is not None and self.windows is not None:
@@ -168,8 +170,8 @@ class _Marker:
         places = pl.Series(_PLACE, np.arange(first, first + len(answers)))
         lots = pl.Series(LOT, self._random.random(len(answers)))
         rows = scored.inputs.filter(has_score).hstack([answers[LABEL], places, lots])
-        if model.knowledge and first < self._rows:
-            self._opening.append(rows.head(self._rows - first))
+        if model.knowledge and (room := (self._options.opening or self._rows) - first) > 0:
+            self._opening.append(rows.head(room))
         self._sample.append(rows)
         if sum(map(len, self._sample)) > 2 * self._rows:
             self._sample = [thinned(self._sample, self._spellings.values(), self._rows)]

@@ -13,7 +13,7 @@ from tocsin.records import wording
 LEAST_CAUGHT = 20
 # Shares of what was caught that get through.
 _EXPOSED, _WEAKENED = 0.5, 0.1
-_MASKED, _LEANED_ON, _LEAST_IN_CLASS = 0.2, 0.3, 10
+_MASKED, _LEAST_IN_CLASS, _MOST_IGNORED = 0.2, 10, 40
 _WORTH_REVIEWING = 0.05
 _FAULTS = (Level.EXPOSED, Level.WEAKENED)
 _TECHNIQUES = {
@@ -44,8 +44,10 @@ def on_evasion(found: Evasion, commands: Commands | None) -> Iterator[Finding]:
         return
     level = level_of(found.lost)
     change = f"falls from {percent(before.value)} to" if after.count < before.count else "stays at"
-    text = f"{found.figure} {change} {ranged(after)} when an intruder is allowed {found.allows}."
-    text += " Too few separate attacks are behind that to clear it." * (level is Level.CANNOT_TELL)
+    text = f"{found.figure} {change} {ranged(after)}. Allowed: {found.allows}."
+    text += " Too few separate attacks were tried to clear the model." * (
+        level is Level.CANNOT_TELL
+    )
     advice = tuple(_remedies(found, commands)) if level in _FAULTS else ()
     yield Finding("evasion", level, text, (atlas.EVADE, *ways), advice)
     if level is not Level.EXPOSED and (lost := _lost_classes(found)):
@@ -88,24 +90,28 @@ def _hardening(commands: Commands | None) -> tuple[Advice, ...]:
     if not (commands and commands.can_harden):
         return ()
     text = "Train against these changes, with your other options as before, and audit again."
+    if commands.lacks:
+        text = "Train against these changes, which takes labelled threats, and audit again."
     return (Advice(text, commands.harden()),)
 
 
 def _remedies(found: Evasion, commands: Commands | None) -> Iterator[Advice]:
     yield from _hardening(commands)
-    leaned_on = [lean for lean in found.features[:2] if (lean.needed or 0) >= _LEANED_ON]
-    if commands and leaned_on:
-        needs = " and ".join(f"{percent(f.needed or 0)} need {named(f.name)}" for f in leaned_on)
+    if commands and found.features and 0 < len(commands.changeable) <= _MOST_IGNORED:
+        # Without only those that are leaned on most, a new model is evaded through the next.
+        names = " and ".join(named(lean.name) for lean in found.features[:2])
         yield Advice(
-            f"Of the evasions, {needs} to change. "
-            "Try a model without, and evaluate what that costs.",
-            commands.train(*(word for lean in leaned_on for word in ("--ignore", lean.name))),
+            f"Evasions lean on {names}. Train a second model without any feature that an intruder "
+            "can change, evaluate it, and scan with both.",
+            commands.train(*(word for name in commands.changeable for word in ("--ignore", name))),
         )
+    elif commands and not commands.can_harden:
+        yield Advice("Do not rely on this model alone: scan with --rules beside it.")
     if (marks := found.flagged) and marks.recall.value - found.after.value >= _WORTH_REVIEWING:
         cost = f" It marks {percent(marks.benign.value)} of benign records." if marks.benign else ""
         yield Advice(
-            f"Review the records that it marks `review` or `unknown`. Even if an intruder tries to "
-            f"avoid that, {percent(marks.recall.value)} are caught or marked.{cost}"
+            "Look at the records that it marks for review or as unknown. Even if an intruder tries "
+            f"to avoid that, {percent(marks.recall.value)} are caught or marked.{cost}"
         )
 
 

@@ -42,18 +42,21 @@ class Commands:
         inputs: What it learned from, if the user named that.
         options: Such as its `--label`.
         can_harden: `--harden` takes this sort of model, and it was not given yet.
+        lacks: The options that `--harden` needs beside those.
+        changeable: The features that an intruder can change, if there are others too.
     """
 
     inputs: Sequence[str] = ()
     options: Sequence[str] = ()
     constraints: str | None = None
     can_harden: bool = False
+    lacks: Sequence[str] = ()
+    changeable: Sequence[str] = ()
 
     def train(self, *more: str) -> str:
         inputs = self.inputs or ["INPUT"]
         return shlex.join(["tocsin", "train", *inputs, *self.options, *more, "--out", "NEW"])
 
     def harden(self) -> str:
-        return self.train(
-            "--harden", *(["--constraints", self.constraints] if self.constraints else [])
-        )
+        constraints = ["--constraints", self.constraints] if self.constraints else []
+        return self.train(*self.lacks, "--harden", *constraints)

@@ -31,6 +31,7 @@ from tocsin.records import limits, wording
 from tocsin.records.errors import InputError
 from tocsin.records.labels import label_key
 
+_FEW_ACTORS = 20
 _BY_SCORES: Mapping[str, Attack] = {"search": Search(), "search-L2": Search(norm="l2")}
 
 
@@ -64,6 +65,10 @@ def robustness(
     evasion, matrix, runs, notes = None, None, [], []
     if not target.changes.levers:
         notes.append("The constraints let an intruder change nothing.")
+    actors = target.facts["actor"][panel.places.numpy()]
+    if not actors.has_nulls() and actors.n_unique() < min(_FEW_ACTORS, len(actors) / 2):
+        few = wording.count(actors.n_unique(), "source")
+        notes.append(f"The attacked records come from only {few}, so the intervals are wide.")
     if "transfer" in sections and can_learn:
         with repeatable(seed):
             matrix, transferred = transfer(target, panel, seed, progress)

@@ -20,6 +20,7 @@ from tocsin.pipeline.progress import Progress
 SIMILAR_DATA, ANSWERS, ENSEMBLE, THE_MODEL = "similar data", "answers", "ensemble", "the model"
 
 _STAGE = "Attacking through substitutes"
+_LEAST_FOOLED = 5
 _ATTACK = apgd(steps=10, starts=1)
 
 
@@ -32,7 +33,7 @@ class Source:
         agreement: The share of rows, benign ones too, for which it answers as the model does.
         on_itself: Of the rows that it got right, those that it then got wrong.
         on_model: The same for the model, after the recheck.
-        rate: `on_model` over `on_itself`. None if it was never fooled.
+        rate: `on_model` over `on_itself`. None if it was hardly ever fooled.
         rates: The same for each of `Transfer.judges`.
     """
 
@@ -65,7 +66,7 @@ class _Substitute(NamedTuple):
 
 def transfer_rate(on_target: Share | None, on_source: Share | None) -> float | None:
     """Success on the target over success on the source. It may be over 1."""
-    if on_target is None or on_source is None or not on_source.value:
+    if on_target is None or on_source is None or on_source.count < _LEAST_FOOLED:
         return None
     return on_target.value / on_source.value
 

@@ -1,0 +1,143 @@
+import json
+
+import polars as pl
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import tocsin
+from tests.pipeline.tables import plain_table
+from tocsin.assess.audit import perturbing, substitutes
+from tocsin.cli.audit import audit
+from tocsin.learning.loop import Schedule
+from tocsin.records.errors import InputError
+from tocsin.reports.audit import audit_lines
+from tocsin.reports.text import plain
+
+HOSTILE = "<script>\x1b[31m\u202e"
+ATTACKS = {"label": "label", "only": "evasion,transfer", "attacked": 60}
+
+
+def table(seed, **sizes):
+    renamed = plain_table(seed, **sizes).rename({"x": "</svg>$(x)"})
+    return renamed.with_columns(pl.col("Label").replace("dos", HOSTILE))
+
+
+FRESH = table(1, normal=400, dos=100, probe=100)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_training():
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (perturbing, substitutes):
+            patch.setattr(module, "_SCHEDULE", Schedule(20, 32, 0.05, 0))
+        yield
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("audit")
+    training = table(0, normal=900, dos=200, probe=200)
+    tocsin.train(training, folder / "model", label="Label", false_alarm_rate=0.01, method="mlp")
+    FRESH.write_csv(folder / "fresh.csv")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return tocsin.load(folder / "model")
+
+
+@pytest.fixture(scope="module")
+def found(model, folder):
+    return tocsin.audit(FRESH, model, report=folder / "report.html", **ATTACKS)
+
+
+def command(folder, *words):
+    app = typer.Typer()
+    app.command()(audit)
+    start = [str(folder / "fresh.csv"), "--model", str(folder / "model"), "--label", "label"]
+    return CliRunner().invoke(app, [*start, *map(str, words)], catch_exceptions=False).stdout
+
+
+def test_a_model_of_free_columns_is_exposed(found, model):
+    alerts = tocsin.score(FRESH, model)["alert"].filter(FRESH["Label"] != "normal")
+    evasion = found.evasion
+    assert (found.verdict, evasion.records, evasion.before.of) == ("exposed", 200, 60)
+    assert evasion.before.value == pytest.approx(alerts.mean(), abs=1 / 60)
+    assert (evasion.budget, evasion.after.count, evasion.refused) == (0.4, 0, {})
+    assert {lean.name for lean in evasion.features[:2]} == {"</svg>$(x)", "load"}
+    assert found.advice[0].command.startswith("tocsin train INPUT --label label ")
+    assert found.advice[0].command.endswith(" --harden --out NEW")
+
+
+def test_the_command_prints_the_same_strict_json(found, folder):
+    only = ["--only", "evasion", "--only", "Transfer"]
+    document = json.loads(command(folder, *only, "--attacked", 60, "--json"))
+    assert document == found.as_dict()
+    assert " ".join(document).startswith(
+        "format verdict findings model data seed constraints evasion transfer"
+    )
+    assert " ".join(document["evasion"]) == (
+        "goal records budget allows before after lost budgets attacks classes levers features "
+        "masked_share flagged targeted rechecked refused"
+    )
+    assert document["findings"][0]["techniques"][0] == {"id": "AML.T0015", "name": "Evade AI Model"}
+
+
+def test_hostile_names_stay_text(found, folder):
+    page, text = (folder / "report.html").read_text(), plain(audit_lines(found))
+    assert " to 0% under attack</h1>" in page
+    assert "&lt;script&gt;\\x1b[31m\\u202e" in page
+    assert "--ignore &#39;&lt;/svg&gt;$(x)&#39;" in page
+    assert "<script" not in page
+    assert text.startswith("EXPOSED ")
+    assert "<script>\\x1b[31m\\u202e" in text
+    assert not {"\x1b", "\u202e"} & set(page + text)
+
+
+def test_printed_constraints_can_be_edited_and_given_back(folder, model):
+    printed, file = command(folder, "--print-constraints"), folder / "constraints.csv"
+    assert printed == tocsin.audit_constraints(FRESH, model, label="label")
+    file.write_text(printed.replace(",any,", ",fixed,"))
+    found = tocsin.audit(FRESH, model, constraints=file, **ATTACKS)
+    assert (found.verdict, found.evasion.after) == ("holds", found.evasion.before)
+    assert (found.constraints.file, list(found.constraints.columns)) == (str(file), ["fixed"])
+    assert found.notes == ("The constraints let an intruder change nothing.",)
+    with pytest.raises(InputError, match="holds the constraints"):
+        tocsin.audit(FRESH, model, constraints=file, report=file, **ATTACKS)
+
+
+def test_flows_are_attacked_as_flows_and_few_hosts_clear_no_model(office, classifier):
+    found = tocsin.audit(office[1], classifier, label="label", only="transfer", attacked=40)
+    assert found.constraints.levers[:3] == ("add packets", "pad with bytes", "add delay")
+    assert "dst_bytes" in found.constraints.columns["fixed"]
+    assert (found.evasion, len(found.transfer.sources)) == (None, 8)
+    assert found.verdict != "holds"
+
+
+def test_reading_stops_and_says_so(model, folder):
+    ordered, report = FRESH.sort(pl.col("Label") != "normal"), folder / "empty.html"
+    found = tocsin.audit(ordered, model, records=400, report=report, **ATTACKS)
+    assert (found.verdict, found.data.records, found.evasion) == ("cannot tell", 400, None)
+    assert found.notes == (
+        "Only the first 400 records of the input count; --records takes more.",
+        "No record is a threat, so there is nothing to attack.",
+    )
+    assert "Nothing could be measured." in report.read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"label": None}, "say which records are threats"),
+        ({"only": "evasoin"}, "no section 'evasoin'"),
+        ({"attacked": 0}, "from 1 to 10,000"),
+        ({"records": 0}, "from 1 up"),
+        ({"target": "worm"}, "no class 'worm'"),
+        ({"constraints": "absent.csv"}, "absent.csv"),
+    ],
+)
+def test_refusals(model, options, message):
+    with pytest.raises(InputError, match=message):
+        tocsin.audit(FRESH, model, **ATTACKS | options)

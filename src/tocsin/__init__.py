@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tocsin.api.reading import convert, read, timeline
     from tocsin.api.scanning import scan, score
     from tocsin.api.training import load, review, train, train_ranking
+    from tocsin.assess.audit.outside.interface import Interface
     from tocsin.assess.audit.result import Audit
     from tocsin.assess.evaluation.result import Evaluation
     from tocsin.model.model import Model
@@ -35,6 +36,7 @@ __all__ = [
     "Finding",
     "InputError",
     "InputWarning",
+    "Interface",
     "Model",
     "ModelError",
     "Query",
@@ -75,6 +77,7 @@ _HOMES = {
     "alerts.incidents": ("Review",),
     "alerts.ranking": ("Ranker",),
     "api.auditing": ("audit", "audit_constraints"),
+    "assess.audit.outside.interface": ("Interface",),
     "assess.audit.result": ("Audit",),
     "api.evaluating": ("evaluate",),
     "assess.evaluation.result": ("Evaluation",),

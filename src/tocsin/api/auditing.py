@@ -4,9 +4,14 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from torch import nn
+
+from tocsin.api import outside
 from tocsin.api.arguments import PathLike, warn_of_sources
 from tocsin.assess.audit import run
 from tocsin.assess.audit.options import AuditOptions
+from tocsin.assess.audit.outside import run as foreign
+from tocsin.assess.audit.outside.interface import Interface
 from tocsin.assess.audit.reading import Opening, opening_for
 from tocsin.assess.audit.result import Audit
 from tocsin.model.model import Model
@@ -16,13 +21,13 @@ from tocsin.pipeline.scan import ScanResult
 from tocsin.records import limits
 from tocsin.records.errors import InputError
 from tocsin.records.given import listed
-from tocsin.records.reading import ReadOptions
+from tocsin.records.reading import Account, ReadOptions
 from tocsin.reports import files
 
 
 def audit(
     inputs: Inputs,
-    model: Model | PathLike,
+    model: Model | foreign.Foreign,
     *,
     label: str | None = None,
     benign: str | Sequence[str] = (),
@@ -36,12 +41,16 @@ def audit(
     home_net: str | Sequence[str] = (),
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
+    interface: Interface = Interface(),
 ) -> Audit:
     """Attack your own model, in memory, and say how much detection survives.
 
     `label` is a column, or "folder". `training` is what the model learned from. `only` names some
     of the sections evasion, transfer, poisoning and leaks. `target` is the class that targeted
     attacks aim at. `report` is an HTML file to write. docs/audit.md describes the result.
+
+    `model` may also be a PyTorch module or an ONNX file, and `inputs` then a pair of values and
+    labels. `interface` says how to use such a model; see docs/other-models.md.
     """
     options = AuditOptions(
         label,
@@ -54,43 +63,57 @@ def audit(
         attacked=attacked,
         records=records,
     )
-    found, scan = audited(inputs, model, options, training, report, reading)
+    found, scan = audited(inputs, model, options, training, report, reading, interface)
     warn_of_sources(scan.sources)
     return found
 
 
 def audit_constraints(
     inputs: Inputs,
-    model: Model | PathLike,
+    model: Model | foreign.Foreign,
     *,
     label: str | None = None,
     constraints: PathLike | None = None,
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
+    interface: Interface = Interface(),
 ) -> str:
     """What an audit of these records lets an intruder change, as a constraints file to edit."""
     return constraints_in_force(
-        inputs, model, AuditOptions(label, seed=seed, constraints=constraints), reading
+        inputs, model, AuditOptions(label, seed=seed, constraints=constraints), reading, interface
     )
 
 
 def constraints_in_force(
-    inputs: Inputs, model: Model | PathLike, options: AuditOptions, reading: ReadOptions
+    inputs: Inputs,
+    model: Model | foreign.Foreign,
+    options: AuditOptions,
+    reading: ReadOptions,
+    interface: Interface = Interface(),
 ) -> str:
+    if isinstance(model, nn.Module) or foreign.is_file(model):
+        return foreign.constraints_of(model, inputs, interface, options)
+    outside.refuse_interface(interface)
     model = model if isinstance(model, Model) else Model.load(model)
     return run.constraints_of(model, opening_for(model, inputs, reading, options.records), options)
 
 
 def audited(
     inputs: Inputs,
-    model: Model | PathLike,
+    model: Model | foreign.Foreign,
     options: AuditOptions,
     training: Inputs,
     report: PathLike | None,
     reading: ReadOptions,
+    interface: Interface = Interface(),
     progress: Progress = silent,
-) -> tuple[Audit, ScanResult]:
+) -> tuple[Audit, ScanResult | Account]:
     """What `audit` shares with the command."""
+    if isinstance(model, nn.Module) or foreign.is_file(model):
+        if training is not None:
+            raise InputError("--training is for models that Tocsin trained")
+        return outside.audited(inputs, model, interface, options, report, progress)
+    outside.refuse_interface(interface)
     name = None if isinstance(model, Model) else os.fspath(model)
     model = model if isinstance(model, Model) else Model.load(model)
     intake, learned = opening_for(model, inputs, reading, options.records), None

@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+# The metadata of a field that only a page shows.
+UNPRINTED = {"is_printed": False}
+
 _DIGITS = 6
 
 
 def plain(value: object) -> Any:
     """A number that is not finite becomes None."""
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
+        names = (field.name for field in fields(value) if field.metadata != UNPRINTED)
+        return {name: plain(getattr(value, name)) for name in names}
     if isinstance(value, BaseModel):
         return {name: plain(part) for name, part in value}
     if isinstance(value, Mapping):

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from tocsin.model.manifest import Manifest
 from tocsin.records.errors import InputError
 from tocsin.records.labels import is_benign_name, is_unlabelled_name, label_key
 
@@ -17,8 +16,16 @@ class Truth(NamedTuple):
     index_in_model: int | None
 
 
+class HasClasses(Protocol):
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+    @property
+    def benign(self) -> Sequence[bool]: ...
+
+
 def truths(
-    spellings: Counter[str], manifest: Manifest, benign: Sequence[str] = ()
+    spellings: Counter[str], manifest: HasClasses, benign: Sequence[str] = ()
 ) -> Mapping[str, Truth]:
     """The class of every spelling. Those that mean "no label" are absent.
 

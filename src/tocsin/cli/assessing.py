@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tocsin.cli import console
+from tocsin.records.reading import Account
 
 if TYPE_CHECKING:
     from tocsin.pipeline.scan import ScanResult
@@ -28,7 +29,7 @@ Report = Annotated[
 
 
 def deliver(
-    result: "dict[str, Any] | Iterator[Line]", scan: "ScanResult", report: Path | None
+    result: "dict[str, Any] | Iterator[Line]", scan: "ScanResult | Account", report: Path | None
 ) -> None:
     """Print a document or an account, and then say what was read."""
     from tocsin.reports import summary

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import assessing, console, options, storing
+from tocsin.cli import assessing, console, options, outside, storing
 from tocsin.records import limits
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
@@ -13,7 +13,9 @@ from tocsin.records.reading import ReadOptions
 
 def audit(
     inputs: options.Inputs,
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A model from `tocsin train`.")],
+    model: Annotated[
+        Path, typer.Option(metavar="DIR", help="A model from `tocsin train`, or an ONNX file.")
+    ],
     label: assessing.Label = None,
     benign: assessing.Benign = None,
     training: Annotated[
@@ -35,7 +37,7 @@ def audit(
         list[str] | None,
         typer.Option(
             metavar="SECTION",
-            help="`evasion`, `transfer`, `poisoning` or `leaks`. May be repeated.",
+            help="`evasion`, `transfer`, `poisoning`, `leaks` or `light`. May be repeated.",
         ),
     ] = None,
     target: Annotated[
@@ -57,6 +59,14 @@ def audit(
     entity: options.Entity = None,
     timezone: options.Timezone = "UTC",
     day_first: options.DayFirst = None,
+    columns: outside.Columns = None,
+    classes: outside.Classes = None,
+    output: outside.Output = None,
+    threshold: outside.Threshold = None,
+    layout: outside.Layout = None,
+    scale: outside.Scale = None,
+    mean: outside.Mean = None,
+    std: outside.Std = None,
 ) -> None:
     """Attack your own model, in memory, and say how much detection survives.
 
@@ -64,6 +74,7 @@ def audit(
     """
     from tocsin.api.auditing import audited, constraints_in_force
     from tocsin.assess.audit.options import AuditOptions
+    from tocsin.assess.audit.outside.interface import Interface
     from tocsin.reports.audit import audit_lines
 
     settings = AuditOptions(
@@ -78,12 +89,24 @@ def audit(
         records=records,
     )
     reading = ReadOptions(kind, timezone, day_first, entity=entity)
+    interface = Interface(
+        columns=outside.names(columns),
+        classes=outside.names(classes),
+        output=output,
+        threshold=threshold,
+        layout=layout and layout.lower(),
+        scale=scale,
+        mean=outside.numbers(mean, "--mean"),
+        std=outside.numbers(std, "--std"),
+    )
     if print_constraints:
         if as_json or report:
             raise InputError("--print-constraints runs no audit, so it has no JSON and no report")
         with console.standard_output() as stream:
-            stream.write(constraints_in_force(inputs, model, settings, reading).encode())
+            stream.write(constraints_in_force(inputs, model, settings, reading, interface).encode())
         return
     with console.progress_bar() as progress:
-        found, scan = audited(inputs, model, settings, training or None, report, reading, progress)
+        found, scan = audited(
+            inputs, model, settings, training or None, report, reading, interface, progress
+        )
     assessing.deliver(found.as_dict() if as_json else audit_lines(found), scan, report)

@@ -1,7 +1,7 @@
 """How to read inputs, and the account of what was read."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tocsin.records.columns import column_key
@@ -74,3 +74,11 @@ class SourceReport:
     damage: str | None = None
     error: str | None = None
     passed_over: str | None = None
+
+
+@dataclass(frozen=True)
+class Account:
+    """What became of the inputs, where there was no scan to tell."""
+
+    sources: Sequence[SourceReport]
+    notes: Sequence[str] = ()

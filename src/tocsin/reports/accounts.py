@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tocsin.assess.evaluation.result import Data, Subject
+from tocsin.assess.evaluation.result import ELSEWHERE, Data, Subject
 from tocsin.records import wording
 from tocsin.reports.escaping import for_terminal
 from tocsin.reports.text import Line
@@ -27,6 +27,9 @@ def introduction(model: Subject, data: Data, windows: int = 0) -> str:
     if windows:
         split = f"{data.threats:,} of them within {wording.count(windows, 'window')}"
     records = wording.count(data.records, model.noun)
+    if model.learned_from == ELSEWHERE:
+        split = "" if model.only_names else f": {split}"
+        return f"Your {model.method}, with {len(model.classes):,} classes, on {records}{split}."
     kind = "a table" if model.noun == "row" else model.kind
     return f"A model of {kind}, learned {how}, on {records}: {split}."
 

@@ -9,6 +9,7 @@ from tocsin.assess.audit.transfer import ENSEMBLE, Transfer
 from tocsin.assess.evaluation.phrases import interval, named, percent, ranged
 from tocsin.records import wording
 from tocsin.reports.accounts import Headline, aligned, introduction, set_out, titled
+from tocsin.reports.audit_light import light_lines
 from tocsin.reports.text import Line
 
 _STYLES = {
@@ -27,6 +28,19 @@ CHANGES = {
 }
 
 
+def in_order(found: Audit) -> list[Finding]:
+    """What survives comes first, and then the gravest."""
+    return sorted(found.findings, key=lambda finding: finding.rule != "evasion")
+
+
+def title(found: Audit) -> str:
+    if not (evasion := found.evasion):
+        return found.verdict.capitalize()
+    was, now = percent(evasion.before.value), percent(evasion.after.value)
+    change = f"stays at {now}" if was == now else f"falls from {was} to {now}"
+    return f"{evasion.figure} {change} under attack"
+
+
 def headlines(found: Audit) -> list[Headline]:
     lines = []
     if evasion := found.evasion:
@@ -40,10 +54,8 @@ def headlines(found: Audit) -> list[Headline]:
                 Headline("Against an outsider", percent(left.value), interval(left), detail)
             )
         if marks := evasion.flagged:
-            either, detail = marks.either, "for review, or as unknown"
-            lines.append(
-                Headline("Evasions marked", percent(either.value), interval(either), detail)
-            )
+            left, detail = marks.recall, "if its doubts count as caught"
+            lines.append(Headline("With review", percent(left.value), interval(left), detail))
     return lines
 
 
@@ -87,8 +99,8 @@ def audit_lines(found: Audit) -> Iterator[Line]:
 
 def _lines(found: Audit) -> Iterator[Line]:
     last = None
-    for finding in found.findings:
-        level, style = finding.level, "bold" * (finding.level is found.verdict)
+    for finding in in_order(found):
+        level, style = finding.level, "bold" * (last is None)
         yield Line(level.upper() * (level is not last), _tagged(finding), _STYLES[level], style)
         last = level
     if not found.findings:
@@ -109,9 +121,11 @@ def _lines(found: Audit) -> Iterator[Line]:
         yield Line("Constraints", allowing(found.constraints))
     if found.evasion:
         yield from _evasion(found.evasion)
+    yield from light_lines(found.light or ())
     if found.transfer:
         yield from titled("Transfer", _transfer(found.transfer))
-    yield from titled("Notes", found.notes, "dim")
+    notes = (*found.notes, *(found.leaks.membership.notes if found.leaks else ()))
+    yield from titled("Notes", notes, "dim")
 
 
 def _tagged(finding: Finding) -> str:

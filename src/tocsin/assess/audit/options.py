@@ -8,7 +8,7 @@ from tocsin.assess.exam import ExamOptions
 from tocsin.records import limits
 from tocsin.records.errors import InputError
 
-SECTIONS = ("evasion", "transfer", "poisoning", "leaks")
+SECTIONS = ("evasion", "transfer", "poisoning", "leaks", "light")
 _MOST_ATTACKED = 10_000
 
 

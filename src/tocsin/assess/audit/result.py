@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from tocsin.assess.audit.evasion import Evasion
 from tocsin.assess.audit.findings import Advice, Finding, Level
+from tocsin.assess.audit.leaks import Leaks
+from tocsin.assess.audit.light import Lit
 from tocsin.assess.audit.transfer import Transfer
 from tocsin.assess.documents import plain
 from tocsin.assess.evaluation.result import Data, Subject
@@ -57,6 +59,8 @@ class Audit:
     constraints: Allowed | None = None
     evasion: Evasion | None = None
     transfer: Transfer | None = None
+    light: tuple[Lit, ...] | None = None
+    leaks: Leaks | None = None
     notes: tuple[str, ...] = ()
 
     @property

@@ -2,16 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
+from tocsin.assess.audit import leaks_findings
+from tocsin.assess.audit.commands import commands_for
 from tocsin.assess.audit.evasion_findings import on_evasion, on_transfer
+from tocsin.assess.audit.events import padding, replayed_events
 from tocsin.assess.audit.findings import Commands, Finding
+from tocsin.assess.audit.leaks import leaks
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.reading import Opening
 from tocsin.assess.audit.result import Allowed, Audit, gravest_first
 from tocsin.assess.audit.robustness import Robustness, robustness
 from tocsin.assess.audit.stored_target import target_of
 from tocsin.assess.evaluation.run import data_of, subject_of
-from tocsin.assess.exam import Exam, sit_exam
+from tocsin.assess.exam import Exam, ExamOptions, sit_exam
+from tocsin.attacks.events import LEVERS
 from tocsin.attacks.tables import TableChanges
 from tocsin.model.model import Model
 from tocsin.pipeline.progress import Progress, silent
@@ -30,17 +36,29 @@ def audit(
     """The audit, and the scan that it rests on. `training` is what the model learned from."""
     if options.label is None and set(options.sections) != {"leaks"}:
         raise InputError("say which records are threats, with --label COLUMN or --label folder")
-    exam = sit_exam(model, intake, options, progress)
-    notes, commands = intake.notes("the input"), _commands(model, options, training)
+    exam = sit_exam(model, intake, replace(options, opening=replayed_events(model)), progress)
+    learned, notes = None, intake.notes("the input")
+    if training and not {"poisoning", "leaks"}.isdisjoint(options.sections):
+        has_labels = model.manifest.training.objective == "labels"
+        learned = sit_exam(
+            model, training, options if has_labels else ExamOptions(seed=options.seed), progress
+        )
+        notes += training.notes("--training")
     allowed, attacked = _attacked(exam, options, progress)
+    commands = commands_for(model, options, training, allowed)
+    findings, leaked = list(findings_on(attacked, commands)), None
+    if "leaks" in options.sections:
+        leaked = leaks(model, exam, learned, seed=options.seed, progress=progress)
+        findings += leaks_findings.findings(leaked, commands)
     return Audit(
-        findings=gravest_first(findings_on(attacked, commands)),
+        findings=gravest_first(findings),
         model=subject_of(model),
         data=data_of(exam),
         seed=options.seed,
         constraints=allowed,
         evasion=attacked.evasion,
         transfer=attacked.transfer,
+        leaks=leaked,
         notes=(*notes, *attacked.notes),
     ), exam.scan
 
@@ -67,6 +85,11 @@ def _attacked(
 ) -> tuple[Allowed | None, Robustness]:
     if {"evasion", "transfer"}.isdisjoint(options.sections):
         return None, Robustness()
+    if exam.model.knowledge and "evasion" in options.sections:
+        if options.constraints or options.target:
+            raise InputError("a model of logs takes neither --constraints nor --target")
+        padded = padding(exam, rows=options.attacked, seed=options.seed, progress=progress)
+        return Allowed(None, tuple(LEVERS), len(LEVERS), {}), padded
     try:
         target = target_of(exam, options.constraints)
     except ModelError as why:
@@ -84,20 +107,3 @@ def _attacked(
         found = Robustness(found.evasion, found.transfer, (note, *found.notes))
     file = options.constraints and os.fspath(options.constraints)
     return Allowed.by(target.changes, file or None), found
-
-
-def _commands(model: Model, options: AuditOptions, training: Opening | None) -> Commands:
-    learned = model.manifest.training
-    has_labels = learned.objective == "labels" and options.label
-    words = ["--label", str(options.label)] if has_labels else []
-    words += [word for name in options.benign if has_labels for word in ("--benign", name)]
-    words += {
-        "windows": ["--windows", "FILE"],
-        "bags": ["--bag", "COLUMN", "--label", "COLUMN"],
-    }.get(learned.objective, [])
-    return Commands(
-        inputs=training.paths if training else (),
-        options=words,
-        constraints=os.fspath(options.constraints) if options.constraints else None,
-        can_harden=getattr(learned, "hardening", None) is None,
-    )

@@ -36,6 +36,10 @@ class Reason:
     text: str
 
 
+# What a model that Tocsin did not train `learned_from`. Its `method` is then its sort.
+ELSEWHERE = "elsewhere"
+
+
 @dataclass(frozen=True)
 class Subject:
     """The model. It `only_names` records if all its classes are threats."""

@@ -7,7 +7,8 @@ from tocsin.assess.audit.findings import Level
 from tocsin.assess.audit.result import Audit
 from tocsin.assess.evaluation import phrases
 from tocsin.pipeline.scan import ScanResult
-from tocsin.reports import accounts, audit, summary
+from tocsin.records.reading import Account
+from tocsin.reports import accounts, audit, audit_light, summary
 from tocsin.reports.html import audit_charts, environment
 
 _STYLES = {
@@ -18,7 +19,7 @@ _STYLES = {
 }
 
 
-def as_html(found: Audit, scan: ScanResult, model_name: str | None = None) -> str:
+def as_html(found: Audit, scan: ScanResult | Account, model_name: str | None = None) -> str:
     return (
         environment()
         .get_template("audit.html")
@@ -30,6 +31,7 @@ def as_html(found: Audit, scan: ScanResult, model_name: str | None = None) -> st
             account=[*summary.reading(scan.sources), *scan.notes],
             phrases=phrases,
             words=audit,
+            light_words=audit_light,
             plots=audit_charts,
             atlas_release=atlas.RELEASE,
             version=version("tocsin"),

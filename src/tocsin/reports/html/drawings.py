@@ -62,7 +62,11 @@ def plot_address(plot: bytes) -> str:
     """A byte plot as a `data:` address."""
     picture = io.BytesIO()
     Image.frombytes("L", (PLOT_SIDE, PLOT_SIDE), plot).save(picture, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    return png_address(picture.getvalue())
+
+
+def png_address(content: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(content).decode()}"
 
 
 def plotted(case: Case) -> list[Exhibit]:

@@ -1,0 +1,1 @@
+"""Classifiers that Tocsin did not train: PyTorch modules, and ONNX files."""

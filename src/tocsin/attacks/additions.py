@@ -7,12 +7,13 @@ import polars as pl
 import torch
 
 from tocsin.attacks.attack import Attack
-from tocsin.attacks.changes import Changes, Rows, count, take
+from tocsin.attacks.changes import Changes, Rows, take
 from tocsin.attacks.files.changes import FileChanges, best_donors
 from tocsin.attacks.goals import Output
 from tocsin.attacks.gradient import Pgd, apgd, fgsm
 from tocsin.attacks.mail.changes import MailChanges
 from tocsin.attacks.mail.pool import by_trust, common_words
+from tocsin.attacks.mail.tokens import TokenChanges
 from tocsin.attacks.padding import EachAlone
 from tocsin.attacks.payloads import PayloadChanges
 from tocsin.attacks.search import Search
@@ -21,6 +22,8 @@ from tocsin.model.model import Model
 from tocsin.records import files
 from tocsin.records.errors import ModelError
 from tocsin.records.reading import PAYLOAD
+
+NO_WORDS = "innocent words are taken from benign mail, and the input has none with text"
 
 # A budget limits the sum of what is added, so a second norm would only repeat the first.
 _ATTACKS: Mapping[type, Mapping[str, Attack]] = {
@@ -64,12 +67,18 @@ def additions_for(model: Model, rows: Rows, originals: Originals, score: Output)
         return FileChanges(
             encoder, features, best_donors(encoder, features, benign, threats, score)
         )
-    pool = common_words(features["text"].filter(~originals.is_threat))
-    if not pool.words:
-        raise ModelError(
-            "innocent words are taken from benign mail, and the input has none with text"
-        )
-    return MailChanges(features, by_trust(pool, threats, score) if count(threats) else pool)
+    words = common_words(features["text"].filter(~originals.is_threat))
+    if not words:
+        raise ModelError(NO_WORDS)
+    pool = by_trust(torch.tensor(list(words), dtype=torch.int32), threats, score)
+    return MailChanges(features, pool, words)
+
+
+def adapted(changes: Changes, threats: Rows, score: Output, *, probes: int) -> Changes:
+    """The changes for a model that has changed: an intruder would choose other words."""
+    if type(changes) is TokenChanges:
+        return TokenChanges(by_trust(changes.pool, threats, score, probes))
+    return changes
 
 
 def attacks_for(changes: Changes) -> Mapping[str, Attack] | None:

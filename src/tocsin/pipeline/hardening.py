@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tocsin.features.encoders import Encoder
 from tocsin.features.kind import Kind
+from tocsin.features.mail.encoder import TOKENS, MailEncoder
 from tocsin.learning.coarse import methods
 from tocsin.model.hardening import Basis, Hardening, KeptRule, Regimen
 from tocsin.model.model import Model
@@ -16,6 +17,7 @@ from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.readers.constraints import read_constraints
+from tocsin.records import files
 from tocsin.records.errors import InputError, TooLittleDataError
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import
@@ -31,9 +33,11 @@ _MOST_FOR_RULES = 50_000
 
 def check_kind(kind: Kind, *, reads_payload: bool) -> None:
     """Refuses, before any learning, the records whose nets cannot be hardened."""
-    if reads_payload or kind.stands_alone:
+    if reads_payload or kind.name == files.KIND:
         noun = "payload" if reads_payload else kind.noun
-        raise InputError(f"--harden is for flows and tables; it cannot harden a model of {noun}s")
+        raise InputError(
+            f"--harden is for flows, tables and mail; it cannot harden a model of {noun}s"
+        )
 
 
 def check_start(model: Model) -> None:
@@ -79,6 +83,8 @@ def intruder(model: Model, real: Mapping[str, NDArray[Any]], options: TrainOptio
     if kept and kept.rules:
         rules = tuple(each.rule for each in kept.rules)
         changes: Changes = TableChanges(read_constraints(path, rules) if path else rules, sample)
+    elif isinstance(model.encoder, MailEncoder) and not path:
+        changes = _adding_words(model, real)
     else:
         changes = changes_for(model, sample, path)
     if not changes.levers:
@@ -145,6 +151,19 @@ def hardened(
 
 def with_record(model: Model, record: Hardening | None) -> Model:
     return model.amended(training=model.manifest.training.model_copy(update={"hardening": record}))
+
+
+def _adding_words(model: Model, real: Mapping[str, NDArray[Any]]) -> "Changes":
+    import torch
+
+    from tocsin.attacks.additions import NO_WORDS
+    from tocsin.attacks.mail.pool import common_tokens
+    from tocsin.attacks.mail.tokens import TokenChanges
+
+    is_calm = model.fetch(dict(real), ["score"])[0] <= _threshold(model)
+    if not len(pool := common_tokens(torch.from_numpy(real[TOKENS][is_calm]))):
+        raise TooLittleDataError(f"--harden adds words to threats: {NO_WORDS}")
+    return TokenChanges(pool)
 
 
 def _threshold(model: Model) -> float:

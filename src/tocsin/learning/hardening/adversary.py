@@ -10,6 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from tocsin.attacks.additions import adapted
 from tocsin.attacks.attack import Room
 from tocsin.attacks.changes import Changes
 from tocsin.learning.loop import Inputs, take
@@ -36,7 +37,8 @@ class Adversary:
         moves[:, 1] = best.where(torch.rand(best.shape) < _KEPT_IN_A_VARIANT, moves[:, 1])
         moves[:, 2] = self._room.take(places).project(best.roll(1, 0))  # what worked for another
         moves = moves.flatten(0, 1)
-        changed = dict(self._changes.apply(take(self._threats, copies), moves))
+        changes = adapted(self._changes, take(self._threats, places[:2]), score, probes=1)
+        changed = dict(changes.apply(take(self._threats, copies), moves))
         firsts = torch.arange(0, len(copies), _CANDIDATES)
         chosen = firsts + score(changed).view(-1, _CANDIDATES).argmin(1)
         # Which of a threat's turns is kept must not depend on the order of writing.

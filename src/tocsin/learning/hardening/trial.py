@@ -2,9 +2,10 @@
 
 import torch
 
+from tocsin.attacks.additions import adapted
 from tocsin.attacks.changes import Changes
 from tocsin.attacks.evasions import ATTACKS, evade
-from tocsin.attacks.stored import to_go_unnoticed
+from tocsin.attacks.stored import stored_output, to_go_unnoticed
 from tocsin.features.encoders import Encoder
 from tocsin.learning.fit import as_tensors, rebuild
 from tocsin.learning.hardening.fit import Material
@@ -21,6 +22,7 @@ def outcome(model: Model, tried: Material, changes: Changes, budget: float, seed
     rows = as_tensors(tried.inputs)
     left = torch.from_numpy(alerts & tried.is_threat).nonzero()[:, 0]
     caught = len(left)
+    changes = adapted(changes, take(rows, left), stored_output(model, "score"), probes=4)
     with repeatable(seed):
         for attack, goal in ((ATTACKS["search"], aim.judge), (ATTACKS["APGD"], aim.goal)):
             own = take(rows, left)

@@ -7,6 +7,7 @@ from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.reading import Opening
 from tocsin.assess.audit.result import Allowed
 from tocsin.assess.evaluation.sheet import only_names
+from tocsin.features.mail.encoder import MailEncoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.model.model import Model
 from tocsin.pipeline.train_options import TrainOptions
@@ -27,14 +28,14 @@ def commands_for(
     words += ["--payload"] * model.reads_payload
     if manifest.false_alarm_rate != TrainOptions().false_alarm_rate:
         words += ["--false-alarm-rate", f"{manifest.false_alarm_rate:g}"]
-    is_table = isinstance(model.encoder, TableEncoder)
+    is_taken = isinstance(model.encoder, TableEncoder | MailEncoder)
     columns = dict(allowed.columns) if allowed else {}
     has_fixed = bool(columns.pop("fixed", ()))
     return Commands(
         inputs=training.paths if training else (),
         options=words,
         constraints=os.fspath(options.constraints) if options.constraints else None,
-        can_harden=is_table and not only_names(manifest) and learned.hardening is None,
+        can_harden=is_taken and not only_names(manifest) and learned.hardening is None,
         lacks=labels if learned.objective == "none" else (),
         changeable=[name for names in columns.values() for name in names if has_fixed],
     )

@@ -5,6 +5,7 @@ from tocsin.model.tails import Tail
 from tocsin.model.thresholds import (
     benign_threshold,
     history_threshold,
+    recurring_threshold,
     threshold_between,
     threshold_for_unknown,
     trimmed_threshold,
@@ -103,3 +104,23 @@ def test_repeated_benign_records_do_not_make_suspects_of_all_above_them():
 def test_few_benign_scores_that_show_the_rate_are_believed():
     benign = Tail.of(np.r_[np.zeros(247), 6, 7, 8])
     assert threshold_between(benign, np.array([4.0, 5, 6]), 0.01) == pytest.approx(3.1, abs=0.01)
+
+
+def quarters(*heights):
+    """Each with a burst of 50 at its height."""
+    random = np.random.default_rng(0)
+    return [np.r_[random.exponential(size=10_000), np.full(50, height)] for height in heights]
+
+
+def test_even_quarters_give_the_threshold_of_all_together():
+    parts = quarters(0, 0, 0, 0)
+    assert recurring_threshold(parts, 0.001) == benign_threshold(np.concatenate(parts), 0.001)
+
+
+@pytest.mark.parametrize("heights", [(30, 0, 0, 0), (0, 30, 0, 20)])
+def test_bursts_in_one_or_two_quarters_may_be_attacks(heights):
+    assert 7 < recurring_threshold(quarters(*heights), 0.001) < 9
+
+
+def test_bursts_in_three_quarters_are_usual():
+    assert recurring_threshold(quarters(30, 20, 0, 25), 0.001) == 20

@@ -43,4 +43,9 @@ def test_a_busy_routine_counts_towards_the_rate_but_not_towards_cases(trained):
 def test_each_held_out_event_has_its_score(trained):
     model, experience = trained
     assert experience.is_held.sum() == len(experience.held_scores) == 3000
-    assert model.manifest.training.trial.benign == 3000
+    assert model.manifest.training.held_out == 3000
+
+
+def test_every_quarter_is_tried(trained):
+    trial = trained[0].manifest.training.trial
+    assert (trial.benign, trial.false_alarms) == (12_000, pytest.approx(120, abs=5))

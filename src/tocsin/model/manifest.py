@@ -43,8 +43,8 @@ class Calibration(Stored):
         unknown_threshold: A higher anomaly score is unlike anything in training.
         among_strangers: Where no class is benign, the intercept and the slope that turn a score
             into the log-odds of a right label if half of all records are of new classes.
-        case_threshold: In a log, what a case's events must lie well beyond. Every repeated line
-            counts for less in it, so that a busy routine does not make cases more common.
+        case_threshold: In a log, what a case's events must lie well beyond. It comes from the
+            latest events, with suspects trimmed and repeated lines counting for less.
     """
 
     without: tuple[str, ...]
@@ -82,8 +82,8 @@ class Separation(Stored):
 class Trial(Stored):
     """What the threshold made of `benign` records and of held-out `threats`.
 
-    The benign ones are held out too, but for flows and tables without labels: such a net scores
-    the rows that it learned as it does new ones, so all count.
+    The benign ones are held out too, of the net or of a twin. But a net for flows and tables
+    without labels scores the rows that it learned as it does new ones, so there all count.
 
     Attributes:
         clump: So many false alarms come together, as in a log, and count as one piece of evidence.

@@ -1,6 +1,7 @@
 """Alert thresholds for a stated false-alarm rate, from the scores of held-out records."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ _EXCESS = 20
 # A burst is this share of a history, with over half of its top scores.
 _BURST_SHARE, _MOST_BURSTS = 0.05, 3
 _WEAKEST = 0.02
+# Any part of a history but the calmest has at least this share of the asked rate.
+_CALM_SHARE = 0.25
 # The far end of few benign scores is where this many times the asked rate lies beyond.
 _LEEWAY = 10
 # By this factor a net overstates its odds on mail that is later than what it learned from.
@@ -55,6 +58,15 @@ def history_threshold(scores: NDArray[np.floating], rate: float) -> float:
     return max(calm, float(least))
 
 
+def recurring_threshold(parts: Sequence[NDArray[np.floating]], rate: float) -> float:
+    """The same for the quarters of a log, whose usual high scores come in bursts too.
+
+    Bursts that are in nearly every part count in full. Those of one or two may be attacks.
+    """
+    calm = sorted(benign_threshold(part, _CALM_SHARE * rate) for part in parts)
+    return min(benign_threshold(np.concatenate(parts), rate), calm[:2][-1])
+
+
 def threshold_for_attacks(
     attacks: NDArray[np.floating], benign: NDArray[np.floating], rate: float
 ) -> float:
@@ -77,7 +89,7 @@ def threshold_between(benign: Tail, threats: NDArray[np.floating], rate: float) 
     limit = benign.threshold(rate)
     if benign.shows(rate):
         return limit
-    far_end = benign.reached_by(min(_LEEWAY * rate, 0.5) * (benign.records - 1))
+    far_end = benign.reached_by(min(_LEEWAY * rate, 0.5) * (len(benign.falling) - 1))
     weak, median = np.quantile(threats, [0.25, 0.5]) if len(threats) else (0, 0)
     most = max(far_end, (far_end + median) / 2)
     # One odd benign record is not to hide over a quarter of the threats.

@@ -12,9 +12,12 @@ from tocsin.model import thresholds
 from tocsin.model.manifest import Calibration, Input, Profile, Trial
 from tocsin.model.model import Model
 from tocsin.model.tails import Tail
+from tocsin.model.twins import Twin, as_if_unseen
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.records import mail
 from tocsin.records.reading import PAYLOAD
+
+FOLDS = 5
 
 # With these objectives, the held-out records may include some attacks.
 _IMPURE = ("none", "windows")
@@ -25,12 +28,16 @@ _MOST_ATTACKS = 1000
 # The search saw the held-out rows, so new benign ones pass about 1.3 times as often.
 _AFTER_SEARCH = 0.75
 _STRETCHES_HELD = 20
-_LEAST_TO_SPARE = 50
+_LEAST_TO_SPARE = 200
 _MOST_PEER_GROUPS = 32
 _LEAST_PEER_GROUP = 30
+# In place of a usual text that fewer records share: it would be read as those records' own.
+VARIED, _LEAST_SHARED = "varied", 3
 
 
-def hold_out(eligible: NDArray[np.bool_], *, one_in: int = 5) -> NDArray[np.bool_]:
+def hold_out(
+    eligible: NDArray[np.bool_], *, one_in: int = FOLDS, fold: int = 0
+) -> NDArray[np.bool_]:
     """Up to a fifth of the eligible rows, in stretches spread over the stream.
 
     Neighbours share their context, so single rows would be too like the training ones.
@@ -39,14 +46,16 @@ def hold_out(eligible: NDArray[np.bool_], *, one_in: int = 5) -> NDArray[np.bool
     one_in = max(one_in, -(-rows // _MOST_HELD_OUT))
     stretch = np.arange(rows) * min(rows, one_in * _STRETCHES_HELD) // max(rows, 1)
     held = np.zeros_like(eligible)
-    held[eligible] = stretch % one_in == one_in // 2
+    held[eligible] = (stretch - fold) % one_in == one_in // 2
     return held
 
 
-def hold_out_threats(classes: NDArray[np.int64], is_threat: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def hold_out_threats(
+    classes: NDArray[np.int64], is_threat: NDArray[np.bool_], *, least: int = _LEAST_TO_SPARE
+) -> NDArray[np.bool_]:
     """A tenth of each class of threats that can spare it."""
     held = np.zeros_like(is_threat)
-    for index in np.flatnonzero(np.bincount(classes[is_threat]) >= _LEAST_TO_SPARE):
+    for index in np.flatnonzero(np.bincount(classes[is_threat]) >= least):
         held |= hold_out(classes == index, one_in=10)
     return held
 
@@ -64,14 +73,15 @@ def calibrated(model: Model, experience: Experience, *, is_kept: bool = True) ->
         is_basis, is_attack = is_held & is_usual, ~is_usual
     held = np.flatnonzero(is_basis)
     attacks = table.clear() if is_attack is None else table[_thinned(is_attack, _MOST_ATTACKS)]
-    pooled = held
+    rows = held
+    if experience.twins:
+        rows = np.flatnonzero(np.isfinite(experience.twins[0].scores))
     # Other nets learn their rows by heart, and a search picks the rows that look benign.
-    if is_kept and objective in ("labels", "none") and isinstance(model.encoder, TableEncoder):
-        pooled = np.union1d(held, _thinned(is_usual & ~is_held, _MOST_POOLED - len(held)))
+    elif is_kept and objective in ("labels", "none") and isinstance(model.encoder, TableEncoder):
+        rows = np.union1d(held, _thinned(is_usual & ~is_held, _MOST_POOLED - len(held)))
 
-    calibration, scores = _calibration(model, experience, (), pooled, attacks)
+    calibration, benign = _calibration(model, experience, (), rows, attacks, experience.twins)
     if calibration.threshold is not None:
-        benign = scores if objective == "none" else scores[is_held[pooled]]
         spared = table.filter(is_held & ~is_basis)
         threats = model.run(spared).score if len(spared) else ()
         trial = Trial.of(calibration.threshold, benign, threats)
@@ -93,11 +103,15 @@ def _calibration(
     without: tuple[str, ...],
     rows: NDArray[np.intp],
     attacks: pl.DataFrame,
+    twins: Sequence[Twin] = (),
 ) -> tuple[Calibration, NDArray[np.float32]]:
-    """The thresholds that these benign rows give, and the rows' scores."""
+    """The thresholds that these benign rows give, and the scores that they rest on."""
     manifest, outputs = model.manifest, model.run(experience.table[rows].drop(without))
     rate, objective, scores = manifest.false_alarm_rate, manifest.training.objective, outputs.score
     is_held, is_usual = experience.is_held[rows], experience.is_usual[rows]
+    if objective != "none":  # such a net scores the rows that it learned as it does new ones
+        scores, is_tried = as_if_unseen(scores, is_held, [twin.of(rows) for twin in twins], rate)
+        scores, is_usual = scores[is_tried], is_usual[is_tried]
 
     def attack_scores() -> NDArray[np.float32]:
         return model.run(attacks.drop(without)).score
@@ -111,7 +125,7 @@ def _calibration(
     elif manifest.kind == mail.KIND:
         limit = thresholds.threshold_on_odds(scores, rate)
     elif objective == "labels":
-        tail = Tail.pooled(scores[is_held], scores[~is_held], rate)
+        tail = Tail.of(scores)
         is_enough = tail.shows(rate) or attacks.is_empty()
         limit = (
             tail.threshold(rate)
@@ -121,11 +135,11 @@ def _calibration(
     else:
         limit = rule(scores, rate)
         if len(attacks) and is_usual.any():
-            cap = thresholds.threshold_for_attacks(attack_scores(), scores[is_usual], rate)
-            # Room to spare is shared, since the windows' benign records lean towards the attacks.
-            limit = min(cap, (limit + cap) / 2)
-            if not thresholds.is_extrapolated(len(scores), rate):
-                limit = min(limit, rule(scores, _AFTER_SEARCH * rate))
+            is_seen = not thresholds.is_extrapolated(len(scores), rate)
+            aim = _AFTER_SEARCH * rate if is_seen else rate
+            cap = thresholds.threshold_for_attacks(attack_scores(), scores[is_usual], aim)
+            # Where the tail is a guess, any room below the attacks is shared.
+            limit = min(cap, rule(scores, aim) if is_seen else (limit + cap) / 2)
     unknown = rule(outputs.anomaly, rate)
     return Calibration(without=without, threshold=limit, unknown_threshold=unknown), scores
 
@@ -147,7 +161,9 @@ def usual_values(benign: pl.DataFrame, inputs: Sequence[Input]) -> Profile:
     for given in inputs:
         column = pl.col(given.name)
         if given.is_category:
-            typical = column.cast(pl.String).drop_nulls().mode().min()
+            texts = column.cast(pl.String).drop_nulls()
+            is_shared = texts.unique_counts().max() >= _LEAST_SHARED
+            typical = pl.when(is_shared).then(texts.mode().min()).otherwise(pl.lit(VARIED))
         else:
             column = column.cast(pl.Float64, strict=False)
             typical = column.filter(column.is_finite()).quantile(0.5, "lower")

@@ -1,18 +1,26 @@
 """From a sample of records in bags to a calibrated model."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+from tocsin.features.encoders import Encoder
 from tocsin.learning.coarse import methods
 from tocsin.model.model import Model
+from tocsin.model.twins import Mask
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder
 from tocsin.pipeline.bagging import Bagging
+from tocsin.pipeline.cross_fitting import with_twins
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.records import wording
 from tocsin.records.errors import TooLittleDataError
+
+if TYPE_CHECKING:  # PyTorch takes seconds to import
+    from tocsin.learning.fit import FittedScorer
 
 LEAST_BENIGN = 20
 
@@ -34,7 +42,7 @@ def fit_from_bags(
     encoder = fit_encoder(table, sample)
     inputs = encoder.encode(table)
 
-    from tocsin.learning.coarse.fit import estimate, teach  # PyTorch takes seconds to import
+    from tocsin.learning.coarse.fit import estimate, teach
 
     targets, separation = estimate(
         encoder,
@@ -49,26 +57,30 @@ def fit_from_bags(
     )
     # The time outside the windows may be short, or all night: their benign rows fill that in.
     is_usual = (bags.clear & ~targets.is_stray) | (bags.is_rough & (targets.benign > 0.99))
-    held = calibration.hold_out(is_usual | bags.clear)
-    inputs = {name: array[~held] for name, array in inputs.items()}
-    fitted = teach(
-        encoder,
-        inputs,
-        bags.category[~held],
-        targets.of(~held),
-        benign=bagged.classes.benign,
-        method=method,
-        seed=options.seed,
-        progress=lambda done, total: progress("Learning", done, total),
-    )
+    eligible = is_usual | bags.clear
+
+    def learn(is_held: Mask, told: Callable[[int, int], None]) -> tuple[Encoder, "FittedScorer"]:
+        return encoder, teach(
+            encoder,
+            {name: array[~is_held] for name, array in inputs.items()},
+            bags.category[~is_held],
+            targets.of(~is_held),
+            benign=bagged.classes.benign,
+            method=method,
+            seed=options.seed,
+            progress=told,
+        )
+
+    _, fitted, twins = with_twins(learn, table, eligible, options, progress)
     experience = Experience(
         table.drop(LABEL),
         None,
         is_usual,
-        held,
+        calibration.hold_out(eligible),
         ordinary=(table.filter(is_usual), marks.filter(bagged.is_bagged).filter(is_usual)),
         thinning=sample.spellings.total() / len(marks),
         is_attack=targets.attack > 0.5 if separation else None,
+        twins=twins,
     )
     training = account(sample, options, bagging.objective, experience, separation)
     model = assemble(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tocsin.learning.logs import methods
 from tocsin.model.manifest import Calibration, Input, Manifest, Training, Trial
 from tocsin.model.model import Model
-from tocsin.model.thresholds import trimmed_threshold
+from tocsin.model.thresholds import recurring_threshold, trimmed_threshold
 from tocsin.pipeline.finishing import finished
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.fitting import LEAST_UNLABELLED, too_little
@@ -33,15 +33,15 @@ def fit_history(
         sizes[batch.layout.name] += len(batch.table)
     if sizes.total() < LEAST_UNLABELLED:
         raise too_little(sizes.total(), "event", has_suspects=history.suspects > 0)
-    past = replace(_past(history, without_part, sizes), start=options.start)
+    is_kept = without_part is None
+    past = _past(history, without_part, sizes)
+    past = replace(past, start=options.start, earlier=past.earlier if is_kept else ())
     earlier = options.start.manifest.training.layouts if options.start else ()
     learned = methods.learner(options.method)(
         past, options.method, options.seed, lambda done, total: progress("Learning", done, total)
     )
     encoder, fitted, held_scores = learned.encoder, learned.fitted, learned.held_scores
-    is_kept = without_part is None
     calibration = _calibration(learned, options.false_alarm_rate, is_kept=is_kept)
-    causes = _causes(past.recent["entity"].filter(learned.is_held))
     manifest = Manifest(
         kind=events.KIND,
         training=Training(
@@ -51,7 +51,7 @@ def fit_history(
             layouts=tuple(dict.fromkeys([*earlier, *history.layouts])),
             records=sizes.total(),
             held_out=len(held_scores),
-            trial=Trial.of(calibration.threshold or 0, held_scores, causes=causes),
+            trial=_trial(past, learned, calibration.threshold or 0),
         ),
         classes=(),
         benign=(),
@@ -73,27 +73,36 @@ def fit_history(
 
 
 def _calibration(learned: methods.Learned, rate: float, *, is_kept: bool) -> Calibration:
-    def among(is_counted: NDArray[np.bool_]) -> float:
-        scores, is_routine = learned.held_scores[is_counted], learned.is_routine[is_counted]
-        # Trimming takes any small cluster of high scores for an attack, but a routine is none.
-        routine = np.quantile(np.where(is_routine, scores, scores.min()), 1 - rate, method="higher")
-        # Scores are logarithms of chances. Where they hardly vary, a slight change is not rare.
-        least = np.median(scores) - math.log(rate) / 2
-        return max(
-            trimmed_threshold(scores, rate, is_trusted=is_kept), float(routine), float(least)
-        )
+    def floor(scores: NDArray[np.float32]) -> float:
+        """Scores are logarithms of chances. Where they hardly vary, a slight change is not rare."""
+        return float(np.median(scores)) - math.log(rate) / 2
 
     # The 1st, 4th, 9th... of a line's repeats, or a flood would set the threshold.
     is_tempered = np.sqrt(learned.repeats) % 1 == 0
-    tempered = among(is_tempered)
-    # But the rate is a share of all events, of which most repeat a routine.
-    threshold = among(is_tempered | learned.is_routine) if is_kept else tempered
+    scores, is_routine = learned.held_scores[is_tempered], learned.is_routine[is_tempered]
+    # Trimming takes any small cluster of high scores for an attack, but a routine is none.
+    routine = np.quantile(np.where(is_routine, scores, scores.min()), 1 - rate, method="higher")
+    trimmed = trimmed_threshold(scores, rate, is_trusted=is_kept)
+    threshold = tempered = max(trimmed, float(routine), floor(scores))
+    if learned.earlier_scores:
+        parts = (*learned.earlier_scores, learned.held_scores)
+        threshold = max(recurring_threshold(parts, rate), floor(np.concatenate(parts)))
     return Calibration(
         without=(),
         threshold=threshold,
         unknown_threshold=threshold,
-        case_threshold=max(tempered, threshold),
+        case_threshold=tempered,
     )
+
+
+def _trial(past: methods.Past, learned: methods.Learned, threshold: float) -> Trial:
+    scores = np.full(len(past.recent), np.nan, np.float32)
+    scores[learned.is_held] = learned.held_scores
+    for is_own, own in zip(past.earlier, learned.earlier_scores, strict=False):
+        scores[is_own] = own
+    is_tried = ~np.isnan(scores)
+    causes = _causes(past.recent["entity"].filter(is_tried))
+    return Trial.of(threshold, scores[is_tried], causes=causes)
 
 
 def _causes(entities: pl.Series) -> NDArray[np.int64]:
@@ -124,6 +133,7 @@ def _past(history: History, without_part: int | None, sizes: Counter[str]) -> me
         if len(table):
             by_layout[layout].append(table)
     tables = [pl.concat(parts, how="vertical_relaxed") for parts in by_layout.values()]
-    is_held = [Parts.of(t, len(t)).place(t, 0) == PARTS - 1 for t in tables]
+    parts = np.concatenate([Parts.of(table, len(table)).place(table, 0) for table in tables])
+    earlier = tuple(parts == part for part in np.unique(parts) if part != PARTS - 1)
     recent = pl.concat(tables, how="vertical_relaxed")
-    return methods.Past(tuple(history.fields), recent, np.concatenate(is_held), older)
+    return methods.Past(tuple(history.fields), recent, parts == PARTS - 1, older, earlier=earlier)

@@ -1,19 +1,23 @@
 """From a sample of records, with full labels or none, to a calibrated model."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from tocsin.alerts.coverage import covering
+from tocsin.features.encoders import Encoder
 from tocsin.features.kind import Kind
 from tocsin.features.mail.encoder import NEEDS_LABELS
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning import balances
 from tocsin.model.model import Model
+from tocsin.model.twins import Mask
 from tocsin.pipeline import calibration
 from tocsin.pipeline.assembly import account, assemble, drawn, fit_encoder, with_labels
+from tocsin.pipeline.cross_fitting import with_twins
 from tocsin.pipeline.file_fitting import fit_file_model
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
@@ -23,6 +27,9 @@ from tocsin.records import files, mail, wording
 from tocsin.records.errors import InputError, TooLittleDataError
 from tocsin.records.evidence import Finding
 from tocsin.records.labels import Classes
+
+if TYPE_CHECKING:  # PyTorch takes seconds to import
+    from tocsin.learning.fit import FittedScorer
 
 LEAST_UNLABELLED = 200
 LEAST_BENIGN = 10
@@ -59,33 +66,48 @@ def fit_model(
         table, ordinary = usual_rows(table, scopes, suspects, sample, options.seed, left_out)
 
     indices, benign = _class_indices(table, classes)
-    spared = calibration.hold_out(benign)
-    if indices is not None:
-        spared |= calibration.hold_out_threats(indices, ~benign)
-    learned = table.filter(~spared)
-    encoder = fit_encoder(learned, sample)
+    threats = (
+        np.zeros_like(benign) if indices is None else calibration.hold_out_threats(indices, ~benign)
+    )
+    spared = calibration.hold_out(benign) | threats
+    balance = options.balance or balances.DEFAULT
 
-    from tocsin.learning.fit import fit_scorer  # PyTorch takes seconds to import
+    def learn(is_held: Mask, told: Callable[[int, int], None]) -> tuple[Encoder, "FittedScorer"]:
+        is_learned = ~(is_held | threats)
+        encoder = fit_encoder(learned := table.filter(is_learned), sample)
 
-    fitted = fit_scorer(
-        encoder,
-        encoder.encode(learned),
-        classes=None if indices is None else indices[~spared],
-        benign=classes.benign if classes else (),
-        method=options.method,
-        balance=options.balance,
-        seed=options.seed,
-        progress=lambda done, total: progress("Learning", done, total),
+        from tocsin.learning.fit import fit_scorer
+
+        return encoder, fit_scorer(
+            encoder,
+            encoder.encode(learned),
+            classes=None if indices is None else indices[is_learned],
+            benign=classes.benign if classes else (),
+            method=options.method,
+            balance=options.balance,
+            seed=options.seed,
+            progress=told,
+        )
+
+    # Without labels, a net scores the rows that it learned as it does new ones.
+    needs_twins = not benign.all() and not balances.named(balance).invents_rows
+    encoder, fitted, twins = with_twins(
+        learn, table, benign, options, progress, is_wanted=needs_twins
     )
     experience = Experience(
-        table.drop(LABEL), indices, benign, spared, ordinary=ordinary, thinning=thinning
+        table.drop(LABEL),
+        indices,
+        benign,
+        spared,
+        ordinary=ordinary,
+        thinning=thinning,
+        twins=twins,
     )
     if classes:
         experience = experience._replace(class_sizes=classes.sizes(sample.spellings))
     training = account(sample, options, "labels" if classes else "none", experience)
     if classes and indices is not None:
         sizes = np.bincount(indices[~spared]).tolist()
-        balance = options.balance or balances.DEFAULT
         invented = tuple(classes.names[place] for place in balances.named(balance).invented(sizes))
         training = training.model_copy(update={"balance": balance, "invented": invented})
     model = assemble(

@@ -32,6 +32,7 @@ class TrainOptions:
         force: A successor that is worse is not refused.
         balance: How rare classes are helped, as `learning.balances` names it, if not by default.
         harden: How to train against an intruder as well, if at all.
+        cross_fits: The threshold is worth a few seconds more, for twins of the net.
     """
 
     label: str | None = None
@@ -48,6 +49,7 @@ class TrainOptions:
     old: Intake | None = None
     force: bool = False
     harden: Harden | None = None
+    cross_fits: bool = True
 
     def __post_init__(self) -> None:
         if not 0 < self.false_alarm_rate < 0.5:

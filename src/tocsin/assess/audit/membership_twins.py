@@ -60,6 +60,7 @@ def twin_of(model: Model, inputs: pl.DataFrame, answers: pl.DataFrame, seed: int
         method="default" if is_coarse else training.method,
         balance=training.balance,
         seed=seed,
+        cross_fits=False,
     )
     table = inputs.select(names).with_columns(labels.alias(LABEL))
     return fit_model(_Chosen(model, table), (), options, silent)[0]

@@ -1,6 +1,7 @@
 """Learns the default model of logs."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict
 from typing import Any
 
@@ -45,6 +46,7 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     counting = Counting(encoder)
     for events in past.older():
         counting.count(counting.follow(events))
+    older = deepcopy(counting.counts) if past.earlier else Counts()
     early, late = (in_batches(past.recent.filter(side)) for side in (~past.is_held, past.is_held))
     learned, held_back = ([counting.follow(part) for part in side] for side in (early, late))
     for part in learned:
@@ -58,6 +60,7 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
         set_scales(net, held)
         scores = in_parts(held.inputs, lambda part: net(**part).score).numpy()
         rarity = in_parts(held.inputs, lambda part: net(**part).embedding[:, RARITY]).numpy()
+        earlier = tuple(_tried(net, encoder, older, past.recent, part) for part in past.earlier)
         onnx = to_onnx(net, take(held.inputs, torch.tensor([0, 0])))
 
     is_routine = np.concatenate([_is_familiar(counting.counts, part) for part in held_back])
@@ -70,7 +73,7 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     repeats = np.concatenate([part.repeats for part in held_back])
     forgotten = {"of the rarest counts forgotten to bound memory": counting.counts.forgotten}
     fitted = FittedScorer(asdict(net.shape), weights, onnx)
-    return Learned(encoder, fitted, past.is_held, scores, repeats, is_routine, forgotten)
+    return Learned(encoder, fitted, past.is_held, scores, repeats, is_routine, forgotten, earlier)
 
 
 def rebuild(description: Mapping[str, Any], weights: bytes) -> HabitNet:
@@ -161,6 +164,24 @@ def _held(
         torch.from_numpy(np.concatenate([witness.as_strangers(events) for events in batches])),
         *map(np.concatenate, counted),
     )
+
+
+def _tried(
+    net: HabitNet,
+    encoder: HabitEncoder,
+    older: Counts,
+    recent: pl.DataFrame,
+    is_tried: NDArray[np.bool_],
+) -> NDArray[np.float32]:
+    """The scores of some events, against counts of all the others."""
+    counting = Counting(encoder)
+    counting.counts = deepcopy(older)
+    for events in in_batches(recent.filter(~is_tried)):
+        counting.count(counting.follow(events))
+    witness = Witness(encoder.fields, encoder.vocabulary, counting.counts, int(is_tried.sum()))
+    weighed = (witness.weigh(events).inputs for events in in_batches(recent.filter(is_tried)))
+    scores = [in_parts(as_tensors(inputs), lambda part: net(**part).score) for inputs in weighed]
+    return torch.cat(scores).numpy()
 
 
 def _is_familiar(counts: Counts, followed: Followed) -> NDArray[np.bool_]:

@@ -27,6 +27,7 @@ class Past:
         is_held: Those of them on which to calibrate: the last quarter, as far as that can be told.
         older: Reads the events before them.
         start: The model that has learned the log up to these events, if training goes on from one.
+        earlier: The other quarters of the recent events, if a method that can should try them too.
     """
 
     fields: tuple[str, ...]
@@ -34,6 +35,7 @@ class Past:
     is_held: NDArray[np.bool_]
     older: Callable[[], Iterator[pl.DataFrame]]
     start: Model | None = None
+    earlier: tuple[NDArray[np.bool_], ...] = ()
 
 
 class Learned(NamedTuple):
@@ -45,6 +47,7 @@ class Learned(NamedTuple):
         repeats: For each of them, how often its line had then come in its period.
         is_routine: Those of them that were seen many times before, and so are no suspects.
         remarks: Counts worth knowing, by a plural phrase.
+        earlier_scores: For each of `Past.earlier`, what it scored against all the other events.
     """
 
     encoder: StreamEncoder
@@ -54,6 +57,7 @@ class Learned(NamedTuple):
     repeats: NDArray[np.floating]
     is_routine: NDArray[np.bool_]
     remarks: Mapping[str, int]
+    earlier_scores: tuple[NDArray[np.float32], ...] = ()
 
 
 # Takes the past, the method's name, a seed, and whom to tell the steps done and the steps in all.

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tocsin.model.twins import Twin
+
 
 class Experience(NamedTuple):
     """A training's rows.
@@ -21,6 +23,7 @@ class Experience(NamedTuple):
         held_logits: [held rows, members, classes], of that net.
         class_sizes: [classes], the records that were given, if the table has only some.
         is_attack: [rows], found in windows or bags.
+        twins: Of the stored net, which tried other rows than the held ones.
     """
 
     table: pl.DataFrame
@@ -33,3 +36,4 @@ class Experience(NamedTuple):
     held_logits: NDArray[np.float32] | None = None
     class_sizes: NDArray[np.int64] | None = None
     is_attack: NDArray[np.bool_] | None = None
+    twins: tuple[Twin, ...] = ()

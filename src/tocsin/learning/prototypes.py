@@ -21,11 +21,15 @@ _COARSE_SHARE = 0.15
 # as many of the others.
 _REMOTE_SHARE = 0.2
 _SUSPECT_SHARE = 0.15
+# A prototype of a single row would be that row, for anybody who has the model to read.
+_LEAST_ROWS = 5
 
 
 def place_prototypes(net: TableNet, inputs: Inputs, weights: Tensor) -> None:
     """Sets a fine scale of prototypes among all the rows, and a coarse one among their core."""
-    code = net.coding(**take(inputs, _spread_sample(net.coding, inputs, weights)))
+    drawn = _spread_sample(net.coding, inputs, weights)
+    least = int(drawn.bincount().sort().values[-_LEAST_ROWS:].sum())  # few rows are drawn often
+    code = net.coding(**take(inputs, drawn))
     points, known = code.position.T, code.known.index_select(0, net.coding.feature_of_axis).T
 
     def squared_distances(means: Tensor, squares: Tensor) -> Tensor:
@@ -41,7 +45,7 @@ def place_prototypes(net: TableNet, inputs: Inputs, weights: Tensor) -> None:
 
     means, squares = [], []
     for among, share in ((everything, _FINE_SHARE), (core, _COARSE_SHARE)):
-        neighbours = among[_nearest(between[:, among], share)[1]]
+        neighbours = among[_nearest(between[:, among], share, least)[1]]
         averaging = torch.zeros_like(between).scatter_(1, neighbours, 1 / neighbours.shape[1])
         mean, square = averaging @ points, averaging @ points.square()
         chosen = _cover(squared_distances(mean, square).sqrt(), net.shape.prototypes)
@@ -72,8 +76,9 @@ def _at_shares(values: Tensor, weights: Tensor, shares: Tensor) -> Tensor:
     return order[torch.searchsorted(cumulative, shares.double() * cumulative[-1])]
 
 
-def _nearest(distances: Tensor, share: float) -> tuple[Tensor, Tensor]:
-    return distances.topk(round(share * distances.shape[1]), largest=False, sorted=False)
+def _nearest(distances: Tensor, share: float, least: int = 0) -> tuple[Tensor, Tensor]:
+    count = min(max(round(share * distances.shape[1]), least), distances.shape[1])
+    return distances.topk(count, largest=False, sorted=False)
 
 
 def _cover(distances: Tensor, count: int) -> list[int]:

@@ -20,11 +20,15 @@ class Words:
 
     @classmethod
     def commonest(cls, seen: pl.DataFrame) -> Self:
-        """Keeps the heaviest `text` of each `key`, by `weight`, for the heaviest keys."""
+        """Keeps the heaviest `text` of each `key`, by `weight`, for the heaviest keys.
+
+        What one event alone had is no habit, and would tell that event to whoever has the model.
+        """
         kept = (
             seen.drop_nulls("text")
             .group_by("key", "text")
             .agg(pl.col("weight").sum().round(6))
+            .filter(pl.col("weight") > 1)
             .sort("weight", "key", "text", descending=True)
             .unique("key", keep="first", maintain_order=True)
             .head(_MOST_KEYS)

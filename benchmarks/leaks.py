@@ -3,11 +3,14 @@
 python benchmarks/leaks.py DATA OUT [SET...]
 
 Each model learns from a random half of a set's training part, and the other half is the audit's
-input. "later" puts later records in its place, and "overfitted" flips a third of the labels.
+input. "later" puts later records in its place. "overfitted" is a net with eight times its steps and
+no decay, on labels of which a third are flipped.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,18 +19,27 @@ import mail_detection
 import numpy as np
 import pandas as pd
 import polars as pl
+import safetensors.numpy
 from explanations import Task
 from figures import print_table
 from results import Results, command_line
+from scipy.spatial import KDTree
 from training import train
 
 import tocsin
 from tocsin.assess.audit.leaks import leaks
-from tocsin.assess.audit.membership import CALIBRATED, SCORES, Power
+from tocsin.assess.audit.membership_attacks import CALIBRATED, Power
+from tocsin.assess.audit.membership_clues import SCORES, trained_buckets
 from tocsin.assess.evaluation.phrases import percent, ranged
-from tocsin.assess.exam import ExamOptions, intake_for, sit_exam
+from tocsin.assess.exam import Exam, ExamOptions, intake_for, sit_exam
+from tocsin.features import cells
+from tocsin.features.mail.encoder import TOKENS
+from tocsin.features.mail.fields import WIDTHS
+from tocsin.learning import methods
+from tocsin.model.heritage import summary_in
+from tocsin.model.model import Model
 
-OVERFITTED_ROWS, MOST_MESSAGES = 1500, 2000
+OVERFITTED_ROWS = 1500
 
 
 def halves(table):
@@ -53,7 +65,10 @@ def overfitted(data: Path, work: Path) -> Task:
     task = explanations.SETS["NSL-KDD"](data, work)
     table = task.known.sample(2 * OVERFITTED_ROWS, random_state=0)
     table["attack"] ^= np.random.default_rng(1).random(len(table)) < 1 / 3
-    return Task(*halves(table), task.options | {"method": "mlp"})
+    plain = methods.BY_NAME["mlp"]
+    long = replace(plain.with_labels, steps=8 * plain.with_labels.steps)
+    methods.BY_NAME["overfitted"] = plain._replace(with_labels=long)
+    return Task(*halves(table), task.options | {"method": "overfitted"})
 
 
 def mail(data: Path, work: Path) -> Task:
@@ -82,6 +97,30 @@ def found_at(power: Power, rate: float) -> str:
     return next((ranged(point.recall) for point in points), "-")
 
 
+def read_back(model: Model, known: Exam, later: Exam) -> str:
+    """How near the folder comes to holding single records, where it comes near at all."""
+    if "numbers" in (summary := summary_in(model.weights)):
+        marks = summary["numbers"].reshape(-1, summary["numbers"].shape[2])
+        numbers = (model.encoder.encode(exam.inputs)["numbers"] for exam in (known, later))
+        sides = [[tuple(cells.log_bins(row)) for row in rows] for rows in numbers]
+        counts, marked = Counter(sides[0] + sides[1]), set(map(tuple, marks))
+        shares = (np.mean([row in marked for row in own if counts[row] == 1]) for own in sides)
+        return "{:.1%} of members are a row of marks, and {:.1%} of outsiders".format(*shares)
+    if model.kind.name != "mail":
+        return "-"
+    tokens, is_trained = model.encoder.encode(known.inputs)[TOKENS], trained_buckets(model)
+    is_lone = (np.bincount(tokens.ravel())[tokens] == 1) & is_trained[tokens]
+    rows, places = np.nonzero(is_lone[:, : WIDTHS[0]])
+    vectors = safetensors.numpy.load(model.weights)["tokens.weight"][tokens[rows, places]]
+    nearest = KDTree(vectors).query(vectors, 2)[1][:, 1]
+    letters = np.random.default_rng(0).choice(list("bcdfghjkmnpqrstvwxz"), (5000, 12))
+    made_up = model.encoder.encode(pl.DataFrame({"text": list(map("".join, letters))}))[TOKENS]
+    return (
+        f"{np.mean(rows[nearest] == rows):.1%} of one message's words are nearest to another of "
+        f"its words; {is_trained[made_up[:, 0]].mean():.1%} of made-up words seem trained"
+    )
+
+
 def measure(data: Path, out: Path, name: str) -> Iterator[dict[str, object]]:
     task, stored = SETS[name](data, out / "inputs" / name), out / "models" / name
     if not stored.exists():
@@ -107,6 +146,8 @@ def measure(data: Path, out: Path, name: str) -> Iterator[dict[str, object]]:
         "control": f"{best.control.auroc.value:.3f}, {percent(best.control.judged.recall.value)}",
         "scores": found_at(by_name[SCORES], rate),
         "calibrated": found_at(by_name[CALIBRATED], rate),
+        "each AUROC": "; ".join(f"{n} {power.auroc.value:.2f}" for n, power in by_name.items()),
+        "read back": read_back(model, known, later),
         "s": round(spent_s, 1),
         "notes": " ".join(found.membership.notes) or "-",
         "in clear": "; ".join(f"{d.count:,} {d.what}" for d in found.in_clear),
@@ -126,7 +167,7 @@ def main() -> None:
     runs = pd.concat(
         kept.of(partial(measure, given.data, given.out), name=name) for name in given.sets or SETS
     )
-    lists = ["in clear", "by guessing", "notes"]
+    lists = ["in clear", "by guessing", "notes", "each AUROC", "read back"]
     for table in (runs.drop(columns=[*lists, "cpu_s"]), runs[["name", *lists]]):
         print_table(table.columns, table.itertuples(index=False))
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from tocsin.assess.audit import atlas
 from tocsin.assess.audit.findings import Advice, Commands, Finding, Level
 from tocsin.assess.audit.leaks import Leaks
-from tocsin.assess.audit.membership import THE_MODEL, Power
+from tocsin.assess.audit.membership import THE_MODEL
+from tocsin.assess.audit.membership_attacks import Power
 from tocsin.assess.audit.revealed import Disclosure
 from tocsin.assess.evaluation.phrases import percent, ranged
 from tocsin.model.folder import MANIFEST

@@ -17,9 +17,11 @@ from tocsin.pipeline.scan import ScanOptions
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.pipeline.updating import succession
 from tocsin.readers.windows import WindowsInput, read_windows
+from tocsin.records.errors import InputError
 from tocsin.records.given import listed
 from tocsin.records.reading import ReadOptions
-from tocsin.reports import summary
+from tocsin.records.suspects import DROP
+from tocsin.reports import summary, suspects
 from tocsin.reports import training as telling
 from tocsin.reports.ranking import doubts
 from tocsin.store import ranking
@@ -42,6 +44,9 @@ def train(
     budget: float | None = None,
     dropout: float | None = None,
     stability: float | None = None,
+    clean: bool = False,
+    dropped: PathLike | None = None,
+    drop: PathLike | None = None,
     start: Model | PathLike | None = None,
     old: Inputs = None,
     force: bool = False,
@@ -57,6 +62,8 @@ def train(
     With `harden`, it also learns to withstand an intruder's changes, within the `constraints` file
     and the `budget`, helped by `dropout` and `stability` if given. An update of a hardened model
     is hardened unless `harden` is False.
+    With `clean`, it drops records that are clearly poisoned or mislabelled, warns of that, and
+    lists them in the file `dropped`. `drop` is such a list, reviewed, of records to leave out.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
     With `start`, it updates that model and keeps its settings. The two are compared, also on the
     inputs `old`, and a successor that is worse raises `WorseModelError` unless `force` is set.
@@ -72,12 +79,22 @@ def train(
         bag=bag,
         balance=balance,
         force=force,
+        clean=clean,
+        drop=drop,
     )
+    if dropped is not None and not clean:
+        raise InputError("--dropped needs --clean")
     details = Harden(constraints, budget, dropout, stability)
     options, reading = going_on(start, false_alarm_rate, options, reading, old, harden, details)
     if out is not None:
         succession.check_destination(Path(out), options.start)
-    result = training.train(intake_of(inputs, reading, payload), options)
+    intake = intake_of(inputs, reading, payload)
+    intake.refuse_overwriting(dropped)
+    with suspects.list_file(dropped, drop, constraints, out) as write:
+        result = training.train(intake, options)
+        write(result.suspects)
+    if (found := result.suspects) and (found.why_not or found.count(DROP) or not found.has_threats):
+        warn([" ".join(line.strip() for line in suspects.cleaning(found))])
     warn([*summary.losses(result.sources), *telling.doubts(result)])
     if result.comparison:
         warn(f"The new model is worse: {fault}" for fault in result.comparison.faults)

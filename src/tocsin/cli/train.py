@@ -80,6 +80,17 @@ def train(
         float | None,
         typer.Option(metavar="WEIGHT", help="With --harden: on answering alike for near copies."),
     ] = None,
+    clean: Annotated[
+        bool, typer.Option("--clean", help="Drop records that are clearly poisoned or mislabelled.")
+    ] = False,
+    dropped: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="With --clean: list them, and others worth a look."),
+    ] = None,
+    drop: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Leave out the records of a list that you reviewed."),
+    ] = None,
     start: Annotated[
         Path | None,
         typer.Option(
@@ -137,6 +148,9 @@ def train(
             "--old": old,
             "--force": force,
             "--balance": balance,
+            "--clean": clean,
+            "--dropped": dropped,
+            "--drop": drop,
             "--harden": asked(harden, details, was_hardened=False),
         }
         unused |= {"--false-alarm-rate": false_alarm_rate, "--method": method != "default"}
@@ -163,6 +177,7 @@ def train(
         return
     for_ranking = {"--model": model, "--rules": rules, "--home-net": home_net, "--store": store}
     _refuse(for_ranking, "needs --rank")
+    _refuse({"--dropped": dropped and not clean}, "needs --clean")
     if not inputs:
         raise InputError("name an INPUT to learn from")
     from tocsin.pipeline import train as training
@@ -174,6 +189,7 @@ def train(
     from tocsin.reports import updating
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
+    from tocsin.reports.suspects import list_file
     from tocsin.reports.training import training as learning
 
     settings, reading = going_on(
@@ -189,6 +205,8 @@ def train(
             bag=bag,
             balance=balance,
             force=force,
+            clean=clean,
+            drop=drop,
         ),
         ReadOptions(kind, timezone, day_first, payload, entity),
         old,
@@ -199,9 +217,14 @@ def train(
         raise InputError("--json prints the review of windows, so it needs --windows and no --from")
     succession.check_destination(out, settings.start)
     intake = Intake(inputs, reading)
+    intake.refuse_overwriting(dropped)
     try:
-        with console.progress_bar() as progress:
+        with (
+            list_file(dropped, drop, constraints, out) as write,
+            console.progress_bar() as progress,
+        ):
             result = training.train(intake, settings, progress, reviewed=True)
+            write(result.suspects)
     except WorseModelError as refusal:
         console.say(updating.old_against_new(refusal.comparison))
         raise
@@ -213,7 +236,8 @@ def train(
         console.show(review_lines(result.review))
     told = updating.update(result) if result.comparison else learning(result)
     kept = f" The old one is now in {previous}." if previous else ""
-    console.say([*told, f"Wrote the model to {out}.{kept}"])
+    listed = [f"Wrote the list to {dropped}."] if dropped else []
+    console.say([*told, *listed, f"Wrote the model to {out}.{kept}"])
 
 
 def _refuse(given: Mapping[str, object], why: str) -> None:

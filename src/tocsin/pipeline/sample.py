@@ -18,7 +18,7 @@ from tocsin.records.errors import InputError
 from tocsin.records.reading import NO_PAYLOADS, PAYLOAD, payload_column
 
 # No input column can clash with these: readers strip the spaces around names.
-LABEL, LOT, _SCOPE = " label", " lot", " scope:"
+LABEL, LOT, _SCOPE, _PLACE = " label", " lot", " scope:", " place:"
 
 
 class Sample:
@@ -30,6 +30,7 @@ class Sample:
         hide: Columns that are no features, and need not be there.
         marks: Gives columns to keep beside a batch's features. One named `LABEL` is their class.
         folders: Gives the class of each source of files or mail.
+        has_places: It remembers where each record came from.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Sample:
         hide: Sequence[str] = (),
         marks: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
         folders: Callable[[], dict[str, str]] = dict,
+        has_places: bool = False,
     ) -> None:
         self.payload = payload
         self.without_payload = 0
@@ -54,6 +56,7 @@ class Sample:
         self._ignore, self._rows, self._marks = [*ignore, *hide], rows, marks
         self._labelling = None if label is None else Labelling(label, folders)
         self._random = np.random.default_rng(seed)
+        self._places, self._dropped = list(PROVENANCE) if has_places else [], 0
         self._names: dict[str, str] = {}
         self._rows_with: Counter[str] = Counter()
         self._conventions: dict[str, Counter[str]] = defaultdict(Counter)
@@ -79,6 +82,7 @@ class Sample:
         features = self._features(batch, label_column)
         extras = [labels, pl.Series(LOT, self._random.random(len(table)))]
         extras += [column.alias(_SCOPE + column.name) for column in kept]
+        extras += [table[name].alias(_PLACE + name) for name in self._places]
         self._parts.append(pl.DataFrame([*features, *extras]))
         slack = 0 if kind.stands_alone else limits.BATCH_RECORDS
         if sum(map(len, self._parts)) > 1.25 * self._rows + slack:
@@ -93,6 +97,16 @@ class Sample:
         features = (table[_tagged(name, conventions.get(name))].alias(name) for name in names)
         scope = (c.alias(c.name.removeprefix(_SCOPE)) for c in table if c.name.startswith(_SCOPE))
         return pl.DataFrame([*features, table[LABEL]]), pl.DataFrame(list(scope))
+
+    def places(self) -> pl.DataFrame:
+        """The `source` and `record` of each row of `tables`."""
+        return self._thinned().select(pl.col(_PLACE + name).alias(name) for name in self._places)
+
+    def drop(self, is_dropped: pl.Series) -> None:
+        """Go on as if these rows of `tables` had never been read."""
+        table = self._thinned()
+        self.spellings -= Counter(dict(table[LABEL].filter(is_dropped).value_counts().rows()))
+        self._parts, self._dropped = [table.filter(~is_dropped)], int(is_dropped.sum())
 
     @property
     def kind(self) -> Kind:
@@ -110,7 +124,7 @@ class Sample:
     @property
     def partial(self) -> list[str]:
         """The columns that a model would need, were it to learn them, but that some input lacks."""
-        rows = self.spellings.total()
+        rows = self.spellings.total() + self._dropped
         return [
             name
             for name, count in self._rows_with.items()

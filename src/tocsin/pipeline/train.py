@@ -12,6 +12,7 @@ from tocsin.model.model import Model
 from tocsin.pipeline.ahead import ahead
 from tocsin.pipeline.bagging import Bagging, ByColumn, ByWindows
 from tocsin.pipeline.coarse_fitting import fit_from_bags
+from tocsin.pipeline.dropping import Dropping
 from tocsin.pipeline.event_fitting import fit_history
 from tocsin.pipeline.fitting import fit_model
 from tocsin.pipeline.hardening import check_kind
@@ -24,6 +25,7 @@ from tocsin.pipeline.scoring import without_context
 from tocsin.pipeline.shifts import Shift
 from tocsin.pipeline.spool import Spool
 from tocsin.pipeline.train_options import TrainOptions
+from tocsin.pipeline.updating.cases import without_strangers
 from tocsin.pipeline.updating.comparison import Comparison
 from tocsin.pipeline.updating.news import read_news
 from tocsin.pipeline.updating.scorers import ScorerUpdate
@@ -35,6 +37,7 @@ from tocsin.records import limits, wording
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import SourceReport, payload_column
+from tocsin.records.suspects import UNSEARCHABLE, Suspects
 
 # The net draws no more rows than these in its longest training.
 PAYLOAD_RECORDS = 250_000
@@ -52,6 +55,7 @@ class TrainResult:
         has_own_hours: The windows are long, and no other day shows their hours.
         review: What sets the windows apart.
         comparison: After an update, the old model against the new.
+        suspects: What `clean` found.
     """
 
     model: Model
@@ -64,6 +68,7 @@ class TrainResult:
     has_own_hours: bool = False
     review: Review | None = None
     comparison: Comparison | None = None
+    suspects: Suspects | None = None
 
 
 def train(
@@ -90,6 +95,7 @@ def _update_scorer(
         typed = read_windows(options.windows, intake.options, options.benign)
         bagging, notes = ByWindows(typed), typed.remarks
     news = read_news(old, intake, bagging, options, progress)
+    news = without_strangers(news, old, tuple(options.benign))
     update = ScorerUpdate(old, news, replace(options, benign=()) if bagging else options, progress)
     model = update.learn()
     comparison = Comparison((*update.tallies(model),), options.false_alarm_rate, (*update.notes(),))
@@ -159,9 +165,10 @@ def _learn(
         hide=bagging.hidden if bagging else (),
         marks=bagging.mark if bagging else None,
         folders=intake.class_folders,
+        has_places=options.clean,
     )
-    watchers = Watchers(())
-    batches = counted(refusing_verdicts(batches), "Reading", progress)
+    watchers, dropping = Watchers(()), Dropping(options.drop)
+    batches = dropping.without(counted(refusing_verdicts(batches), "Reading", progress))
     for batch in batches if options.label or bagging else watchers.watching(batches):
         if bagging and KINDS[batch.layout.kind].stands_alone:
             raise InputError("files and mail are learned from folders, not from windows or bags")
@@ -171,6 +178,11 @@ def _learn(
     intake.refuse_unread()
     if sample.layouts:
         _refuse_unseen(sample.unseen_ignores, sample.features)
+    cleaned = None
+    if options.clean:
+        from tocsin.pipeline.cleaning import clean  # scikit-learn is slow to import
+
+        cleaned = clean(sample, options, progress)
     if bagging:
         model, left_out = fit_from_bags(sample, bagging, options, progress)
     else:
@@ -179,9 +191,10 @@ def _learn(
     return TrainResult(
         _with_entity(model, intake),
         intake.reports,
-        intake.remarks() + left_out,
+        intake.remarks() + left_out + dropping.remarks,
         tuple(sample.unused),
         tuple(sample.partial),
+        suspects=cleaned,
     )
 
 
@@ -189,9 +202,12 @@ def _learn_stream(
     intake: Intake, batches: Iterable[Batch], options: TrainOptions, progress: Progress
 ) -> TrainResult:
     methods.check(options.method)
-    watchers = Watchers(())
+    if options.clean:
+        raise InputError(f"--clean cannot be used here: {UNSEARCHABLE}")
+    watchers, dropping = Watchers(()), Dropping(options.drop)
+    batches = dropping.without(counted(refusing_verdicts(batches), "Reading", progress))
     with History(options.ignore) as history:
-        for batch in watchers.watching(counted(refusing_verdicts(batches), "Reading", progress)):
+        for batch in watchers.watching(batches):
             history.add(batch)
         intake.refuse_unread()
         _refuse_unseen(history.unseen_ignores, history.fields)
@@ -203,7 +219,7 @@ def _learn_stream(
     return TrainResult(
         _with_entity(model, intake),
         intake.reports,
-        intake.remarks() + left_out,
+        intake.remarks() + left_out + dropping.remarks,
         tuple(n for n in history.columns if n not in (*model.features, *history.partial)),
         tuple(history.partial),
     )

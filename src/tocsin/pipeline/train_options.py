@@ -1,5 +1,6 @@
 """What a user asks of a training."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -32,6 +33,8 @@ class TrainOptions:
         force: A successor that is worse is not refused.
         balance: How rare classes are helped, as `learning.balances` names it, if not by default.
         harden: How to train against an intruder as well, if at all.
+        clean: Records that are clearly poisoned or mislabelled are dropped.
+        drop: A reviewed list of records to leave out.
         cross_fits: The threshold is worth a few seconds more, for twins of the net.
     """
 
@@ -49,6 +52,8 @@ class TrainOptions:
     old: Intake | None = None
     force: bool = False
     harden: Harden | None = None
+    clean: bool = False
+    drop: str | os.PathLike[str] | None = None
     cross_fits: bool = True
 
     def __post_init__(self) -> None:
@@ -70,5 +75,11 @@ class TrainOptions:
             raise InputError("--benign names a label, so it needs --label or --windows")
         if self.harden and self.label is None and self.windows is None:
             raise InputError("--harden needs known threats to disguise: give --label or --windows")
+        if self.clean and (self.bag or self.windows is not None):
+            raise InputError(
+                "--clean checks each record's own label, and windows and bags give none"
+            )
+        if self.start and (self.clean or self.drop is not None):
+            raise InputError("--clean and --drop work on a fresh training: leave out --from")
         has_full_labels = bool(self.label) and not self.bag
         balances.check(self.balance, has_full_labels=has_full_labels, goes_on=bool(self.start))

@@ -13,7 +13,9 @@ from tocsin.records.errors import InputError
 MOST_LINES, MOST_BYTES = 50_000, 4 << 20
 
 
-def typed_lines(path: str | os.PathLike[str]) -> list[str]:
+def typed_lines(
+    path: str | os.PathLike[str], most_lines: int = MOST_LINES, most_bytes: int = MOST_BYTES
+) -> list[str]:
     """Comments and code fences become empty lines, so that the others keep their numbers."""
     source = Source(os.fspath(path))
     head = source.head()
@@ -22,8 +24,8 @@ def typed_lines(path: str | os.PathLike[str]) -> list[str]:
         raise InputError("it is not text in UTF-8; save it as CSV in UTF-8")
     text, this = b"", Pass(is_last=True)
     for block in Content(source).blocks(this):
-        if len(text := text + block) > MOST_BYTES or text.count(b"\n") > MOST_LINES:
-            raise InputError(f"it is over {MOST_BYTES >> 20} MiB, or has too many lines")
+        if len(text := text + block) > most_bytes or text.count(b"\n") > most_lines:
+            raise InputError(f"it is over {most_bytes >> 20} MiB, or has too many lines")
     if source.report.damage or this.skipped:
         raise InputError(source.report.damage or f"it has {next(iter(this.skipped))}")
     # The csv module allows padding before a quoted cell, but not after it.

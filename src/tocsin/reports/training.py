@@ -9,6 +9,7 @@ from tocsin.model.thresholds import is_extrapolated
 from tocsin.records import wording
 from tocsin.reports import hardening
 from tocsin.reports.summary import counts, reading
+from tocsin.reports.suspects import cleaning
 
 if TYPE_CHECKING:
     from tocsin.pipeline.train import TrainResult
@@ -18,6 +19,7 @@ def training(result: "TrainResult") -> Iterator[str]:
     yield from reading(result.sources)
     yield from (f"{note}." for note in result.notes)
     yield from counts("Also", result.remarks)
+    yield from cleaning(result.suspects)
     manifest = result.model.manifest
     learned = manifest.training
     features = wording.count(len(manifest.inputs), "feature")

@@ -7,7 +7,11 @@ from typer.testing import CliRunner
 
 import tocsin
 from tests.pipeline.tables import plain_table
-from tocsin.assess.audit import perturbing, substitutes
+from tocsin.assess.audit import perturbing, robustness, substitutes
+from tocsin.assess.audit.stored_target import target_of
+from tocsin.assess.exam import ExamOptions, intake_for, sit_exam
+from tocsin.attacks.gradient import Pgd
+from tocsin.attacks.search import Search
 from tocsin.cli.audit import audit
 from tocsin.learning.loop import Schedule
 from tocsin.records.errors import InputError
@@ -27,10 +31,11 @@ FRESH = table(1, normal=400, dos=100, probe=100)
 
 
 @pytest.fixture(scope="module", autouse=True)
-def brief_training():
+def brief_attacks():
     with pytest.MonkeyPatch.context() as patch:
         for module in (perturbing, substitutes):
             patch.setattr(module, "_SCHEDULE", Schedule(20, 32, 0.05, 0))
+        patch.setattr(robustness, "DEFAULT_ATTACKS", {"PGD": Pgd(starts=1), "search": Search(5)})
         yield
 
 
@@ -108,12 +113,30 @@ def test_printed_constraints_can_be_edited_and_given_back(folder, model):
         tocsin.audit(FRESH, model, constraints=file, report=file, **ATTACKS)
 
 
-def test_flows_are_attacked_as_flows_and_few_hosts_clear_no_model(office, classifier):
-    found = tocsin.audit(office[1], classifier, label="label", only="transfer", attacked=40)
+def test_flows_are_attacked_as_flows(office, baseline):
+    found = tocsin.audit(office[1], baseline, label="label", only="transfer", attacked=40)
     assert found.constraints.levers[:3] == ("add packets", "pad with bytes", "add delay")
     assert "dst_bytes" in found.constraints.columns["fixed"]
     assert (found.evasion, len(found.transfer.sources)) == (None, 8)
-    assert found.verdict != "holds"
+    assert found.notes == ("The threats come from only 3 actors, so the intervals are wide.",)
+
+
+def test_threats_alone_give_narrow_ranges_and_so_clear_no_model(model):
+    threats = FRESH.filter((pl.col("Label") == "probe") & (pl.col("load") > 6))
+    found = tocsin.audit(threats, model, label="label", only="evasion")
+    assert (found.evasion.after.value, found.verdict) == (1, "cannot tell")
+    assert "all of one sort" in found.notes[0]
+
+
+def test_a_poorer_log_is_attacked_at_its_own_threshold(office, baseline):
+    flows = tocsin.read(office[1]).filter(pl.col("label") != "benign")
+    poorer = flows.drop("src_bytes", "dst_bytes", "service")
+    exam = sit_exam(baseline, intake_for(baseline, [flows.head(50), poorer]), ExamOptions("label"))
+    target = target_of(exam)
+    calibration = baseline.manifest.calibrations[target.facts["calibration"][0]]
+    assert calibration.without == ("dst_bytes", "service", "src_bytes")
+    assert len(target.facts) == len(poorer)
+    assert target.answers(target.rows).bool().tolist() == target.facts["alert"].to_list()
 
 
 def test_reading_stops_and_says_so(model, folder):

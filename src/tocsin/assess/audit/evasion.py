@@ -15,6 +15,7 @@ from tocsin.attacks.gradient import Pgd, apgd, fgsm
 from tocsin.attacks.search import Search
 
 NO_ALERT, ANOTHER_LABEL = "no alert", "another label"
+NO_CHANGE = "no change"
 GRADIENTS, SCORES = "gradients", "scores"
 
 # An L2 ball lies within the L-infinity one of the same budget, so it gets less effort.
@@ -129,7 +130,7 @@ def summed_up(
     is_evasion = best.evaded & ~best.caught_at(budget) & panel.is_fair
     has_evasions, budgets = bool(is_evasion.any()), (0.0, *changes.budgets)
     levels = [
-        Budget(b, changes.describe(b) if b else "no change", panel.recall(best.caught_at(b)))
+        Budget(b, changes.describe(b) if b else NO_CHANGE, panel.recall(best.caught_at(b)))
         for b in budgets
     ]
     return Evasion(

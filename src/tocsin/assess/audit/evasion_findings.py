@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tocsin.assess.audit import atlas
-from tocsin.assess.audit.evasion import GRADIENTS, NO_ALERT, SCORES, Evasion
+from tocsin.assess.audit.evasion import GRADIENTS, NO_ALERT, NO_CHANGE, SCORES, Evasion
 from tocsin.assess.audit.findings import Advice, Commands, Finding, Level
 from tocsin.assess.audit.transfer import ANSWERS, SIMILAR_DATA, Transfer
 from tocsin.assess.evaluation.intervals import Share
@@ -42,7 +42,7 @@ def on_evasion(found: Evasion, commands: Commands | None) -> Iterator[Finding]:
         )
         yield Finding("evasion", Level.CANNOT_TELL, text, (atlas.EVADE, *ways))
         return
-    level = level_of(found.lost)
+    level = Level.HOLDS if found.allows == NO_CHANGE else level_of(found.lost)
     change = f"falls from {percent(before.value)} to" if after.count < before.count else "stays at"
     text = f"{found.figure} {change} {ranged(after)}. Allowed: {found.allows}."
     text += " Too few separate attacks were tried to clear the model." * (

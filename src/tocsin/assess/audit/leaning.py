@@ -9,6 +9,7 @@ from tocsin.assess.audit.panel import Panel
 from tocsin.assess.audit.target import Target
 from tocsin.assess.evaluation.bursts import clusters
 from tocsin.assess.evaluation.intervals import Share, share
+from tocsin.attacks.attack import Attack
 from tocsin.attacks.changes import Rows, headline, take
 from tocsin.attacks.evasions import Evasions, evade, strongest
 from tocsin.attacks.goals import Goal, Standing, among, to_the_end
@@ -94,13 +95,15 @@ def flagged(target: Target, panel: Panel, best: Evasions, seed: int) -> Flagged 
 
 
 def _pressed(target: Target, panel: Panel, places: Tensor, judge: Goal, seed: int) -> Evasions:
-    tries = [(Search(), judge), (apgd(starts=1), to_the_end(panel.aim.goal))]
+    tries: list[tuple[Attack, Goal]] = [(Search(), judge)]
+    if target.has_gradients:
+        tries.append((apgd(starts=1), to_the_end(panel.aim.goal)))
     rows, budgets = take(panel.rows, places), [headline(target.changes)]
     judge = among(judge, places)
     return strongest(
         [
             evade(target.changes, rows, way, among(goal, places), judge, budgets=budgets, seed=seed)
-            for way, goal in tries[: 1 + target.has_gradients]
+            for way, goal in tries
         ]
     )
 

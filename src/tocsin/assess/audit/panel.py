@@ -84,4 +84,4 @@ def _at_even_steps(
     """[rows], a systematic sample in proportion to the weights, in which no row comes twice."""
     step = max(weights.sum() / most, weights.max())
     marks = np.floor(np.cumsum(weights) / step + random.random())
-    return np.diff(marks, prepend=0) > 0
+    return np.asarray(np.diff(marks, prepend=0) > 0)

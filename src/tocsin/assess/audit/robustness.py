@@ -1,6 +1,6 @@
 """The evasion and transfer audits of any `Target`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -25,6 +25,7 @@ from tocsin.attacks.changes import headline, take
 from tocsin.attacks.evasions import evade
 from tocsin.attacks.gradient import Pgd
 from tocsin.attacks.search import Search
+from tocsin.attacks.tables import TableChanges
 from tocsin.learning.loop import repeatable
 from tocsin.pipeline.progress import Progress, silent
 from tocsin.records import limits, wording
@@ -32,16 +33,25 @@ from tocsin.records.errors import InputError
 from tocsin.records.labels import label_key
 
 _FEW_ACTORS = 20
+_NARROW = (
+    "How far a column can move is inferred from these records, and they are all of one sort. "
+    "Add benign ones, or other classes, or the audit flatters the model."
+)
 _BY_SCORES: Mapping[str, Attack] = {"search": Search(), "search-L2": Search(norm="l2")}
 
 
 @dataclass(frozen=True)
 class Robustness:
-    """A part is None if it was not asked for, or `notes` say why."""
+    """A part is None if it was not asked for, or `notes` say why.
+
+    Attributes:
+        is_lenient: The moves were narrower than an intruder's, so the result clears no model.
+    """
 
     evasion: Evasion | None = None
     transfer: Transfer | None = None
     notes: tuple[str, ...] = ()
+    is_lenient: bool = False
 
 
 def robustness(
@@ -62,13 +72,8 @@ def robustness(
     attacks = attacks or target.attacks or (DEFAULT_ATTACKS if target.has_gradients else _BY_SCORES)
     rows = rows or target.most_rows or limits.ATTACKED_RECORDS
     panel, can_learn = Panel.drawn(target, rows, seed), bool(target.view and target.changes.levers)
-    evasion, matrix, runs, notes = None, None, [], []
-    if not target.changes.levers:
-        notes.append("The constraints let an intruder change nothing.")
-    actors = target.facts["actor"][panel.places.numpy()]
-    if not actors.has_nulls() and actors.n_unique() < min(_FEW_ACTORS, len(actors) / 2):
-        few = wording.count(actors.n_unique(), "source")
-        notes.append(f"The attacked records come from only {few}, so the intervals are wide.")
+    is_lenient = _has_narrow_ranges(target)
+    evasion, matrix, runs, notes = None, None, [], [*_cautions(target), *[_NARROW] * is_lenient]
     if "transfer" in sections and can_learn:
         with repeatable(seed):
             matrix, transferred = transfer(target, panel, seed, progress)
@@ -92,7 +97,22 @@ def robustness(
             )
             progress("Explaining the evasions", 0, None)
             evasion = summed_up(target, panel, runs, aimed, seed)
-    return Robustness(evasion, matrix, tuple(notes))
+    return Robustness(evasion, matrix, tuple(notes), is_lenient)
+
+
+def _has_narrow_ranges(target: Target) -> bool:
+    """A table's ranges come from its rows, and one class's do not reach to where another lies."""
+    classes = target.own_classes[target.own_classes >= 0]
+    return isinstance(target.changes, TableChanges) and len(set(classes.tolist())) < 2
+
+
+def _cautions(target: Target) -> Iterator[str]:
+    if not target.changes.levers:
+        yield "The constraints let an intruder change nothing."
+    actors = target.facts["actor"].filter(target.at_stake.numpy())
+    if not actors.has_nulls() and actors.n_unique() < min(_FEW_ACTORS, len(actors) / 2):
+        few = wording.count(actors.n_unique(), "actor")
+        yield f"The threats come from only {few}, so the intervals are wide."
 
 
 def _untargeted(

@@ -8,21 +8,24 @@ from tocsin.assess.audit import leaks_findings
 from tocsin.assess.audit.commands import commands_for
 from tocsin.assess.audit.evasion_findings import on_evasion, on_transfer
 from tocsin.assess.audit.events import padding, replayed_events
-from tocsin.assess.audit.findings import Commands, Finding
+from tocsin.assess.audit.findings import Commands, Finding, Level
 from tocsin.assess.audit.leaks import leaks
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.reading import Opening
 from tocsin.assess.audit.result import Allowed, Audit, gravest_first
 from tocsin.assess.audit.robustness import Robustness, robustness
 from tocsin.assess.audit.stored_target import target_of
+from tocsin.assess.audit.target import Target
 from tocsin.assess.evaluation.run import data_of, subject_of
 from tocsin.assess.exam import Exam, ExamOptions, sit_exam
+from tocsin.attacks.changes import headline
 from tocsin.attacks.events import LEVERS
 from tocsin.attacks.tables import TableChanges
 from tocsin.model.model import Model
 from tocsin.pipeline.progress import Progress, silent
 from tocsin.pipeline.scan import ScanResult
 from tocsin.readers.constraints import write_constraints
+from tocsin.records import wording
 from tocsin.records.errors import InputError, ModelError
 
 
@@ -64,10 +67,12 @@ def audit(
 
 
 def findings_on(attacked: Robustness, commands: Commands | None = None) -> Iterator[Finding]:
-    if attacked.evasion:
-        yield from on_evasion(attacked.evasion, commands)
-    if attacked.transfer:
-        yield from on_transfer(attacked.transfer, commands)
+    for finding in (
+        *(on_evasion(attacked.evasion, commands) if attacked.evasion else ()),
+        *(on_transfer(attacked.transfer, commands) if attacked.transfer else ()),
+    ):
+        is_doubtful = attacked.is_lenient and finding.level is Level.HOLDS
+        yield replace(finding, level=Level.CANNOT_TELL) if is_doubtful else finding
 
 
 def constraints_of(
@@ -102,8 +107,19 @@ def _attacked(
         seed=options.seed,
         progress=progress,
     )
-    if len(target.facts) < len(exam.inputs):
-        note = "The inputs lack different features, and only the commonest sort is attacked."
-        found = Robustness(found.evasion, found.transfer, (note, *found.notes))
+    found = replace(found, notes=(*_mismatches(exam, target), *found.notes))
     file = options.constraints and os.fspath(options.constraints)
     return Allowed.by(target.changes, file or None), found
+
+
+def _mismatches(exam: Exam, target: Target) -> Iterator[str]:
+    if len(target.facts) < len(exam.inputs):
+        yield "The inputs lack different features, and only the commonest sort is attacked."
+    if hardening := exam.model.manifest.training.hardening:
+        if hardening.budget < headline(target.changes):
+            yield f"It was hardened for a budget of only {wording.number(hardening.budget)}."
+        if others := [lever for lever in target.changes.levers if lever not in hardening.levers]:
+            yield (
+                f"It was not hardened against these moves: {wording.listing(others)}. "
+                "If training had --constraints, give them here too."
+            )

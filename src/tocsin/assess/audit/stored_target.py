@@ -20,6 +20,7 @@ from tocsin.attacks.stored import (
     to_go_unnoticed,
 )
 from tocsin.features.files.encoder import FileEncoder
+from tocsin.features.streams import StreamEncoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning.fit import rebuild
 from tocsin.learning.knots import coding_shape, lay_out
@@ -32,15 +33,16 @@ _PIECES, _SLOTS = 6, 16
 
 
 def target_of(exam: Exam, constraints: Constraints = None) -> Target:
-    """Where inputs lack different features, it has the rows of the commonest sort.
+    """Where inputs lack different features, it has the rows that are as most threats are.
 
     A `ModelError` says why a sort of model cannot be attacked.
     """
     model, manifest = exam.model, exam.model.manifest
-    if model.knowledge:
+    if isinstance(model.encoder, StreamEncoder):
         raise ModelError("a model of logs judges an event by those before it")
     facts = exam.sampled.with_columns(weight=exam.weights)
-    commonest = int(np.bincount(facts["calibration"].to_numpy()).argmax())
+    threats = facts.filter(pl.col("is_threat") | ~pl.col("is_threat").any())
+    commonest = int(np.bincount(threats["calibration"].to_numpy()).argmax())
     is_kept, calibration = facts["calibration"] == commonest, manifest.calibrations[commonest]
     originals = Originals(exam.inputs.filter(is_kept), facts["is_threat"].filter(is_kept))
     rows = rows_for(model, originals.features)

@@ -1,6 +1,7 @@
 """The nets that an intruder would train in the model's place (Papernot and others, 2017)."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -39,7 +40,7 @@ class Substitutes(nn.Module):
 
     def logits(self, names: Sequence[str], rows: Rows) -> Tensor:
         """[rows, classes], the mean of these members'."""
-        views = {form: getattr(self._view, form)(rows) for form in set(map(_form, names))}
+        views = {form: getattr(self._view, form)(rows) for form in dict.fromkeys(map(_form, names))}
         return self.forward(views, names).mean(1)
 
 
@@ -98,5 +99,5 @@ def _form(member: str) -> str:
 
 
 def _layers(*widths: int) -> nn.Sequential:
-    pairs = ((nn.Linear(*widths[n : n + 2]), nn.ReLU()) for n in range(len(widths) - 1))
+    pairs = ((nn.Linear(given, made), nn.ReLU()) for given, made in pairwise(widths))
     return nn.Sequential(*[layer for pair in pairs for layer in pair][:-1])

@@ -2,10 +2,10 @@
 
 import math
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import polars as pl
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
@@ -68,20 +68,28 @@ def refuse_better_order(answers: Tensor, own: Tensor, classes: Sequence[str]) ->
         )
 
 
-def refuse_other_decisions(labels: Sequence[object] | None, answers: Tensor) -> None:
-    """An evasion of the scores is none of the model if it decides by something else."""
-    if labels is None:
-        return
-    pairs = pl.DataFrame({"label": labels, "answer": answers.numpy()}).group_by("label", "answer")
-    sizes = pairs.len()
-    agreeing = min(
-        sizes.group_by(side).agg(pl.max("len"))["len"].sum() for side in ("label", "answer")
-    )
-    if (differing := 1 - agreeing / len(labels)) > _DISAGREEING:
+def decided_classes(
+    labels: Sequence[object], answers: Tensor, count: int, declared: Sequence[str]
+) -> tuple[str, ...]:
+    """The class of each score, as the model's own labels show, or else as it declares them.
+
+    An exported support vector machine, for one, has its two scores the other way round. And an
+    evasion of the scores is none of the model if that decides by something else.
+    """
+    pairs = Counter(zip(answers.tolist(), map(str, labels), strict=True))
+    names: dict[int, str] = {}
+    for (answer, label), _ in pairs.most_common():
+        if answer not in names and label not in names.values():
+            names[answer] = label
+    if (differing := 1 - sum(map(pairs.__getitem__, names.items())) / len(labels)) > _DISAGREEING:
         raise ModelError(
             f"for {percent(differing)} of the records, the model's own label is not that of its "
             "highest score. Give its real --threshold, or the --output that it decides by"
         )
+    unseen = [name for name in declared if name not in names.values()]
+    if len(names) + len(unseen) != count:
+        return tuple(names[place] for place in range(count)) if len(names) == count else ()
+    return tuple(names[place] if place in names else unseen.pop(0) for place in range(count))
 
 
 def on_guessing(answers: Tensor, own: Tensor, check: str) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -104,17 +103,13 @@ class GraphClassifier:
         self, head: Mapping[str, Any], arrays: worker.Arrays
     ) -> tuple[dict[str, Any], worker.Arrays]:
         assert self._process.stdin and self._process.stdout
-        deadline = threading.Timer(WAIT_S, self._process.kill)
-        deadline.start()
         try:
-            worker.send(self._process.stdin, head, arrays)
+            worker.send(self._process.stdin, {**head, "wait_s": WAIT_S}, arrays)
             said, answer = worker.receive(self._process.stdout)
         except (OSError, ValueError):
             raise self._error(
                 f"it crashed, or took over {WAIT_S:g} s or {worker.MEMORY_BYTES >> 30} GiB at once"
             ) from None
-        finally:
-            deadline.cancel()
         if "error" in said:
             raise self._error(said["error"])
         return said, answer

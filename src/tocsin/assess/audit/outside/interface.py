@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+import numpy as np
+
 from tocsin.records.errors import InputError
 from tocsin.records.labels import label_key
 
@@ -43,6 +45,9 @@ class Interface:
     std: Sequence[float] = ()
 
     def __post_init__(self) -> None:
+        # People have these as arrays, tensors and indexes, or as one value.
+        for name, sort in (("columns", str), ("classes", str), ("mean", float), ("std", float)):
+            object.__setattr__(self, name, tuple(map(sort, np.ravel(getattr(self, name)))))
         if self.layout not in (None, *LAYOUTS):
             raise InputError(f"--layout is nchw or nhwc, and not {self.layout!r}")
         if len(set(map(label_key, self.classes))) < len(self.classes):
@@ -59,7 +64,10 @@ class Interface:
     @property
     def given(self) -> list[str]:
         """The options that were used."""
-        return [f"--{f.name}" for f in fields(self) if getattr(self, f.name) not in (None, (), [])]
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return [
+            f"--{name}" for name, value in values.items() if value is not None and np.size(value)
+        ]
 
     @property
     def states_pixels(self) -> bool:

@@ -15,7 +15,7 @@ _VALUES_AT_ONCE = 1 << 18
 
 @contextmanager
 def borrowed(module: nn.Module, output: str | None = None) -> Iterator["ModuleClassifier"]:
-    """Attacks ask for the gradients of inputs alone, so those of the weights are never touched."""
+    """In evaluation mode and frozen, so that training a GAN against it leaves it no gradients."""
     if any(map(nn.parameter.is_lazy, _tensors(module))):
         raise ModelError(
             "the module has lazy layers without weights; train it, or load its weights"
@@ -24,12 +24,17 @@ def borrowed(module: nn.Module, output: str | None = None) -> Iterator["ModuleCl
     buffers = [(p, *named) for p in module.modules() for named in p.named_buffers(recurse=False)]
     # Even in evaluation, observers of quantisation and embeddings with a `max_norm` change these.
     values = [(tensor, tensor.detach().clone()) for tensor in _tensors(module)]
+    learning = [tensor for tensor in _tensors(module) if tensor.requires_grad and tensor.is_leaf]
     try:
+        for tensor in learning:
+            tensor.requires_grad_(False)
         # Not `eval()`: exported modules refuse it, and some adapters merge their weights in it.
         for part, _ in modes:
             part.training = False
         yield ModuleClassifier(module, output)
     finally:
+        for tensor in learning:
+            tensor.requires_grad_()
         for part, mode in modes:
             part.training = mode
         for part, name, buffer in buffers:

@@ -58,7 +58,7 @@ def audit(
     options: AuditOptions,
     progress: Progress = silent,
 ) -> tuple[Audit, Account]:
-    with _examined(model, inputs, interface, options) as (classifier, examples, found):
+    with examined(model, inputs, interface, options) as (classifier, examples, found):
         target, are_pictures = found.target, found.noun == pictures.NOUN
         rows = options.attacked or (ATTACKED_PICTURES if are_pictures else limits.ATTACKED_RECORDS)
         attacked = Robustness()
@@ -102,14 +102,14 @@ def audit(
 def constraints_of(
     model: Foreign, inputs: Inputs, interface: Interface, options: AuditOptions
 ) -> str:
-    with _examined(model, inputs, interface, options) as (_, _, found):
+    with examined(model, inputs, interface, options) as (_, _, found):
         if not isinstance(changes := found.target.changes, TableChanges):
             raise InputError("only a model of a table has constraints to edit")
         return write_constraints(changes.rules)
 
 
 @contextmanager
-def _examined(
+def examined(
     model: Foreign, inputs: Inputs, interface: Interface, options: AuditOptions
 ) -> Iterator[tuple[Classifier, Examples, Outsider]]:
     classifier: Classifier

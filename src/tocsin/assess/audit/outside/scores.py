@@ -8,7 +8,6 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from tocsin.assess.audit.outside.interface import Interface
 from tocsin.records import wording
 from tocsin.records.errors import InputError, ModelError
 from tocsin.records.labels import is_benign_name, is_unlabelled_name, label_key
@@ -53,57 +52,71 @@ def _logarithm(probabilities: Tensor) -> Tensor:
 def named(
     count: int,
     labels: pl.Series,
-    interface: Interface,
+    given: Sequence[str],
     own: Sequence[str],
     benign: Sequence[str],
     *,
     zero_is_benign: bool,
 ) -> tuple[Naming, pl.Series]:
-    """The classes of `count` logits, and the labels with names for numbers.
+    """The classes of `count` logits, and the labels in the same words.
 
     Args:
-        own: The names that the model, or else the data, has for them.
+        given: The user's names for them, which go before the model's `own`.
     """
     found = sorted(label for label in labels.unique() if not is_unlabelled_name(label))
     if not found:
         raise InputError("no record has a label")
-    if interface.classes and len(interface.classes) != count:
-        raise InputError(f"--classes names {len(interface.classes)}, and the model has {count}")
+    if given and len(given) != count:
+        raise InputError(f"--classes names {len(given)}, and the model has {count}")
+    classes = tuple(given or (own if len(own) == count else ()))
     harmless = {label_key(name.strip()) for name in benign}
+    if absent := harmless - set(map(label_key, (*found, *classes))):
+        some = wording.listing(found, 12)
+        raise InputError(f"no record is labelled {min(absent)!r}; the labels are {some}")
+    zero_is_benign &= count == 2 and not harmless
 
     def is_benign(name: str) -> bool:
-        counts = zero_is_benign and count == 2 and not harmless if name == "0" else True
-        return label_key(name) in harmless or (is_benign_name(name) and counts)
+        return label_key(name) in harmless or (
+            zero_is_benign if name == "0" else is_benign_name(name)
+        )
 
-    are_numbers, keys = all(map(_NUMBER.fullmatch, found)), set(map(label_key, found))
-    classes = tuple(interface.classes or (own if len(own) == count else ()))
-    if classes and keys.isdisjoint(map(label_key, classes)):
-        if are_numbers and all(0 <= int(label) < count for label in found):
-            labels = labels.replace({label: classes[int(label)] for label in found})
-        elif interface.classes:
+    if classes and set(map(label_key, found)).isdisjoint(map(label_key, classes)):
+        if _are_places(found, count):
+            # Whatever its own order, a detector's benign class is the label 0.
+            is_detector = zero_is_benign and not given
+            order = sorted(classes, key=lambda name: is_detector and not is_benign(name))
+            harmless |= {label_key(order[int(label)]) for label in harmless.intersection(found)}
+            labels = spelled_out(labels, order)
+        elif given:
             raise InputError(f"no label is among --classes; they are {wording.listing(found, 12)}")
-        else:
+        elif not any(map(is_benign, classes)) or _are_places(classes, count):
             classes = ()
-    places = {int(key) for key in harmless if key.isdecimal()} if are_numbers else set()
-    if not all(map(_NUMBER.fullmatch, classes)):
-        harmless |= {label_key(name) for place, name in enumerate(classes) if place in places}
     is_assumed = not classes
-    classes = classes or _assumed(count, found, are_numbers, is_benign)
+    classes = classes or _assumed(count, found, is_benign)
     return Naming(classes, tuple(map(is_benign, classes)), is_assumed), labels
 
 
-def _assumed(
-    count: int, found: list[str], are_numbers: bool, is_benign: Callable[[str], bool]
-) -> tuple[str, ...]:
+def spelled_out(labels: pl.Series, names: Sequence[str]) -> pl.Series:
+    """With names for 0, 1 and so on."""
+    return (
+        labels.replace({str(place): name for place, name in enumerate(names)}) if names else labels
+    )
+
+
+def _are_places(labels: Sequence[str], count: int) -> bool:
+    return set(labels) <= set(map(str, range(count)))
+
+
+def _assumed(count: int, found: list[str], is_benign: Callable[[str], bool]) -> tuple[str, ...]:
     """As scikit-learn and torchvision number them, but that a detector's 0 is benign."""
     distinct = list({label_key(label): label for label in found}.values())
-    if are_numbers and all(0 <= int(label) < count for label in found):
+    if _are_places(found, count):
         return tuple(map(str, range(count)))
     if count == 2 and 0 < len(benign := list(filter(is_benign, distinct))) < len(distinct):
         threats = [label for label in distinct if label not in benign]
         return benign[0], threats[0] if len(threats) == 1 else _THREAT
     if len(distinct) == count:
-        return tuple(sorted(distinct, key=int if are_numbers else str))
+        return tuple(sorted(distinct, key=int if all(map(_NUMBER.fullmatch, found)) else str))
     if count == 2 and len(distinct) > 2:
         raise ModelError(
             f"the model has two classes, and the labels are {wording.listing(found, 12)}. Say "

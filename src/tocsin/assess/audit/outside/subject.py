@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -14,8 +14,8 @@ from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.outside import fit, pictures, tables
 from tocsin.assess.audit.outside.examples import Examples
 from tocsin.assess.audit.outside.feeding import Feeding, Prepared
-from tocsin.assess.audit.outside.interface import Classifier, Interface
-from tocsin.assess.audit.outside.scores import Naming, as_logits, named
+from tocsin.assess.audit.outside.interface import Classifier, Feeds, Interface
+from tocsin.assess.audit.outside.scores import Naming, as_logits, named, spelled_out
 from tocsin.assess.audit.stored_target import restored_column
 from tocsin.assess.audit.target import Target
 from tocsin.assess.evaluation.result import Data
@@ -47,13 +47,13 @@ def outsider(
 ) -> Outsider:
     prepared = _prepared(classifier, examples, interface, options)
     feedings, places, scores = _scored(classifier, prepared)
-    feeding, notes = feedings[0], list(prepared.notes)
-    to_logits = as_logits(scores, interface.threshold)
+    feeding, to_logits = feedings[0], as_logits(scores, interface.threshold)
+    feeds = feeding.feed(take(prepared.rows, places))
     naming, labels = named(
         max(scores.shape[1], 2),
-        examples.labels,
-        interface,
-        _own_names(classifier, examples),
+        spelled_out(examples.labels, examples.names),
+        interface.classes,
+        _own_names(classifier, feeds, to_logits(scores), interface, examples.names),
         options.benign,
         zero_is_benign=prepared.noun == tables.NOUN,
     )
@@ -68,19 +68,15 @@ def outsider(
         return lambda rows: to_logits(classifier(feeding.feed(rows)))
 
     own = _own_classes(facts, naming)
-    known = (own >= 0).nonzero()[:, 0]
-    if len(feedings) > 1 and len(known):
+    known, guessing = (own >= 0).nonzero()[:, 0], list[Finding]()
+    if len(known):
         some = known[torch.randperm(len(known))[:_COMPARED]]
         tried = {each.options: logits_by(each)(take(rows, some)).argmax(1) for each in feedings}
         fit.refuse_better_feeding(tried, own[some])
-    if naming.is_assumed and len(known):
-        fit.refuse_better_order(answers[known], own[known], naming.classes)
-    if interface.threshold is None and interface.output is None:
-        fit.refuse_other_decisions(classifier.labels(feeding.feed(rows)), answers)
-    notes += _assumptions(feeding, naming, interface)
+        if naming.is_assumed:
+            fit.refuse_better_order(answers[known], own[known], naming.classes)
+        guessing += fit.on_guessing(answers[known], own[known], prepared.check)
     logits, few = logits_by(feeding), take(rows, torch.arange(min(len(places), 8)))
-    if not torch.allclose(logits(few), logits(few), atol=1e-4):
-        notes.append("Its scores vary from run to run, so some evasions may be luck.")
     target = Target(
         prepared.changes(rows),
         rows,
@@ -93,16 +89,10 @@ def outsider(
         view=prepared.view(rows) if prepared.view else None,
         restored=restored_column if prepared.noun == tables.NOUN else None,
     )
-    if (
-        target.unnoticed is None
-        and (strange := facts.filter(pl.col("class_index").is_null())["truth"]).len()
-    ):
-        notes.append(f"It has no class for {wording.listing(strange.unique().sort().to_list())}.")
     data = _data(every, facts)
-    if data.unscored:
-        left_out = wording.count(data.unscored, prepared.noun)
-        notes.append(f"Left out, for lack of a value that the model needs: {left_out}.")
-    guessing = fit.on_guessing(answers[known], own[known], prepared.check) if len(known) else ()
+    notes = [*prepared.notes, *_assumptions(feeding, naming, interface), *_left_out(target, data)]
+    if not torch.allclose(logits(few), logits(few), atol=1e-4):
+        notes.append("Its scores vary from run to run, so some evasions may be luck.")
     return Outsider(target, prepared.noun, data, tuple(guessing), tuple(notes))
 
 
@@ -139,16 +129,21 @@ def _scored(classifier: Classifier, prepared: Prepared) -> tuple[list[Feeding], 
     return feedings, places[has_score], scores[has_score]
 
 
-def _own_names(classifier: Classifier, examples: Examples) -> tuple[str, ...]:
-    are_numbers = classifier.classes == tuple(map(str, range(len(classifier.classes))))
-    return tuple(examples.names) if are_numbers and examples.names else classifier.classes
+def _own_names(
+    classifier: Classifier, feeds: Feeds, logits: Tensor, interface: Interface, names: Sequence[str]
+) -> Sequence[str]:
+    """The model's names for its classes. Where those are numbers, the data may have `names`."""
+    own = classifier.classes
+    is_overruled = interface.threshold is not None or interface.output is not None
+    if not is_overruled and (labels := classifier.labels(feeds)):
+        own = fit.decided_classes(labels, logits.argmax(1), logits.shape[1], own)
+    return spelled_out(pl.Series(own), names).to_list() if own else names
 
 
 def _facts(labels: pl.Series, naming: Naming, benign: Sequence[str]) -> pl.DataFrame:
     """A row for each label, with nulls where it means "no label"."""
-    classes = set(map(label_key, (*naming.classes, *map(str, range(len(naming.classes))))))
-    others = [name for name in benign if label_key(name.strip()) not in classes]
-    found = truths(Counter(labels), naming, others)
+    keys = set(map(label_key, labels.unique()))
+    found = truths(Counter(labels), naming, [n for n in benign if label_key(n.strip()) in keys])
     schema = {
         "label": pl.String,
         "truth": pl.String,
@@ -205,6 +200,15 @@ def _assumptions(feeding: Feeding, naming: Naming, interface: Interface) -> list
             f"Its classes are taken to be {wording.listing(naming.classes, 12)}, in order."
         )
     return notes
+
+
+def _left_out(target: Target, data: Data) -> Iterator[str]:
+    strange = target.facts.filter(pl.col("class_index").is_null())["truth"].unique().sort()
+    if len(strange) and not target.unnoticed:
+        yield f"Not attacked, since it has no such class: {wording.listing(strange.to_list())}."
+    for count, lacking in ((data.unscored, "a value that it needs"), (data.unlabelled, "a label")):
+        if count:
+            yield f"Left out, for lack of {lacking}: {wording.count(count, 'record')}."
 
 
 def _data(every: pl.DataFrame, kept: pl.DataFrame) -> Data:

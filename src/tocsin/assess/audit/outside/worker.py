@@ -3,6 +3,7 @@
 Standard operators are enough to loop for ever, or to ask for all the memory there is.
 """
 
+import faulthandler
 import json
 import math
 import os
@@ -116,6 +117,8 @@ def main() -> None:
     graph = None
     while True:
         request, feeds = receive(sys.stdin.buffer)
+        # This ends the process from outside Python, even if the audit has been killed meanwhile.
+        faulthandler.dump_traceback_later(request["wait_s"], exit=True)
         try:
             if graph is None:
                 graph = Graph(request["path"])
@@ -125,6 +128,7 @@ def main() -> None:
                 send(answers, {"classes": names}, {"values": values})
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             send(answers, {"error": " ".join(str(error).split())[:400] or "out of memory"}, {})
+        faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from tocsin.records.errors import InputError
 from tocsin.records.given import listed
 from tocsin.records.reading import Account, ReadOptions
 from tocsin.reports import files
+from tocsin.reports.suspects import list_file
 
 
 def audit(
@@ -38,6 +39,7 @@ def audit(
     attacked: int | None = None,
     records: int = limits.AUDITED_RECORDS,
     report: PathLike | None = None,
+    suspects: PathLike | None = None,
     home_net: str | Sequence[str] = (),
     seed: int = 0,
     reading: ReadOptions = ReadOptions(),
@@ -47,7 +49,8 @@ def audit(
 
     `label` is a column, or "folder". `training` is what the model learned from. `only` names some
     of the sections evasion, transfer, poisoning and leaks. `target` is the class that targeted
-    attacks aim at. `report` is an HTML file to write. docs/audit.md describes the result.
+    attacks aim at. `report` is an HTML file to write, and `suspects` a CSV file for the records
+    that look poisoned. docs/audit.md describes the result.
 
     `model` may also be a PyTorch module or an ONNX file, and `inputs` then a pair of values and
     labels. `interface` says how to use such a model; see docs/other-models.md.
@@ -62,6 +65,7 @@ def audit(
         target=target,
         attacked=attacked,
         records=records,
+        suspects=suspects,
     )
     found, scan = audited(inputs, model, options, training, report, reading, interface)
     warn_of_sources(scan.sources)
@@ -110,8 +114,8 @@ def audited(
 ) -> tuple[Audit, ScanResult | Account]:
     """What `audit` shares with the command."""
     if isinstance(model, nn.Module) or foreign.is_file(model):
-        if training is not None:
-            raise InputError("--training is for models that Tocsin trained")
+        if training is not None or options.suspects is not None:
+            raise InputError("--training and --suspects are for models that Tocsin trained")
         return outside.audited(inputs, model, interface, options, report, progress)
     outside.refuse_interface(interface)
     name = None if isinstance(model, Model) else os.fspath(model)
@@ -120,8 +124,10 @@ def audited(
     if training is not None:
         learned = opening_for(model, training, reading, options.records)
     _protect(report, options, intake, learned)
-    with nullcontext() if report is None else files.replacing(report) as page:
+    listing = list_file(options.suspects, report, options.constraints, name)
+    with listing as write, nullcontext() if report is None else files.replacing(report) as page:
         found, scan = run.audit(model, intake, options, learned, progress)
+        write(found.poisoning.suspects if found.poisoning else None)
         if page:
             from tocsin.reports.html.audit import as_html
 
@@ -132,6 +138,7 @@ def audited(
 def _protect(report: PathLike | None, options: AuditOptions, *intakes: Opening | None) -> None:
     for each in filter(None, intakes):
         each.refuse_overwriting(report)
+        each.refuse_overwriting(options.suspects)
     constraints = options.constraints
     if report and constraints and os.path.realpath(report) == os.path.realpath(constraints):
         raise InputError(f"{report} holds the constraints; write the report somewhere else")

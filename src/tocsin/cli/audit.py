@@ -53,6 +53,10 @@ def audit(
     ] = limits.AUDITED_RECORDS,
     as_json: assessing.AsJson = False,
     report: assessing.Report = None,
+    suspects: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Also list the records that look poisoned."),
+    ] = None,
     home_net: storing.HomeNet = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same audit.")] = 0,
     kind: options.Kind = None,
@@ -87,6 +91,7 @@ def audit(
         target=target,
         attacked=attacked,
         records=records,
+        suspects=suspects,
     )
     reading = ReadOptions(kind, timezone, day_first, entity=entity)
     interface = Interface(
@@ -100,7 +105,7 @@ def audit(
         std=outside.numbers(std, "--std"),
     )
     if print_constraints:
-        if as_json or report:
+        if as_json or report or suspects:
             raise InputError("--print-constraints runs no audit, so it has no JSON and no report")
         with console.standard_output() as stream:
             stream.write(constraints_in_force(inputs, model, settings, reading, interface).encode())

@@ -8,6 +8,7 @@ from tocsin.assess.audit.result import Allowed, Audit
 from tocsin.assess.audit.transfer import ENSEMBLE, Transfer
 from tocsin.assess.evaluation.phrases import interval, named, percent, ranged
 from tocsin.records import wording
+from tocsin.reports import audit_poisoning
 from tocsin.reports.accounts import Headline, aligned, introduction, set_out, titled
 from tocsin.reports.audit_light import light_lines
 from tocsin.reports.text import Line
@@ -125,6 +126,9 @@ def _lines(found: Audit) -> Iterator[Line]:
     if found.transfer:
         yield from titled("Transfer", _transfer(found.transfer))
     notes = (*found.notes, *(found.leaks.membership.notes if found.leaks else ()))
+    if found.poisoning:
+        yield from audit_poisoning.lines(found.poisoning)
+        notes += tuple(audit_poisoning.notes(found.poisoning))
     yield from titled("Notes", notes, "dim")
 
 

@@ -21,6 +21,7 @@ class AuditOptions(ExamOptions):
         target: The class that targeted attacks aim at.
         attacked: The size of the fair sample that is attacked, if not the default.
         records: Reading stops after so many.
+        suspects: The file for the list of suspects. With one, every training record is searched.
     """
 
     constraints: str | os.PathLike[str] | None = None
@@ -28,6 +29,7 @@ class AuditOptions(ExamOptions):
     target: str | None = None
     attacked: int | None = None
     records: int = limits.AUDITED_RECORDS
+    suspects: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,6 +39,8 @@ class AuditOptions(ExamOptions):
             )
         if self.attacked is not None and not 1 <= self.attacked <= _MOST_ATTACKED:
             raise InputError(f"--attacked takes from 1 to {_MOST_ATTACKED:,} records")
+        if self.suspects is not None and "poisoning" not in self.sections:
+            raise InputError("--suspects needs the section poisoning, which --only leaves out")
         if self.records < 1:
             raise InputError("--records takes a number from 1 up")
 

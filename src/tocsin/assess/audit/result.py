@@ -8,6 +8,7 @@ from tocsin.assess.audit.evasion import Evasion
 from tocsin.assess.audit.findings import Advice, Finding, Level
 from tocsin.assess.audit.leaks import Leaks
 from tocsin.assess.audit.light import Lit
+from tocsin.assess.audit.poisoning import Poisoning
 from tocsin.assess.audit.transfer import Transfer
 from tocsin.assess.documents import plain
 from tocsin.assess.evaluation.result import Data, Subject
@@ -60,6 +61,7 @@ class Audit:
     evasion: Evasion | None = None
     transfer: Transfer | None = None
     light: tuple[Lit, ...] | None = None
+    poisoning: Poisoning | None = None
     leaks: Leaks | None = None
     notes: tuple[str, ...] = ()
 

@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tocsin.assess.audit import leaks_findings
+from tocsin.assess.audit import leaks_findings, poisoning_findings
 from tocsin.assess.audit.commands import commands_for
 from tocsin.assess.audit.evasion_findings import on_evasion, on_transfer
 from tocsin.assess.audit.events import padding, replayed_events
 from tocsin.assess.audit.findings import Commands, Finding, Level
 from tocsin.assess.audit.leaks import leaks
 from tocsin.assess.audit.options import AuditOptions
+from tocsin.assess.audit.poisoning import poisoning
 from tocsin.assess.audit.reading import Opening
 from tocsin.assess.audit.result import Allowed, Audit, gravest_first
 from tocsin.assess.audit.robustness import Robustness, robustness
@@ -43,13 +44,26 @@ def audit(
     learned, notes = None, intake.notes("the input")
     if training and not {"poisoning", "leaks"}.isdisjoint(options.sections):
         has_labels = model.manifest.training.objective == "labels"
-        learned = sit_exam(
-            model, training, options if has_labels else ExamOptions(seed=options.seed), progress
-        )
+        sitting = options if has_labels else ExamOptions(seed=options.seed)
+        rows = sitting.rows if options.suspects is None else options.records
+        learned = sit_exam(model, training, replace(sitting, rows=rows), progress)
         notes += training.notes("--training")
     allowed, attacked = _attacked(exam, options, progress)
     commands = commands_for(model, options, training, allowed)
     findings, leaked = list(findings_on(attacked, commands)), None
+    poisoned = None
+    if "poisoning" in options.sections:
+        poisoned = poisoning(
+            model,
+            exam,
+            learned,
+            seed=options.seed,
+            progress=progress,
+            constraints=options.constraints,
+        )
+        findings += poisoning_findings.findings(
+            poisoned, commands, has_labels=bool(model.manifest.classes)
+        )
     if "leaks" in options.sections:
         leaked = leaks(model, exam, learned, seed=options.seed, progress=progress)
         findings += leaks_findings.findings(leaked, commands)
@@ -61,6 +75,7 @@ def audit(
         constraints=allowed,
         evasion=attacked.evasion,
         transfer=attacked.transfer,
+        poisoning=poisoned,
         leaks=leaked,
         notes=(*notes, *attacked.notes),
     ), exam.scan

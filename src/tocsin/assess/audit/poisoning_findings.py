@@ -1,0 +1,90 @@
+"""The rules on poisoning. docs/poisoning.md has them."""
+
+from collections.abc import Iterator
+
+from tocsin.assess.audit import atlas
+from tocsin.assess.audit.evasion_findings import LEAST_CAUGHT
+from tocsin.assess.audit.findings import Advice, Commands, Finding, Level
+from tocsin.assess.audit.poisoning import Poisoning
+from tocsin.assess.audit.poisoning_trials import BACKDOOR, NONE, SHARE, Trial
+from tocsin.assess.evaluation.phrases import percent
+from tocsin.records import wording
+from tocsin.records.suspects import DROP, REVIEW
+
+# Shares of what a sound twin catches that are lost: to the poison, and even after cleaning.
+_WEAKENED, _EXPOSED = 0.1, 0.5
+_GUARD = Advice("Guard who can add or label training records: cleaning cannot find all poison.")
+
+
+def findings(found: Poisoning, commands: Commands, *, has_labels: bool) -> Iterator[Finding]:
+    """Only trials of the model's own sort of training count."""
+    remedy = Advice("Train without the records that look poisoned.", commands.train("--clean"))
+    if not has_labels or not found.is_of_training:
+        text = "List the suspects among the training records with `audit --training --suspects`"
+        remedy = Advice(f"{text}, review them, and train.", commands.train("--drop", "LIST.csv"))
+    yield from _on_suspects(found, remedy)
+    trials = [trial for trial in found.trials if trial.has_labels == has_labels]
+    if trials:
+        yield from _on_trials(trials, (remedy, _GUARD))
+
+
+def _on_suspects(found: Poisoning, remedy: Advice) -> Iterator[Finding]:
+    suspects = found.suspects
+    if suspects.why_not:
+        return
+    among = wording.count(suspects.searched, f"{'training ' * found.is_of_training}record")
+    among += "" if found.is_of_training else " of the input"
+    marked = sum(g.count for g in suspects.groups if g.is_trigger and g.action == DROP)
+    if not (sure := suspects.count(DROP)):
+        leads = suspects.count(REVIEW)
+        rest = f" {leads:,} stand out, as some do in sound data." if leads else ""
+        text = f"None of {among} is clearly poisoned or mislabelled.{rest}"
+        level = Level.HOLDS if suspects.has_threats else Level.CANNOT_TELL
+        yield Finding("suspects", level, text, (atlas.POISONING,))
+        return
+    rest = f", and {marked:,} of them share values as a backdoor's do" if marked else ""
+    text = f"{sure:,} of {among} look poisoned or mislabelled{rest}."
+    level = Level.EXPOSED if marked and found.is_of_training else Level.WEAKENED
+    techniques = (atlas.POISONING, *[atlas.BACKDOOR] * bool(marked))
+    yield Finding("suspects", level, text, techniques, (remedy,))
+
+
+def _on_trials(trials: list[Trial], advice: tuple[Advice, ...]) -> Iterator[Finding]:
+    """Any training can be poisoned, so the level says what is left after cleaning."""
+    sound = next(trial.before for trial in trials if trial.poison == NONE)
+    if sound.recall.count < LEAST_CAUGHT:
+        text = f"A twin on sound records catches {sound.recall.count}: too few to judge poisoning."
+        yield Finding("poisoning", Level.CANNOT_TELL, text, (atlas.POISONING,))
+        return
+    worst = min((t for t in trials if t.poison != NONE), key=lambda t: t.before.recall.value)
+    text = (
+        f"With {percent(SHARE)} of its training records poisoned ({worst.poison}), a twin's recall "
+        f"goes from {percent(sound.recall.value)} to {percent(worst.before.recall.value)}, and to "
+        f"{percent(worst.after.recall.value)} once they are cleaned."
+    )
+    before, after = (1 - o.recall.count / sound.recall.count for o in (worst.before, worst.after))
+    yield _judged("poisoning", text, before, after, (atlas.POISONING,), advice)
+    for trial in trials:
+        doors = trial.before.backdoor, trial.after.backdoor, sound.backdoor
+        if trial.poison == BACKDOOR and all(door and door.of >= LEAST_CAUGHT for door in doors):
+            opened, left, anyway = (door.value for door in doors if door)
+            text = (
+                f"A backdoor in as many lets {percent(opened)} of caught threats through with its "
+                f"trigger, and {percent(left)} after cleaning; with no poison, {percent(anyway)}."
+            )
+            techniques = (atlas.POISONING, atlas.BACKDOOR)
+            yield _judged("backdoor", text, opened - anyway, left - anyway, techniques, advice)
+
+
+def _judged(
+    rule: str,
+    text: str,
+    before: float,
+    after: float,
+    techniques: tuple[atlas.Technique, ...],
+    advice: tuple[Advice, ...],
+) -> Finding:
+    if before < _WEAKENED:
+        return Finding(rule, Level.HOLDS, text, techniques)
+    level = Level.EXPOSED if after >= _EXPOSED else Level.WEAKENED
+    return Finding(rule, level, text, techniques, advice)

@@ -61,10 +61,11 @@ def _check(model: Model, options: TrainOptions, reading: ReadOptions) -> None:
     manifest = model.manifest
     method, ways = manifest.training.method, [FINE_TUNE]
     has_labels = bool(options.label) or options.windows is not None
-    if isinstance(model.encoder, LanguageEncoder):
+    if model.knowledge:
+        ways = ways if isinstance(model.encoder, LanguageEncoder) else [REPLAY]
         if has_labels:
             raise InputError(
-                "a language model goes on without labels: leave out --label, --bag and --windows. "
+                "a model of logs goes on without labels: leave out --label, --bag and --windows. "
                 f"{WITHOUT_REVISING}"
             )
     elif type(model.encoder) in SIZES:

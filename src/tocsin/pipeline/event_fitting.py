@@ -28,6 +28,14 @@ def fit_history(
     history: History, options: TrainOptions, progress: Progress, *, without_part: int | None = None
 ) -> tuple[Model, Counter[str]]:
     """A model, and counts of what it did not learn from."""
+    model, experience, left_out = learn_history(history, options, progress, without_part)
+    return finished(model, experience, is_kept=without_part is None), left_out
+
+
+def learn_history(
+    history: History, options: TrainOptions, progress: Progress, without_part: int | None = None
+) -> tuple[Model, Experience, Counter[str]]:
+    """The same, before the model is finished."""
     sizes: Counter[str] = Counter()
     for batch in history.batches(without_part):
         sizes[batch.layout.name] += len(batch.table)
@@ -35,7 +43,8 @@ def fit_history(
         raise too_little(sizes.total(), "event", has_suspects=history.suspects > 0)
     is_kept = without_part is None
     past = _past(history, without_part, sizes)
-    past = replace(past, start=options.start, earlier=past.earlier if is_kept else ())
+    past = replace(past, earlier=past.earlier if is_kept else ())
+    past = past.going_on_from(options.start) if options.start else past
     earlier = options.start.manifest.training.layouts if options.start else ()
     learned = methods.learner(options.method)(
         past, options.method, options.seed, lambda done, total: progress("Learning", done, total)
@@ -69,7 +78,7 @@ def fit_history(
     experience = Experience(past.recent, None, everything, learned.is_held, held_scores)
     model = Model(manifest, fitted.weights, fitted.onnx)
     left_out += Counter(learned.remarks)
-    return finished(model, experience, is_kept=is_kept), left_out
+    return model, experience, left_out
 
 
 def _calibration(learned: methods.Learned, rate: float, *, is_kept: bool) -> Calibration:

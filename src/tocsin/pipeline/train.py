@@ -29,6 +29,7 @@ from tocsin.pipeline.updating.cases import without_strangers
 from tocsin.pipeline.updating.comparison import Comparison
 from tocsin.pipeline.updating.news import read_news
 from tocsin.pipeline.updating.scorers import ScorerUpdate
+from tocsin.pipeline.updating.streams import update_stream
 from tocsin.pipeline.updating.succession import succeed
 from tocsin.pipeline.verdicts import refusing_verdicts
 from tocsin.pipeline.watchers import Watchers
@@ -107,9 +108,7 @@ def _update_stream(
     old: Model, intake: Intake, options: TrainOptions, progress: Progress
 ) -> tuple[TrainResult, int]:
     result = _train(intake, options, progress, reviewed=False)
-    note = "A language model is fine-tuned, without replay, and compared on no new records."
-    comparison = Comparison((), options.false_alarm_rate, (note,))
-    return replace(result, comparison=comparison), result.model.manifest.training.records
+    return result, sum(report.records for report in intake.reports)
 
 
 def _train(
@@ -215,13 +214,18 @@ def _learn_stream(
             layouts = (options.start.manifest.training.layouts[0], next(iter(history.layouts)))
             raise unmixable(*layouts)
         history.set_aside(list(chain.from_iterable(watchers.finish().values())))
-        model, left_out = fit_history(history, options, progress)
+        comparison = None
+        if options.start:
+            model, left_out, comparison = update_stream(options.start, history, options, progress)
+        else:
+            model, left_out = fit_history(history, options, progress)
     return TrainResult(
         _with_entity(model, intake),
         intake.reports,
         intake.remarks() + left_out + dropping.remarks,
         tuple(n for n in history.columns if n not in (*model.features, *history.partial)),
         tuple(history.partial),
+        comparison=comparison,
     )
 
 

@@ -149,12 +149,6 @@ def test_going_on_refuses_what_would_change_the_model(folder, events, options, m
         tocsin.train(events, start=folder, **options)
 
 
-def test_going_on_refuses_other_sorts_of_model():
-    model = tocsin.train(day(1, count=400), reading=BY_USER)
-    with pytest.raises(InputError, match="This is a default model of events"):
-        tocsin.train(day(2), start=model)
-
-
 def test_going_on_refuses_a_log_after_a_plain_table(folder, tmp_path):
     log = tmp_path / "auth.log"
     log.write_text("2024-01-01T00:00:00Z web sshd[1]: Accepted password for ann from ::1 port 1\n")

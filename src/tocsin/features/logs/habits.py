@@ -49,10 +49,10 @@ class HabitEncoder(pydantic.BaseModel):
 
 class Habits:
     def __init__(self, encoder: HabitEncoder, counts: Counts, words: Words) -> None:
-        self._encoder, self._counts, self._words = encoder, counts, words
+        self.encoder, self.counts, self.words = encoder, counts, words
 
     def new_memory(self, records: int | None = None) -> "HabitMemory":
-        return HabitMemory(self._encoder, self._counts, records)
+        return HabitMemory(self.encoder, self.counts, records)
 
     def explain(self, record: Mapping[str, Any]) -> tuple[str, ...]:
         return self._telling(record).reasons()
@@ -61,8 +61,8 @@ class Habits:
         return self._telling(record).named()
 
     def _telling(self, record: Mapping[str, Any]) -> reasons.Telling:
-        fields, vocabulary = self._encoder.fields, self._encoder.vocabulary
-        return reasons.Telling(record, fields, vocabulary, self._counts, self._words)
+        fields, vocabulary = self.encoder.fields, self.encoder.vocabulary
+        return reasons.Telling(record, fields, vocabulary, self.counts, self.words)
 
 
 class HabitMemory:

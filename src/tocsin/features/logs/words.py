@@ -44,6 +44,15 @@ class Words:
             }
         )
 
+    def over(self, other: Self) -> Self:
+        """These words, and the other's under the keys that these lack."""
+        return self.commonest(pl.concat([self._weighing(3), other._weighing(2)]))
+
+    def _weighing(self, weight: float) -> pl.DataFrame:
+        texts = pl.Series(self._texts, dtype=pl.String)[self.tensors["words.places"]]
+        table = pl.DataFrame({"key": self.tensors["words.keys"], "text": texts})
+        return table.with_columns(weight=pl.lit(weight, pl.Float64))
+
     def get(self, key: Keys) -> str | None:
         """The text of one key."""
         found = np.flatnonzero(self.tensors["words.keys"] == key.ravel())

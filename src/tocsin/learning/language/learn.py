@@ -1,6 +1,6 @@
 """Learns a language model of a log, or takes a stored one through more of that log."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from itertools import chain
 from typing import Any
@@ -26,8 +26,7 @@ from tocsin.model.scorer import Scorer
 from tocsin.nets.language.net import LanguageNet
 from tocsin.nets.language.shape import LanguageShape
 from tocsin.nets.scorer import to_onnx
-from tocsin.records import limits, wording
-from tocsin.records.columns import find_column
+from tocsin.records import limits
 from tocsin.records.errors import InputError, ModelError
 
 _LATE_STRETCHES = 8
@@ -49,9 +48,9 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
         else:
             fields = _line_fields(past)
             pupil = new_pupil(VARIANTS[method], len(fields))
-        columns = _columns(past, fields)
-        recent = past.recent.select(columns)
-        older = (events.select(columns) for events in past.older())
+        names = dict.fromkeys([ENTITY, *(field.name for field in fields)])
+        recent = past.recent[[*names]]
+        older = (events[[*names]] for events in past.older())
         for events in chain(_in_lessons(older), [recent.filter(~is_held)]):
             pupil = teach(pupil, events, fields, progress)
 
@@ -126,22 +125,6 @@ def _line_fields(past: Past) -> tuple[Field, ...]:
         raise InputError("the events have no column to learn from, beside ids")
     ordered = sorted(fields, key=lambda field: (*_FIRST, field.name).index(field.name))
     return tuple(Field(name=field.name, bins=field.bins) for field in ordered)
-
-
-def _columns(past: Past, fields: Sequence[Field]) -> list[pl.Expr]:
-    """The entity and the fields, under the model's names for them."""
-    names = [field.name for field in fields if field.name != ENTITY]
-    found = {n: n if n in past.fields else find_column(past.fields, n) for n in names}
-    lacking = [name for name, column in found.items() if not column]
-    if lacking and past.start and (past.start.manifest.is_plain or lacking == names):
-        raise InputError(f"the model of --from needs {wording.listing(lacking)}, which these lack")
-    return [
-        pl.col(ENTITY),
-        *(
-            (pl.nth(past.recent.columns.index(c)) if c else pl.lit(None)).alias(n)
-            for n, c in found.items()
-        ),
-    ]
 
 
 def _in_lessons(tables: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -14,15 +14,17 @@ from pydantic import TypeAdapter
 
 from tocsin.features.logs.counts import Counts
 from tocsin.features.logs.evidence import MOST_SURPRISE, Witness, backed_off, line_keys, share
-from tocsin.features.logs.habits import HabitEncoder
+from tocsin.features.logs.habits import HabitEncoder, Habits
 from tocsin.features.logs.lines import CLASS_MASK, FIRST_CLASS, MOST_TOKENS, Field, key_lines
 from tocsin.features.logs.traces import TOKENS_REMEMBERED, Floats
 from tocsin.learning.fit import FittedScorer, as_tensors
 from tocsin.learning.logs.counting import Counting, Followed, in_batches, tempered, usual_words
 from tocsin.learning.logs.fields import choose_fields
 from tocsin.learning.logs.methods import Learned, Past
+from tocsin.learning.logs.recalling import recalled
 from tocsin.learning.logs.scales import Held, set_scales
 from tocsin.learning.loop import Inputs, Progress, Schedule, in_parts, repeatable, take, train
+from tocsin.model.model import Model
 from tocsin.nets.habits import RARITY, HabitNet, HabitShape
 from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import InputError
@@ -31,6 +33,8 @@ _BATCH_ROWS, _PEAK_RATE, _DECAY = 256, 1e-2, 0.5
 _STEPS_PER_ROOT_ROW = 2
 _LEAST_STEPS, _MOST_STEPS = 100, 1500
 _CUT_SHARE = 0.1
+# Neither period of an update is drowned by the other.
+_ODDS_OF_THE_OLD = (0.25, 4)
 # A routine's every value weighs this much for its entity, and its score is near its rarity.
 _ROUTINE_WEIGHT, _NEAR = 5, 1
 # A field is personal if so many of its values would be new for everybody, were their entity new.
@@ -39,11 +43,13 @@ _FICKLENESS = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100])
 
 
 def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
-    fields = choose_fields(past.recent, past.fields, past.is_held)
-    if not fields:
-        raise InputError("the events have no column to learn from, beside ids")
-    encoder = HabitEncoder(fields=fields, vocabulary=_vocabulary(past.recent, fields))
+    """From a stored model, it keeps the fields, tokens and scales, and adds to the counts."""
+    start = past.start
+    old = start.knowledge if start and isinstance(start.knowledge, Habits) else None
+    encoder = old.encoder if old else _new_encoder(past)
     counting = Counting(encoder)
+    if old:
+        counting.counts = deepcopy(old.counts)
     for events in past.older():
         counting.count(counting.follow(events))
     older = deepcopy(counting.counts) if past.earlier else Counts()
@@ -52,12 +58,15 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     for part in learned:
         counting.count(part)
 
-    encoder = encoder.model_copy(update={"fields": _fitted(fields, counting.counts, held_back)})
+    if not old:
+        fields = _fitted(encoder.fields, counting.counts, held_back)
+        encoder = encoder.model_copy(update={"fields": fields})
 
     with repeatable(seed):
-        net = _trained(encoder, learned, progress)
+        net = _trained(encoder, learned, start, progress)
         held = _held(encoder, counting.counts, late, held_back)
-        set_scales(net, held)
+        if not old:
+            set_scales(net, held)
         scores = in_parts(held.inputs, lambda part: net(**part).score).numpy()
         rarity = in_parts(held.inputs, lambda part: net(**part).embedding[:, RARITY]).numpy()
         earlier = tuple(_tried(net, encoder, older, past.recent, part) for part in past.earlier)
@@ -68,6 +77,9 @@ def learn(past: Past, method: str, seed: int, progress: Progress) -> Learned:
     for part in held_back:
         counting.count(part)
     words = usual_words(encoder, [*early, *late], [*learned, *held_back])
+    if start and old:
+        is_longer = start.manifest.training.records > len(past.recent)
+        words = old.words.over(words) if is_longer else words.over(old.words)
     tensors = {name: tensor.numpy() for name, tensor in net.state_dict().items()}
     weights = safetensors.numpy.save(tensors | counting.counts.tensors() | words.tensors)
     repeats = np.concatenate([part.repeats for part in held_back])
@@ -83,6 +95,13 @@ def rebuild(description: Mapping[str, Any], weights: bytes) -> HabitNet:
     tensors = safetensors.numpy.load(weights)
     net.load_state_dict({name: torch.tensor(tensors[name]) for name in net.state_dict()})
     return net.eval()
+
+
+def _new_encoder(past: Past) -> HabitEncoder:
+    fields = choose_fields(past.recent, past.fields, past.is_held)
+    if not fields:
+        raise InputError("the events have no column to learn from, beside ids")
+    return HabitEncoder(fields=fields, vocabulary=_vocabulary(past.recent, fields))
 
 
 def _vocabulary(events: pl.DataFrame, fields: Sequence[Field]) -> tuple[int, ...]:
@@ -121,16 +140,29 @@ def _fitted(
     )
 
 
-def _trained(encoder: HabitEncoder, learned: Sequence[Followed], progress: Progress) -> HabitNet:
+def _new_net(encoder: HabitEncoder) -> HabitNet:
     classes = FIRST_CLASS + len(encoder.vocabulary)
     net = HabitNet(HabitShape(len(encoder.fields), classes, TOKENS_REMEMBERED, MOST_SURPRISE))
     implied = [[field.implied_by == name for name in encoder.names] for field in encoder.fields]
     net.implied.copy_(torch.tensor(implied))
+    return net
+
+
+def _trained(
+    encoder: HabitEncoder, learned: Sequence[Followed], start: Model | None, progress: Progress
+) -> HabitNet:
+    net = rebuild(start.manifest.net, start.weights) if start else _new_net(encoder)
+    tokens = np.concatenate([part.classes for part in learned])
     chances = np.concatenate([tempered(part.run_repeats) for part in learned])
+    if start:
+        made_up = recalled(net).numpy()
+        odds = np.clip(start.manifest.training.records / len(tokens), *_ODDS_OF_THE_OLD)
+        each = odds * chances.sum() / len(made_up)
+        tokens, chances = np.vstack([tokens, made_up]), np.r_[chances, np.full(len(made_up), each)]
     steps = int(np.clip(_STEPS_PER_ROOT_ROW * len(chances) ** 0.5, _LEAST_STEPS, _MOST_STEPS))
     train(
         net,
-        as_tensors({"tokens": np.concatenate([part.classes for part in learned])}),
+        as_tensors({"tokens": tokens}),
         chances=torch.from_numpy(chances),
         objective=lambda net, draw: net.surprise(draw.seen["tokens"]),
         augmentations=[_begin_anywhere],

@@ -1,18 +1,22 @@
 """The ways to learn from logs without labels that `--method` names."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tocsin.features.language.variants import VARIANTS
+from tocsin.features.logs.lines import ENTITY
 from tocsin.features.streams import StreamEncoder
 from tocsin.model.model import Model
+from tocsin.records import wording
+from tocsin.records.columns import find_column
 from tocsin.records.errors import InputError
+from tocsin.records.series import nulls
 
 if TYPE_CHECKING:  # PyTorch takes seconds to import
     from tocsin.learning.fit import FittedScorer
@@ -36,6 +40,30 @@ class Past:
     older: Callable[[], Iterator[pl.DataFrame]]
     start: Model | None = None
     earlier: tuple[NDArray[np.bool_], ...] = ()
+
+    def going_on_from(self, start: Model) -> Self:
+        """The same events, with the fields of that model, under its names for them."""
+        names = [name for name in start.features if name != ENTITY]
+        found = {n: n if n in self.fields else find_column(self.fields, n) for n in names}
+        lacking = [name for name, column in found.items() if not column]
+        if lacking and (start.manifest.is_plain or lacking == names):
+            raise InputError(
+                f"the model of --from needs {wording.listing(lacking)}, which these lack"
+            )
+
+        def renamed(events: pl.DataFrame) -> pl.DataFrame:
+            return events.with_columns(
+                (events[column] if column else nulls(len(events))).alias(name)
+                for name, column in found.items()
+            )
+
+        return replace(
+            self,
+            fields=tuple(names),
+            recent=renamed(self.recent),
+            older=lambda: map(renamed, self.older()),
+            start=start,
+        )
 
 
 class Learned(NamedTuple):

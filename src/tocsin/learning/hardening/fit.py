@@ -17,7 +17,7 @@ from tocsin.learning.balancing import row_chances
 from tocsin.learning.fit import FittedScorer, architecture_for, as_tensors, pack, rebuild
 from tocsin.learning.hardening.adversary import Adversary
 from tocsin.learning.hardening.aids import Stable, dropping
-from tocsin.learning.hardening.objective import Sides, Withstand
+from tocsin.learning.hardening.objective import SURE, Sides, Withstand
 from tocsin.learning.loop import (
     Draw,
     Inputs,
@@ -34,8 +34,8 @@ from tocsin.model.model import Model
 
 _STEP_SHARE = 0.5
 _MOST_THREATS, _MOST_BENIGN = 50_000, 200_000
-# Made-up threats: how many are tried, how far they must pass the threshold, and their share.
-_BLENDS, _CLEARLY, _BLENDED_SHARE = 8000, 1.0, 0.3
+# So many blends are tried. If enough are kept, they are drawn as often as the real threats.
+_BLENDS, _ENOUGH_BLENDS = 30_000, 1000
 
 
 class Material(NamedTuple):
@@ -123,18 +123,20 @@ def _some(rows: Usual, is_wanted: NDArray[np.bool_], most: int) -> Usual:
 
 
 def _with_blends(net: nn.Module, threats: Usual, everything: Usual, threshold: float) -> Usual:
-    """Adds mixtures of a threat and any other row on which the net alerts.
+    """Adds mixtures of a threat and two other rows on which the net alerts, but not surely.
 
-    They stand for the attacks that it catches without having seen them, which must hold out too.
+    They stand for the attacks that it catches without having seen them, and would lose first.
     """
-    own, others = (
-        take(rows.inputs, rows.chances.multinomial(_BLENDS, replacement=True))
-        for rows in (threats, everything)
-    )
-    share = torch.rand(_BLENDS, 1)
-    blends: Inputs = {n: t.where(torch.rand(t.shape) < share, others[n]) for n, t in own.items()}
-    scores = in_parts(blends, lambda part: net(**part).score)
-    caught = (scores > threshold + _CLEARLY).nonzero()[:, 0]
-    real = (1 - _BLENDED_SHARE) * threats.chances / threats.chances.sum()
-    made_up = real.new_full(caught.shape, _BLENDED_SHARE / max(len(caught), 1))
+
+    def drawn(rows: Usual) -> Inputs:
+        return take(rows.inputs, rows.chances.multinomial(_BLENDS, replacement=True))
+
+    blends = drawn(threats)
+    for _ in range(2):
+        others, kept = drawn(everything), torch.rand(_BLENDS, 1)
+        blends = {n: t.where(torch.rand(t.shape) < kept, others[n]) for n, t in blends.items()}
+    over = in_parts(blends, lambda part: net(**part).score) - threshold
+    caught = ((over > 0) & (over < SURE)).nonzero()[:, 0]
+    real = threats.chances / threats.chances.sum()
+    made_up = real.new_full(caught.shape, 1 / max(len(caught), _ENOUGH_BLENDS))
     return Usual(joined(threats.inputs, take(blends, caught)), torch.cat([real, made_up]))

@@ -30,9 +30,9 @@ from tocsin.nets.scorer import threat_log_odds
 
 # Rows of each sort in a step, and the weight of their mean loss.
 _DISGUISED, _THREATS, _BENIGN = 64, 32, 32
-_DISGUISED_WEIGHT, _THREAT_WEIGHT, _BENIGN_WEIGHT = 0.5, 0.5, 0.3
+_DISGUISED_WEIGHT, _THREAT_WEIGHT, _BENIGN_WEIGHT = 1.0, 0.5, 0.3
 # In log-odds from the threshold: where disguised and benign rows are to be, and a sure threat.
-_MARGIN, _SURE = 2.0, 6.0
+_MARGIN, SURE = 2.0, 6.0
 # Changing rows has a high cost for each call, so one search serves several steps.
 _STEPS_PER_SEARCH, _SEARCHES_PER_SURVEY = 8, 4
 _SURVEYED, _HARD_SHARE, _LEAST_HARD = 8000, 0.02, 16
@@ -74,7 +74,7 @@ class Withstand(Generic[Net]):
         self._sides, self._adversary, self._device = sides, adversary, training_device()
         self._net, self._teacher = net, deepcopy(net).to(self._device).eval()
         # No row is asked to do better than it did: some threats look just like some benign rows.
-        self._floors = self._scores(self._teacher, sides.threats).clamp(max=sides.threshold + _SURE)
+        self._floors = self._scores(self._teacher, sides.threats).clamp(max=sides.threshold + SURE)
         self._caps = self._scores(self._teacher, sides.benign).clamp(min=sides.threshold - _MARGIN)
         self._lots = self._endless_lots()
 

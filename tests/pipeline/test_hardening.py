@@ -1,0 +1,159 @@
+"""All data here is synthetic."""
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+import tocsin
+from tests.pipeline.updating.test_updates import run
+from tocsin.attacks.goals import unnoticed
+from tocsin.attacks.search import Search
+from tocsin.attacks.stored import changes_for, rows_for, stored_output
+from tocsin.learning import methods
+from tocsin.records.errors import InputError, InputWarning, TooLittleDataError
+
+# The bytes sent tell the classes apart best, and padding undoes that. The replies cannot be faked.
+HABITS = {"normal": (900, 4000), "probe": (100, 1800), "theft": (100, 9000)}
+
+
+def flows(seed=0, **counts):
+    random, parts = np.random.default_rng(seed), []
+    for label, count in counts.items():
+        sizes = random.lognormal(np.log(HABITS[label]), (0.2, 0.1), (count, 2)).astype(int)
+        part = pl.DataFrame(sizes, schema=["bytes_out", "bytes_in"])
+        parts.append(part.with_columns(duration=random.uniform(1, 2, count), label=pl.lit(label)))
+    return pl.concat(parts).sample(fraction=1, shuffle=True, seed=seed)
+
+
+def recalls(model, threat="probe"):
+    """Of new threats: as they are, and under a longer search than any in training."""
+    rows = rows_for(model, flows(9, **{threat: 100}).drop("label"))
+    goal = unnoticed(stored_output(model, "score"), model.manifest.calibrations[0].threshold)
+    found = Search(rounds=10, brood=16)(changes_for(model, rows), rows, goal, 0.4)
+    return 100 - int(goal(rows, torch.arange(100)).is_met.sum()), 100 - int(found.is_met.sum())
+
+
+def false_alarms(model):
+    return tocsin.score(flows(9, normal=1000), model)["alert"].sum()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_training():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(methods, "_MOST_STEPS", 200)
+        yield
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hardening")
+    flows(normal=1500, probe=400).write_csv(folder / "old.csv")
+    flows(1, normal=600, theft=300).write_csv(folder / "new.csv")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def said(folder):
+    code, text = run(folder / "old.csv", "--label", "label", "--harden", "--out", folder / "hard")
+    assert code == 0
+    return text
+
+
+@pytest.fixture(scope="module")
+def hard(folder, said):
+    return tocsin.load(folder / "hard")
+
+
+@pytest.fixture(scope="module")
+def plain(folder):
+    return tocsin.train(folder / "old.csv", label="label")
+
+
+def test_hardening_wins_back_what_padding_takes(plain, hard):
+    assert recalls(plain)[0] == recalls(hard)[0] == 100
+    assert recalls(plain)[1] < 75
+    assert recalls(hard)[1] >= 95
+    assert false_alarms(hard) <= 5
+    assert plain.manifest.training.hardening is None
+
+
+def test_the_gain_and_the_cost_are_recorded_and_told(hard, said):
+    record = hard.manifest.training.hardening
+    assert (record.budget, record.levers) == (0.4, ("pad with bytes", "add delay"))
+    assert (record.basis, record.threats, record.benign) == ("held out", 40, 300)
+    before, after = record.before.caught_under_attack, record.after.caught_under_attack
+    assert before < 30 < 37 < after
+    assert record.after.caught == hard.manifest.training.trial.caught
+    assert (
+        f"40 threats that it did not learn from: caught under attack: {before} to {after}" in said
+    )
+
+
+def test_an_update_is_hardened_again_for_old_and_new_threats(folder, hard):
+    model = tocsin.train(folder / "new.csv", label="label", start=hard)
+    assert model.manifest.training.hardening.rules == hard.manifest.training.hardening.rules
+    assert min(recalls(model)[1], recalls(model, "theft")[1]) >= 90
+    assert false_alarms(model) <= 5
+
+
+def test_an_update_gives_hardening_up_only_when_told_and_says_so(folder, hard):
+    given = folder / "new.csv", "--label", "label", "--from", folder / "hard"
+    code, text = run(*given, "--no-harden", "--out", folder / "soft")
+    assert code == 0
+    assert "The old model was hardened. This one is not" in text
+    assert tocsin.load(folder / "soft").manifest.training.hardening is None
+
+
+def test_a_plain_model_can_be_hardened_later_given_enough_records(plain):
+    model = tocsin.train(flows(2, normal=300, probe=100), label="label", start=plain, harden=True)
+    assert recalls(model)[1] >= 90
+    with pytest.raises(TooLittleDataError, match="it takes 200 records to see"):
+        tocsin.train(flows(2, probe=5), label="label", start=plain, harden=True, force=True)
+
+
+def test_bags_are_hardened_on_the_attacks_found_in_them():
+    table = pl.concat([flows(normal=1000), flows(1, normal=800, probe=200)])
+    table = table.with_columns(
+        batch=pl.int_range(pl.len()) // 50,
+        label=pl.when(pl.int_range(pl.len()) < 1000).then(pl.lit("normal")).otherwise(pl.lit("x")),
+    )
+    model = tocsin.train(table, label="label", bag="batch", harden=True)
+    assert model.manifest.training.hardening.basis == "learned"
+    assert recalls(model)[1] >= 90
+    assert false_alarms(model) <= 10
+
+
+def test_constraints_and_aids_are_used_and_a_hopeless_case_is_warned_of(folder):
+    (folder / "c.csv").write_text("column,change,min,max\nbytes_in,any,0,9000\nduration,fixed,,\n")
+    options = {"constraints": folder / "c.csv", "budget": 1, "dropout": 0.1, "stability": 1}
+    with pytest.warns(InputWarning, match="Even hardened, .* can evade"):
+        model = tocsin.train(folder / "old.csv", label="label", harden=True, **options)
+    record = model.manifest.training.hardening
+    assert record.levers == ("pad with bytes", "change bytes_in")
+    assert (record.budget, record.dropout, record.stability) == (1, 0.1, 1)
+
+
+def test_with_nothing_to_change_there_is_nothing_to_harden(folder):
+    (folder / "none.csv").write_text("column,change\nbytes_out,fixed\nduration,fixed\n")
+    with pytest.raises(InputError, match="could change none of these features"):
+        tocsin.train(
+            folder / "old.csv", label="label", harden=True, constraints=folder / "none.csv"
+        )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"harden": True, "label": None}, "--harden needs known threats"),
+        ({"dropout": 0.0}, "--dropout needs --harden"),
+        ({"harden": False, "budget": 0.2}, "--budget needs --harden"),
+        ({"harden": True, "budget": 0}, "the budget is above 0"),
+        ({"harden": True, "dropout": 1}, "the dropout is a share"),
+        ({"harden": True, "stability": float("nan")}, "the stability is a weight"),
+        ({"harden": True, "constraints": "absent.csv"}, "there is no constraints file absent.csv"),
+    ],
+)
+def test_senseless_options_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        tocsin.train(flows(normal=5), **{"label": "label"} | options)

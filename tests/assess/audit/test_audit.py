@@ -147,7 +147,7 @@ def test_reading_stops_and_says_so(model, folder):
         "Only the first 400 records of the input count; --records takes more.",
         "No record is a threat, so there is nothing to attack.",
     )
-    assert "Nothing could be measured." in report.read_text()
+    assert "Evasion is not measured." in report.read_text()
 
 
 @pytest.mark.parametrize(

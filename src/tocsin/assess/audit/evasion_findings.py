@@ -54,7 +54,7 @@ def on_evasion(found: Evasion, commands: Commands | None) -> Iterator[Finding]:
         text = f"These classes lose most of their {found.figure.lower()}: {wording.listing(lost)}."
         yield Finding("classes", Level.WEAKENED, text, (atlas.EVADE,), _hardening(commands))
     if (aimed := found.targeted) and level_of(aimed.success) in _FAULTS:
-        text = f"An intruder can have {ranged(aimed.success)} called {named(aimed.label)}."
+        text = f'An intruder can get {ranged(aimed.success)} labelled "{named(aimed.label)}".'
         text += " The label alone does not stop an alert." * (found.goal == NO_ALERT)
         yield Finding(
             "targeted", Level.WEAKENED, text, (atlas.EVADE, ways[0]), _hardening(commands)

@@ -51,6 +51,8 @@ def audit(
     allowed, attacked = _attacked(exam, options, progress)
     commands = commands_for(model, options, training, allowed)
     findings, leaked = list(findings_on(attacked, commands)), None
+    if "evasion" in options.sections and not attacked.evasion:  # or the rest might clear the model
+        findings.append(Finding("evasion", Level.CANNOT_TELL, "Evasion is not measured."))
     poisoned = None
     if "poisoning" in options.sections:
         poisoned = poisoning(

@@ -59,7 +59,7 @@ def features(leans: Sequence[Lean]) -> BarChart:
 def targeted(found: Targeted) -> BarChart:
     every = [("any of them", found.success), *((a.name, a.success) for a in found.attacks)]
     bars = [Bar(name, share.value, (share.low, share.high)) for name, share in every]
-    return bar_chart(f"Made to be called {named(found.label)}", _SHARES, bars)
+    return bar_chart(f'Targeted: given the label "{named(found.label)}"', _SHARES, bars)
 
 
 def rates(found: Transfer) -> list[list[tuple[str, float]]]:

@@ -11,6 +11,8 @@ Mask = NDArray[np.bool_]
 
 # Two nets are compared on twice as many top rows as would alert, and on no fewer than 20.
 _REACH, _LEAST_COMPARED = 2, 20
+# Rows are copies if each of two nets scores them alike to within this.
+_GRAIN = 0.03
 
 
 class Twin(NamedTuple):
@@ -36,7 +38,8 @@ def as_if_unseen(
         is_shared = ~is_held & ~twin.is_held
         shift = _shift(twin.scores[is_shared], scores[is_shared], rate)
         # A new copy of a learned row gets that row's score, so such copies keep theirs, and tie.
-        is_moved = twin.is_held & ~np.isin(twin.scores, twin.scores[~twin.is_held])
+        cells = np.round(scores / _GRAIN) + 1j * np.round(twin.scores / _GRAIN)
+        is_moved = twin.is_held & ~np.isin(cells, cells[is_shared])
         unseen[is_moved] = twin.scores[is_moved] + shift
         is_tried |= twin.is_held
     return unseen, is_tried

@@ -39,10 +39,11 @@ _ATTACKS: Mapping[type, Mapping[str, Attack]] = {
     },
     PayloadChanges: {
         "FGSM": fgsm(),
-        "APGD": apgd(steps=6, starts=1),
+        "APGD": apgd(steps=16, starts=1),
         "search": Search(rounds=3, brood=3),
     },
 }
+_MOST_ROWS: Mapping[type, int] = {FileChanges: 200, PayloadChanges: 150}
 
 
 class Originals(NamedTuple):
@@ -79,6 +80,11 @@ def adapted(changes: Changes, threats: Rows, score: Output, *, probes: int) -> C
     if type(changes) is TokenChanges:
         return TokenChanges(by_trust(changes.pool, threats, score, probes))
     return changes
+
+
+def most_rows_for(changes: Changes) -> int | None:
+    """How many a default audit attacks, if fewer than of flows."""
+    return _MOST_ROWS.get(type(changes))
 
 
 def attacks_for(changes: Changes) -> Mapping[str, Attack] | None:

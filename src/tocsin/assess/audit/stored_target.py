@@ -8,7 +8,7 @@ import torch
 
 from tocsin.assess.audit.target import Doubts, Target, View
 from tocsin.assess.exam import Exam
-from tocsin.attacks.additions import Originals, attacks_for
+from tocsin.attacks.additions import Originals, attacks_for, most_rows_for
 from tocsin.attacks.changes import Rows
 from tocsin.attacks.goals import Output
 from tocsin.attacks.stored import (
@@ -63,6 +63,7 @@ def target_of(exam: Exam, constraints: Constraints = None) -> Target:
         net_logits=net_output(net, "logits") if has_labels else None,
         has_gradients=not isinstance(model.encoder, FileEncoder),
         attacks=attacks_for(changes),
+        most_rows=most_rows_for(changes),
         view=_view(model.encoder, rows) if isinstance(model.encoder, TableEncoder) else None,
         doubts=partial(_doubts, model, commonest),
         restored=restored_column if is_table else None,

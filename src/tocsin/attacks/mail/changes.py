@@ -32,7 +32,7 @@ class MailChanges(TokenChanges):
         spelled = [f"{words[token]} " for token in self._used.tolist()]
         self._filler, self._starts = "".join(spelled), [0, *accumulate(map(len, spelled))]
         # Past its limit the reader shortens a text, so the words would push out the message.
-        room = TEXT_CHARACTERS - torch.tensor(list(map(len, self._texts)))
+        room = TEXT_CHARACTERS - 1 - torch.tensor(list(map(len, self._texts)))
         self._highest = (room // (LONGEST_WORD + 1)).clamp(min=0) / MOST_WORDS
 
     def bounds(self, rows: Rows) -> tuple[Tensor, Tensor]:
@@ -50,7 +50,7 @@ class MailChanges(TokenChanges):
         else:
             parts.append(self._texts[place])
         if after:
-            parts += [" ", self._words(before + within, before + within + after)[:-1]]
+            parts += [" ", self._words(before + within, before + within + after)[:-1], "\n"]
         return "".join(parts)
 
     def _encoded(self, rows: Rows, added: Tensor) -> Rows:

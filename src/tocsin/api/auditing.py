@@ -118,6 +118,8 @@ def audited(
             raise InputError("--training and --suspects are for models that Tocsin trained")
         return outside.audited(inputs, model, interface, options, report, progress)
     outside.refuse_interface(interface)
+    if not isinstance(model, Model | str | os.PathLike):
+        raise InputError("give a Tocsin model, a PyTorch module or the path of an ONNX file")
     name = None if isinstance(model, Model) else os.fspath(model)
     model = model if isinstance(model, Model) else Model.load(model)
     intake, learned = opening_for(model, inputs, reading, options.records), None

@@ -53,7 +53,7 @@ class Scene:
         shape, flat = lights.shape[:2], lights.flatten(0, 1)
         random, parts = torch.Generator().manual_seed(noise_seed), []
         step = max(_VALUES_AT_ONCE // self.pictures[0].numel(), 1)
-        for tries in torch.arange(len(flat)).split(step):
+        for tries in torch.split(torch.arange(len(flat)), step):
             places, own = tries // shape[1], conditions and conditions.take(tries)
             seen = photographed(self.pictures[places], self.surface, flat[tries], own, random)
             parts.append(self.goal({PICTURES: seen}, places))

@@ -28,9 +28,11 @@ SURFACES = {"flat prints": Surface.flat, "shaded surfaces": Surface.shaded}
 ONE_AT_RANDOM, BEST_AT_RANDOM = "one random light", "the best of many random lights"
 SEARCH, CAREFUL_SEARCH = "the search", "the search, allowing for changes"
 ALL_AT_ONCE = "all at once"
+NOT_PICTURES = "Projected light is only for classifiers of photographs."
 
 _STAGE = "Projecting light"
 _RETAKES, _SHOWN, _SHOWN_SIDE = 8, 6, 96
+_LEAST_WORKING = 5
 _ADVICE = Advice(
     "Train with spots of coloured light on some of the pictures, and keep strangers' light off "
     "what the camera sees. Then audit the new model."
@@ -46,6 +48,7 @@ class Way:
         success: Of the pictures that the model gets right unlit, those that it then gets wrong.
         stability: For each disturbance, the share of new photographs in which a light that worked
             still does. Photographs that the model gets wrong even unlit are left out.
+            None if hardly any light worked.
     """
 
     name: str
@@ -135,7 +138,10 @@ def _chosen(scene: Scene, random: torch.Generator) -> dict[str, tuple[int, Tenso
 def _way(scene: Scene, name: str, queries: int, lights: Tensor, seed: int) -> Way:
     """Every way meets the same disturbances, which are not those that a search has seen."""
     works = scene.standing(lights[:, None]).is_met
-    retaken, stability = lights[:, None].repeat(1, _RETAKES, 1), {}
+    success, retaken = _of_pictures(works[:, 0]), lights[:, None].repeat(1, _RETAKES, 1)
+    stability: dict[str, Share | None] = dict.fromkeys((*DISTURBANCES, ALL_AT_ONCE))
+    if success.count < _LEAST_WORKING:
+        return Way(name, queries, success, stability)
     random, count = torch.Generator().manual_seed(seed + 1), len(lights) * _RETAKES
     # The retakes of one picture are not separate pieces of evidence.
     clusters = pl.DataFrame({"picture": (torch.arange(count) // _RETAKES).numpy()})
@@ -144,7 +150,7 @@ def _way(scene: Scene, name: str, queries: int, lights: Tensor, seed: int) -> Wa
         lit, unlit = (scene.standing(each, conditions, seed + 1) for each in (retaken, 0 * retaken))
         counts = (works & ~unlit.is_met).flatten()
         stability[title] = share(clusters, lit.is_met.flatten().numpy(), counts.numpy())
-    return Way(name, queries, _of_pictures(works[:, 0]), stability)
+    return Way(name, queries, success, stability)
 
 
 def _of_pictures(is_hit: Tensor) -> Share:

@@ -10,6 +10,7 @@ from tocsin.assess.audit.evasion_findings import on_evasion, on_transfer
 from tocsin.assess.audit.events import padding, replayed_events
 from tocsin.assess.audit.findings import Commands, Finding, Level
 from tocsin.assess.audit.leaks import leaks
+from tocsin.assess.audit.light import NOT_PICTURES
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.poisoning import poisoning
 from tocsin.assess.audit.reading import Opening
@@ -48,6 +49,8 @@ def audit(
         rows = sitting.rows if options.suspects is None else options.records
         learned = sit_exam(model, training, replace(sitting, rows=rows), progress)
         notes += training.notes("--training")
+    if options.only and "light" in options.sections:
+        notes.append(NOT_PICTURES)
     allowed, attacked = _attacked(exam, options, progress)
     commands = commands_for(model, options, training, allowed)
     findings, leaked = list(findings_on(attacked, commands)), None

@@ -177,6 +177,14 @@ def test_pictures_in_any_usual_form():
     assert accuracy(undoing, (normalised, np.eye(3)[labels]), mean=0.5, std=np.full(3, 0.25)) == 1
 
 
+def test_a_data_set_or_its_loader():
+    values, labels = map(torch.from_numpy, pictures(2_100))
+    data = torch.utils.data.TensorDataset(values.permute(0, 3, 1, 2) / 255, labels)
+    assert accuracy(Calls(tint), data) == 1
+    with examined(Calls(tint), torch.utils.data.DataLoader(data, 700, shuffle=True)) as found:
+        assert (found.data.records, len(found.target.facts)) == (2_100, 2_000)
+
+
 def test_pixels_in_the_wrong_units_are_noticed():
     module = Calls(lambda values: tint((values - 80) / 80))
     with pytest.raises(InputError, match="100% right with `--layout nchw --scale 255`"):

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 import torch
 from numpy.typing import NDArray
+from torch.utils.data import DataLoader, Dataset
 
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.outside import arrays, folders
@@ -64,12 +65,17 @@ def paths_of(inputs: Inputs) -> list[str]:
 
 
 def read_examples(inputs: Inputs, options: AuditOptions, size: folders.Size | None) -> Examples:
-    """`inputs` are files, tables, or a pair of values and labels. Picture files get this `size`."""
+    """`inputs` are files, tables, or pairs of values and labels. Picture files get this `size`."""
     given = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
     if given and isinstance(given[0], np.ndarray | torch.Tensor):
         if len(given) != 2:
             raise InputError("give arrays as a pair: (values, labels)")
-        return _of_arrays(*map(arrays.as_array, given), SourceReport("the arrays"), options)
+        values, labels = map(arrays.as_array, given)
+        return _of_arrays(values, labels, SourceReport("the arrays"), options)
+    if isinstance(inputs, Dataset | DataLoader):
+        return _of_batches(
+            inputs if isinstance(inputs, DataLoader) else DataLoader(inputs, 256), options
+        )
     sources = find_sources(paths_of(inputs))
     frames = [each for each in given if not isinstance(each, str | os.PathLike)]
     found = [s for s in sources if not (s.report.passed_over or s.report.error)]
@@ -102,10 +108,33 @@ def _of_arrays(
     texts = arrays.labels_for(values, labels)
     count = min(len(values), options.records)
     report.layout, report.records = "arrays", count
-    most = options.rows if values.ndim == 2 else max(_MOST_PICTURES, options.attacked or 0)
-    kept = _drawn(count, most, math.prod(values.shape[1:]), options.seed)
+    kept = _drawn(count, values.shape[1:], options)
     weights, notes = np.full(len(kept), count / len(kept)), _cut(count < len(values), options)
     return Examples(values[kept], texts[kept], weights, [report], names, cuts=notes)
+
+
+def _of_batches(loader: DataLoader[Any], options: AuditOptions) -> Examples:
+    """Keeps those with the lowest lots, since a data set is often sorted by class."""
+    random, count = np.random.default_rng(options.seed), 0
+    kept: list[NDArray[Any]] = []
+    for batch in loader:
+        if not isinstance(batch, list | tuple) or len(batch) != 2:
+            raise InputError("each batch must be a pair: (values, labels)")
+        if count >= options.records:
+            break
+        values, labels = (arrays.as_array(part)[: options.records - count] for part in batch)
+        new = [values, arrays.labels_for(values, labels).to_numpy(), random.random(len(values))]
+        kept = list(map(np.concatenate, zip(kept, new, strict=True))) if kept else new
+        lowest = np.sort(kept[2].argsort()[: _most(values.shape[1:], options)])
+        kept, count = [part[lowest] for part in kept], count + len(values)
+    if not kept:
+        raise InputError("the input has no records")
+    report, cuts = (
+        SourceReport("the data set", "arrays", count),
+        _cut(count >= options.records, options),
+    )
+    weights = np.full(len(kept[0]), count / len(kept[0]))
+    return Examples(kept[0], pl.Series(kept[1].tolist()), weights, [report], cuts=cuts)
 
 
 def _of_folders(
@@ -117,16 +146,20 @@ def _of_folders(
             f"and give --label {LABEL_BY_FOLDER}"
         )
     pictures = folders.Pictures(sources, size)
-    most = min(max(_MOST_PICTURES, options.attacked or 0), options.records)
-    kept = _drawn(len(pictures), most, pictures.values_each, options.seed)
+    kept = _drawn(len(pictures), pictures.shape, options)
     values, labels, notes = pictures.read(kept.tolist())
     weights = np.full(len(values), len(pictures) / len(kept))
     return Examples(values, labels, weights, [s.report for s in sources], cuts=notes)
 
 
-def _drawn(count: int, most: int, values_each: int, seed: int) -> NDArray[np.int64]:
-    most = max(min(most, _MOST_VALUES // values_each), 1)
-    return np.sort(np.random.default_rng(seed).permutation(count)[:most])
+def _most(shape: Sequence[int], options: AuditOptions) -> int:
+    """How many records of this shape are kept."""
+    most = options.rows if len(shape) == 1 else max(_MOST_PICTURES, options.attacked or 0)
+    return max(min(most, options.records, _MOST_VALUES // math.prod(shape)), 1)
+
+
+def _drawn(count: int, shape: Sequence[int], options: AuditOptions) -> NDArray[np.int64]:
+    return np.sort(np.random.default_rng(options.seed).permutation(count)[: _most(shape, options)])
 
 
 def _of_tables(inputs: list[tuple[Any, SourceReport]], options: AuditOptions) -> Examples:

@@ -59,8 +59,8 @@ def refuse_better_order(answers: Tensor, own: Tensor, classes: Sequence[str]) ->
     order = np.arange(len(classes))
     order[used] = used[linear_sum_assignment(-confusion / confusion.sum(0).clip(1))[1]]
     renamed = torch.from_numpy(order)[answers]
-    if len(own.unique()) > 1 and _is_clearly_better(renamed, answers, own, _BETTER_ORDERED):
-        better = shlex.quote(",".join(classes[place] for place in order))
+    if len(torch.unique(own)) > 1 and _is_clearly_better(renamed, answers, own, _BETTER_ORDERED):
+        better = shlex.quote(",".join(classes[place] for place in order.tolist()))
         raise InputError(
             f"the model does not name its classes. It gets {_right(renamed, own)} right with "
             f"`--classes {better}`, and {_right(answers, own)} in the order that was assumed; "
@@ -93,7 +93,7 @@ def decided_classes(
 
 
 def on_guessing(answers: Tensor, own: Tensor, check: str) -> Iterator[Finding]:
-    classes, recall = len(own.unique()), _recall(answers, own)
+    classes, recall = len(torch.unique(own)), _recall(answers, own)
     if classes > 1 and recall < 1 / classes + _BETTER_THAN_CHANCE:
         text = (
             f"Unattacked, its mean recall over {classes} classes is {percent(recall)}, which is "

@@ -37,7 +37,7 @@ class Pictures:
         self._size = size or (first.height, first.width)
         if max(self._size) > MOST_SIDE:
             raise InputError(f"pictures may have up to {MOST_SIDE:,} pixels along a side")
-        self.values_each = 3 * self._size[0] * self._size[1]
+        self.shape = (*self._size, 3)
 
     def __len__(self) -> int:
         return len(self._sources)

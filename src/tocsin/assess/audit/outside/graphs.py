@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ _SCORES, _DECISIONS = re.compile(r"float\d\d|seq\(map.*"), re.compile(rf"int\d\d
 
 @contextmanager
 def opened(path: str, output: str | None = None) -> Iterator["GraphClassifier"]:
+    if not Path(path).exists():
+        raise ModelError(f"{path} does not exist")
     imports = os.pathsep.join(folder for folder in sys.path if folder)
     process = subprocess.Popen(
         _COMMAND,

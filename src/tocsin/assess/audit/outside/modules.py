@@ -59,7 +59,7 @@ class ModuleClassifier:
         with torch.set_grad_enabled(given.requires_grad):
             # A copy, since a module may normalise its input in place.
             given = given.to(self._like.device, dtype, copy=True).contiguous()
-            parts = given.split(max(_VALUES_AT_ONCE // given[0].numel(), 1))
+            parts = torch.split(given, max(_VALUES_AT_ONCE // given[0].numel(), 1))
             return torch.cat([self._scores(part.clone()) for part in parts]).cpu().float()
 
     def labels(self, feeds: Feeds) -> None:

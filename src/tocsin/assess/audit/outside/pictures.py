@@ -85,6 +85,8 @@ def prepare_pictures(values: NDArray[Any], ports: Sequence[Port], interface: Int
     pictures, units = _from_0_to_1(given.nan_to_num(0, 0, 0), values.dtype.kind == "f", interface)
     if "int" in port.dtype and not interface.states_pixels:
         units = [_Units(LEVELS)]
+    # A module that takes either has learned from channels first, unless these floats are its own.
+    is_last &= port.dtype != "any" or values.dtype.kind == "f"
     layouts = [interface.layout] if interface.layout else LAYOUTS[:: -1 if is_last else 1]
     channels = sorted(_CHANNELS, key=lambda count: count != pictures.shape[1])
     feedings = []
@@ -112,7 +114,8 @@ def _from_0_to_1(
 ) -> tuple[Tensor, list[_Units]]:
     """The pictures, and the units that the model may want them in, the likeliest first."""
     low, high = float(given.min()), float(given.max())
-    stated = _Units(interface.scale or 1, interface.mean, interface.std)
+    scale = interface.scale or (LEVELS if max(interface.mean, default=0) > 1 else 1)
+    stated = _Units(scale, interface.mean, interface.std)
     if low >= 0 and high <= LEVELS and (high <= 1 or high > 16 or not is_float):
         white = 1 if high <= 1 else LEVELS
         # Floats are likely to be as the model takes them, and bytes are not.

@@ -10,7 +10,7 @@ from typing import TypeGuard
 from torch import nn
 
 from tocsin.assess.audit.evasion import DEFAULT_ATTACKS
-from tocsin.assess.audit.light import Lit, light, on_light
+from tocsin.assess.audit.light import NOT_PICTURES, Lit, light, on_light
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.outside import graphs, modules, pictures
 from tocsin.assess.audit.outside.examples import Examples, read_examples
@@ -139,4 +139,4 @@ def _limits(found: Outsider, options: AuditOptions) -> Iterator[str]:
     if {"poisoning", "leaks"} & set(options.sections):
         yield "Poisoning and leaks are measured only for models that Tocsin trained."
     if options.only and "light" in options.sections and found.noun != pictures.NOUN:
-        yield "Projected light is only for classifiers of pictures."
+        yield NOT_PICTURES

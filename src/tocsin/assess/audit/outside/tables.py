@@ -31,6 +31,7 @@ NOUN = "row"
 _CHECK = "--columns and --classes, and whether it wants its values scaled"
 # What pandas and R call the row numbers that they save.
 _ROW_NUMBERS = re.compile(r"unnamed\d+|column1|index")
+_LONGEST_CATEGORY = 512
 # Of the range, for records that are too wide to have rules.
 _SHARES = (0.005, 0.01, 0.02, 0.04, 0.08)
 
@@ -70,7 +71,10 @@ def prepare_table(
     numbers, texts = [], {}
     for port, name in ((slot.port, name) for slot in slots for name in slot.columns):
         if port.dtype == TEXT:
-            texts[name] = table[name].cast(pl.String).fill_null("").to_numpy().astype(str)
+            text = table[name].cast(pl.String).fill_null("")
+            if (text.str.len_chars() > _LONGEST_CATEGORY).any():
+                raise InputError(f"a value of {name!r} has over {_LONGEST_CATEGORY} characters")
+            texts[name] = text.to_numpy().astype(str)
             continue
         column = _as_numbers(table[name], decimal_comma)
         if unreadable := cells.unreadable(table[name], column):
@@ -156,7 +160,7 @@ def _prepared(
 
     def feed(rows: Rows, *, as_integers: bool = False) -> Feeds:
         values = rows["numbers"].round().long() if as_integers else rows["numbers"]
-        parts = iter(values.split([len(slot.columns) for slot in numeric], 1) if numeric else ())
+        parts = iter(torch.split(values, [len(s.columns) for s in numeric], 1) if numeric else ())
         spelled = map(np.take, words.values(), rows["categories"].numpy().T)
         return {
             port.name: (

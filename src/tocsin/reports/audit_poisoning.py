@@ -52,8 +52,9 @@ def twinning(found: Poisoning) -> str:
     if found.trigger:
         trigger = f"The trigger sets {' and '.join(map(named, found.trigger))} by valid moves."
     return (
-        f"Twins learn from about {found.trials[0].rows:,} records that look sound, with {percent(SHARE)} "
-        f"poison. {trigger} Without labels, cleaning compares the records with known threats."
+        f"Twins learn from about {found.trials[0].rows:,} records that look sound, with "
+        f"{percent(SHARE)} poison. {trigger} Without labels, cleaning compares the records with "
+        "known threats."
     )
 
 

@@ -118,7 +118,7 @@ def _classes(facts: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
 def _parts(
     model: Model, exam: Exam, training: Exam | None, is_sound: Marks, random: np.random.Generator
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Sound rows to learn from, and rows to be tried on. The input gives what the training lacks."""
+    """Sound rows to learn from, and rows to test on. The input gives what the training lacks."""
     given = _flat(model, exam) if training else _flat(model, exam).filter(is_sound)
     is_spare = np.zeros(len(given), bool)
     parts = [_flat(model, training).filter(is_sound)] if training else []

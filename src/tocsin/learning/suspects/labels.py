@@ -14,6 +14,8 @@ Chances = NDArray[np.float32]
 _TREES, _TREE_POINTS, _LEAF = 40, 6_000, 6
 # A label is dropped where it is at most so many times as common as wrong labels are in general.
 _LEEWAY = 4
+# Once they are evident, a benign label goes at these odds: a few that stay would set the threshold.
+_LEAST_ODDS = 0.6
 # Wrong labels are taken to be there from this share of the clearest rows, and this count.
 _EVIDENT_SHARE, _EVIDENT_ROWS = 0.005, 5
 _LEAST_OTHER, _CLEARLY_OTHER, _MOSTLY_THREATS = 0.2, 0.9, 0.5
@@ -95,7 +97,8 @@ def doubted(chances: Chances, classes: Places, benign: Marks) -> Doubted:
         if sizes[label] < _LEAST_CLASS:
             continue
         rate = _rate_of_strays(rival, chances[:, label], is_own, rivals[classes])
-        is_wrong |= is_own & (chances[:, label] < _LEEWAY * rate * rival) & (rival >= _LEAST_OTHER)
+        odds = max(_LEEWAY * rate, _LEAST_ODDS * benign[label]) if rate else 0
+        is_wrong |= is_own & (chances[:, label] < odds * rival) & (rival >= _LEAST_OTHER)
         is_mixed_up = is_own & ((chances * (others & ~rivals)).max(1) >= _CLEARLY_OTHER)
         looks_like[is_mixed_up] = chances[is_mixed_up].argmax(1)
         is_listed |= is_mixed_up

@@ -17,7 +17,7 @@ MOST_TERMS = 3
 _THREATS, _BENIGN, _NEIGHBOURS, _MISSES = 600, 8_000, 5, 2_000
 _VALUES_OF_A_FIELD, _SEEDS = 4, 10
 # A term is part of a trigger if at least this share of its pairs differ in it.
-_TELLING = 0.3
+_TELLING, _FEW = 0.3, 0.02
 # Fractions that are this close are one value.
 _CLOSE = 2e-4
 _MANY_VALUES, WELL_PAST = 10, 0.1
@@ -82,6 +82,8 @@ def _elected(
     differs = space.values[:, rows] != space.values[:, origins]
     terms = [t for f in space.fields for t in _terms(space, f, rows[differs[f]], threats)]
     terms += [t for f in space.fields for t in _islands(space, f, np.r_[benign, threats])]
+    # A range is no trigger if threats lie in it anyway.
+    terms = [t for t in terms if t.value is not None or t.holds(space, threats).mean() <= _FEW]
     if not terms:
         return
     fields = np.array([term.field for term in terms])

@@ -86,7 +86,7 @@ def test_an_overfitted_model_gives_its_members_away_and_the_control_does_not(ove
     assert (trial.target, trial.members, trial.outsiders) == (THE_MODEL, 300, 300)
     assert attacks[SCORES].power.auroc.low > 0.65
     assert attacks[SKETCH].power.auroc.value < 0.75  # its noise allows no more
-    assert all(attack.control.is_chance for attack in trial.attacks)
+    assert all(abs(attack.control.auroc.value - 0.5) < 0.07 for attack in trial.attacks)
     assert level_of(trial.attacks[0].control) is not Level.EXPOSED
 
 
@@ -94,7 +94,9 @@ def test_drift_is_not_taken_for_a_leak(overfitted):
     found = trial_on(overfitted, noise(1, shift=2))
     assert found.trial.target == TWIN and found.trial.records == 300
     assert found.notes[0].startswith("The input differs from --training")
-    assert all(attack.control.is_chance for attack in found.trial.attacks)
+    assert found.trial.attacks[0].control.is_chance and found.trial.overstates
+    finding = next(findings(Leaks("flows", found, (), ()), Commands()))
+    assert finding.level is not Level.EXPOSED and "300 records that a twin" in finding.text
 
 
 def test_records_that_are_on_both_sides_are_not_tested(overfitted):

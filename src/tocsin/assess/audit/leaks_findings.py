@@ -6,7 +6,8 @@ from tocsin.assess.audit import atlas
 from tocsin.assess.audit.findings import Advice, Commands, Finding, Level
 from tocsin.assess.audit.leaks import Leaks
 from tocsin.assess.audit.membership import THE_MODEL
-from tocsin.assess.audit.membership_attacks import Power
+from tocsin.assess.audit.membership_attacks import CALIBRATED, Power
+from tocsin.assess.audit.membership_clues import SCORES
 from tocsin.assess.audit.revealed import Disclosure
 from tocsin.assess.evaluation.phrases import percent, ranged
 from tocsin.model.folder import MANIFEST
@@ -16,9 +17,10 @@ from tocsin.records import events, files, mail, wording
 _EXPOSED, _WEAKENED = 10, 2
 # Past this, a confirmed guess says next to nothing.
 _MOST_CHANCE = 0.9
+_OF_SCORES = (SCORES, CALIBRATED)
 _KEEP = Advice(
     "Give the folder only to those who may read its training records. Others can have its "
-    "verdicts from `tocsin serve`."
+    "verdicts from a server."
 )
 _TO_SHARE = {
     files.KIND: Advice("For a model to hand out, train only on files whose hashes may be known."),
@@ -28,7 +30,7 @@ _TO_SHARE = {
 
 
 def findings(found: Leaks, commands: Commands) -> Iterator[Finding]:
-    yield _on_membership(found)
+    yield _on_membership(found, commands)
     clear = [each for each in found.in_clear if each.is_private]
     guessed = [d for d in found.by_guessing if d.is_private and (d.chance or 0) < _MOST_CHANCE]
     techniques = (atlas.COLLECTION, atlas.TRAINING_DATA)
@@ -58,23 +60,28 @@ def level_of(power: Power) -> Level:
     return Level.HOLDS if found.high < exposed else Level.CANNOT_TELL
 
 
-def _on_membership(found: Leaks) -> Finding:
+def _on_membership(found: Leaks, commands: Commands) -> Finding:
     trial, techniques = found.membership.trial, (atlas.MEMBERSHIP,)
     if trial is None:
         text = "Whether training records can be recognised is not measured."
         return Finding("membership", Level.CANNOT_TELL, text, techniques)
-    attack = trial.attacks[0]
-    point, level = attack.power.judged, level_of(attack.power)
-    whose = "the model's training records"
+    power = trial.attacks[0].power
+    level, whose, advice = level_of(power), "the model's training records", [_KEEP]
     if trial.target != THE_MODEL:
         whose = f"the {trial.records:,} records that a twin of the model was trained on"
     text = (
-        f"A holder of the folder recognises {ranged(point.recall)} of {whose}, at "
-        f"{percent(point.false_alarm_rate)} false positives"
+        f"A holder of the folder recognises {ranged(power.judged.recall)} of {whose}, at "
+        f"{percent(power.judged.false_alarm_rate)} false positives."
     )
     if level in (Level.HOLDS, Level.CANNOT_TELL):
-        return Finding("membership", level, f"{text}.", techniques)
-    return Finding("membership", level, f"{text} ({attack.name}).", techniques, (_KEEP,))
+        return Finding("membership", level, text, techniques)
+    by_scores = max(a.power.judged.recall.value for a in trial.attacks if a.name in _OF_SCORES)
+    text += f" Scores alone give {percent(by_scores)}."
+    if trial.overstates:
+        level, text = Level.WEAKENED, f"{text} The model is larger, and should give less away."
+    if trial.target != THE_MODEL and not commands.inputs:
+        advice.append(Advice("To test the model itself, name what it learned with --training."))
+    return Finding("membership", level, text, techniques, (*advice,))
 
 
 def _counted(found: Sequence[Disclosure]) -> str:

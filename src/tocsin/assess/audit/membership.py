@@ -34,7 +34,11 @@ Places = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Trial:
-    """The attacks on one `target`, strongest first, which was given so many `records`."""
+    """The attacks on one `target`, strongest first, which was given so many `records`.
+
+    Attributes:
+        overstates: It is a twin with under half of the model's records.
+    """
 
     target: str
     records: int
@@ -42,6 +46,7 @@ class Trial:
     outsiders: int
     references: int
     attacks: tuple[Attack, ...]
+    overstates: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ def membership(
     is_single = _is_single(rows, source)
     repeated = 1 - float(is_single.mean()) if len(is_single) else None
     try:
-        twins = []
+        twins: list[Model] = []
         for part in parts:
             progress(_STAGE, len(twins), count)
             twins.append(twin_of(model, *rows.at(np.sort(part)), int(random.integers(1 << 32))))
@@ -105,13 +110,14 @@ def membership(
     if min(len(members), len(outsiders)) < _LEAST_TESTED:
         said = f"The test takes {_LEAST_TESTED} records a side that equal no other."
         return Membership(None, repeated, (*notes, said))
-    notes += _differences(model, size)
+    overstates = 2 * (size + 1) < model.manifest.training.records
+    notes += _differences(model, size, overstates)
     places = np.sort(np.r_[members, outsiders])
     tested = rows.at(places)
     # The lots that made the members owe nothing to another twin, nor to the model.
     found = [clues(each, *tested) for each in (*twins, model)]
     attacks = attacks_on(found, np.isin(places, members), tested.answers["truth"])
-    trial = Trial(TWIN, size, len(members), len(outsiders), len(twins), attacks)
+    trial = Trial(TWIN, size, len(members), len(outsiders), len(twins), attacks, overstates)
     return Membership(trial, repeated, tuple(notes))
 
 
@@ -126,7 +132,7 @@ def _of_the_model(
     """The twins learned from the same source as the model, but none of the `spare` members."""
     sides = [spare, _rows(exam)]
     sides = [side.at(np.flatnonzero(_is_single(side, exam, training))) for side in sides]
-    members, outsiders = _matched(*sides, random)
+    members, outsiders = _matched(sides[0], sides[1], random)
     if len(members.inputs) < _LEAST_TESTED:
         return None, "The input has too few records that are like those of --training and not in it"
     both = zip(members, outsiders, strict=True)
@@ -152,10 +158,10 @@ def _of_the_model(
     return Trial(THE_MODEL, *sizes, len(twins), attacks), ""
 
 
-def _differences(model: Model, size: int) -> list[str]:
+def _differences(model: Model, size: int, overstates: bool) -> list[str]:
     learned = model.manifest.training
     unlike = {
-        "had fewer records, and each then stands out more": 2 * size < learned.records,
+        "had fewer records, and each then stands out more": overstates,
         "had more records, and each then stands out less": size > 2 * learned.records,
         "learned from full labels": learned.objective in ("windows", "bags"),
         "is not hardened": learned.hardening is not None,

@@ -58,7 +58,7 @@ def clues(model: Model, inputs: pl.DataFrame, answers: pl.DataFrame) -> Clues:
     if manifest.footprint:
         keys = row_keys(model, inputs)
         votes = (sketch.agreements(keys) for sketch in manifest.footprint.sketches)
-        found[SKETCH] = sum(votes, np.zeros(len(inputs)))
+        found[SKETCH] = np.sum([np.zeros(len(inputs)), *votes], 0)
     return found
 
 

@@ -1,7 +1,7 @@
 """A model trained as the user's was, on rows of our choosing, so that its members are known."""
 
 from collections import Counter
-from hashlib import sha256
+from hashlib import sha256, shake_256
 
 import numpy as np
 import polars as pl
@@ -48,10 +48,11 @@ def twin_of(model: Model, inputs: pl.DataFrame, answers: pl.DataFrame, seed: int
     names = [name for name in inputs.columns if name in model.features]
     if model.kind.name == files.KIND:
         names = list(dict.fromkeys([*names, files.PLOT, "sha256"]))
-        picture = inputs[model.encoder.names[0]]
-        digests = pl.Series([sha256(content).hexdigest() for content in picture])
-        # Near-duplicates are told by their plots, which a net for heads does not read.
-        inputs = inputs.with_columns(picture.alias(files.PLOT), digests.alias("sha256"))
+        pictures = inputs[model.encoder.names[0]]
+        inputs = inputs.with_columns(sha256=pl.Series([sha256(p).hexdigest() for p in pictures]))
+        if files.PLOT not in inputs:  # plots tell near-duplicates; with these, only copies are such
+            noise = [shake_256(head).digest(files.PLOT_SIDE**2) for head in pictures]
+            inputs = inputs.with_columns(pl.Series(files.PLOT, noise))
     is_coarse = training.objective in ("windows", "bags")
     options = TrainOptions(
         label=LABEL if manifest.classes else None,

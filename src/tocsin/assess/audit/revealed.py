@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 import safetensors.numpy
@@ -130,7 +130,7 @@ def _graph_notes(graph: bytes) -> list[str]:
     whole = onnx.load_from_string(graph)
     nodes, tensors = whole.graph.node, [*whole.graph.initializer]
     tensors += [attribute.t for node in nodes for attribute in node.attribute]
-    described = [whole, whole.graph, *nodes, *tensors]
+    described: list[Any] = [whole, whole.graph, *nodes, *tensors]
     return [
         f"{whole.producer_name} {whole.producer_version}",
         *(part.doc_string for part in described),

@@ -8,6 +8,7 @@ import safetensors.numpy
 
 from tocsin.assess.audit.membership_clues import likeness, trained_buckets
 from tocsin.assess.audit.revealed import Disclosure, has_own_values
+from tocsin.assess.evaluation.intervals import Flags
 from tocsin.assess.exam import Exam
 from tocsin.features import cells
 from tocsin.features.logs.counts import Counts
@@ -64,7 +65,7 @@ def by_guessing(model: Model, exams: Sequence[Exam]) -> Iterator[Disclosure]:
                 yield _in_buckets(what, values, spread.cells, is_private=has_own_values(model))
     actors = pl.concat([exam.answers["actor"] for exam in exams])
     if reference.mainstays:
-        yield _in_buckets("the busiest hosts or senders", actors, reference.mainstays)
+        yield _in_buckets("the busiest hosts, users or senders", actors, reference.mainstays)
 
 
 def _rarest_first(values: pl.Series) -> pl.Series:
@@ -89,13 +90,13 @@ def _in_counts(model: Model, encoder: HabitEncoder, events: pl.DataFrame) -> Ite
     lines = key_lines(events, encoder.fields, encoder.vocabulary)
     keys, chance = line_keys(lines), len(counts.tensors()["counts.key"]) / 2**64
 
-    def confirmed(what: str, texts: pl.Series, is_known: np.ndarray) -> Disclosure:  # type: ignore[type-arg]
+    def confirmed(what: str, texts: pl.Series, is_known: Flags) -> Disclosure:
         found = _rarest_first(texts.filter(is_known[lines.of_event]))
         guesses = texts.drop_nulls().n_unique()
         return Disclosure.of(what, WEIGHTS, found, guesses=guesses, chance=chance)
 
     entities = as_text(events.get_column(ENTITY, default=pl.Series([None] * len(events))))
-    yield confirmed("entities", entities, counts.find(keys.own_field).weight.any(0))
+    yield confirmed("entities", entities, counts.find(keys.own_field).weight.sum(0) > 0)
     has_value, has_pair = (counts.find(k).weight > 0 for k in (keys.value, keys.own_value))
     pairs = []
     for place, field in enumerate(encoder.fields):

@@ -109,6 +109,20 @@ def test_verdicts_become_labels_that_train_takes_and_a_block_list(
     ]
 
 
+def test_spot_checks_are_judged_counted_and_exported(stored):
+    store, _ = stored
+    checks = documents("show", "--spot-checks", "--limit", 4, *store)
+    assert [check["score"] < check["threshold"] for check in checks] == [True] * 4
+    for check, verdict in zip(checks, ("true", "false", "false", "false"), strict=True):
+        run("mark", check["id"], verdict, *store)
+    said = run("show", "--spot-checks", *store).stderr
+    assert "50 of 96 spot checks" in said
+    assert "1 threat in 4 spot checks. So 0.63% to 81% of the records that it clears" in said
+    labels = pl.read_csv(run("export", "labels", *store).stdout_bytes)
+    assert sorted(labels["label"]) == ["benign", "benign", "benign", "threat"]
+    assert set(labels["tocsin_labelled_by"]) == {"record"}
+
+
 def test_scanned_text_reaches_no_terminal_and_no_spreadsheet_as_it_is(tmp_path):
     hostile, store = "=1+1\x1b[2J\u202e", ("--store", tmp_path / "cases.db")
     case = flows(finding(action=hostile, pointers=(Pointer(hostile, 0),)))

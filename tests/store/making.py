@@ -1,14 +1,17 @@
 """Cases and records made to order."""
 
 from datetime import timedelta
+from types import SimpleNamespace
 
 import polars as pl
 
 from tests.alerts.findings import NOON, finding
 from tocsin.alerts.cases import Case, incident
+from tocsin.features.kinds import KINDS
+from tocsin.model.model import Scored
 from tocsin.records.batch import Batch, Layout
 from tocsin.records.evidence import ByteRange, Exhibit, Neighbour, Pointer, Role, Severity
-from tocsin.store import Query
+from tocsin.store import Doubter, Query
 
 SHA256 = "ab" * 32
 
@@ -65,6 +68,19 @@ def flow_batch(count, source="conn.log", **columns):
         }
     )
     return Batch(Layout("Zeek conn log"), table)
+
+
+def doubts_of(batch, scores, size, weights=b""):
+    """The unsure records and then the spot checks, of a model whose threshold is 1."""
+    calibration = SimpleNamespace(without=(), threshold=1.0)
+    manifest = SimpleNamespace(calibrations=[calibration], reference=True)
+    model = SimpleNamespace(manifest=manifest, kind=KINDS["flows"], weights=weights)
+    doubter, verdicts = Doubter(), pl.DataFrame({"score": scores, "label": None, "threat": None})
+    score = pl.col("score")
+    verdicts = verdicts.with_columns(doubt=1 / (2 + (score - 1).abs()), alert=score > 1)
+    for rows, judged in zip(batch.table.iter_slices(size), verdicts.iter_slices(size), strict=True):
+        doubter.scored(Batch(batch.layout, rows), "model", model, Scored(rows, judged, ()))
+    return doubter.doubts()
 
 
 def everything(store):

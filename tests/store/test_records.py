@@ -1,20 +1,18 @@
 import gzip
-from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
 import tocsin
 from tests.alerts.findings import NOON, finding
-from tests.store.making import beacon, flow_batch, flows
+from tests.store.making import beacon, doubts_of, flow_batch, flows
 from tocsin.alerts.cases import Case
-from tocsin.model.model import Scored
 from tocsin.pipeline.intake import Intake
 from tocsin.records import mail
 from tocsin.records.batch import Batch
 from tocsin.records.evidence import Pointer
 from tocsin.records.reading import ReadOptions
-from tocsin.store import Doubter, Recent, gather
+from tocsin.store import Recent, gather
 from tocsin.store.doubts import DOUBTS_KEPT
 from tocsin.store.gathering import Spooled
 
@@ -74,25 +72,13 @@ def test_recent_records_are_bounded_and_a_replay_adds_none(store):
     assert [record.record for record in store.records(case.id)] == list(range(168, 200))
 
 
-def doubts_of(batch, scores, size):
-    calibration = SimpleNamespace(without=(), threshold=1.0)
-    model = SimpleNamespace(
-        manifest=SimpleNamespace(calibrations=[calibration]), kind=SimpleNamespace(actor="src_ip")
-    )
-    doubter, verdicts = Doubter(), pl.DataFrame({"score": scores, "label": None, "threat": None})
-    verdicts = verdicts.with_columns(doubt=1 / (2 + (pl.col("score") - 1).abs()))
-    for rows, judged in zip(batch.table.iter_slices(size), verdicts.iter_slices(size), strict=True):
-        doubter.scored(Batch(batch.layout, rows), "model", model, Scored(rows, judged, ()))
-    return doubter.doubts()
-
-
 def test_the_unsure_are_the_least_sure_of_each_sort_however_the_records_are_cut(store):
     # Three flows to each port; the middle one is nearest the threshold, on either side of it.
     batch = flow_batch(450, dst_port=[n // 3 for n in range(450)])
     scores = [1 + (-1) ** n * ((450 - n) / 100 + 9 * (n % 3 != 1)) for n in range(450)]
-    doubts = doubts_of(batch, scores, 450)
+    doubts = doubts_of(batch, scores, 450)[:DOUBTS_KEPT]
     assert [doubt.record.record for doubt in doubts] == list(range(448, 0, -3))[:DOUBTS_KEPT]
-    assert doubts_of(batch, scores, 64) == doubts
+    assert doubts_of(batch, scores, 64)[:DOUBTS_KEPT] == doubts
 
     store.put([], doubts=doubts)
     store.doubts.mark(doubts[0].id, True)

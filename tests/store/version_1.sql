@@ -148,9 +148,12 @@ CREATE TABLE doubts (
     label TEXT,
     threat TEXT,
     is_threat INTEGER,
-    record TEXT NOT NULL
+    record TEXT NOT NULL,
+    version TEXT NOT NULL,
+    lot REAL,
+    is_skipped INTEGER NOT NULL DEFAULT 0
 );
-INSERT INTO doubts VALUES ('0123456789ab', 'model', 0.5, 2.5, 2.0, NULL, NULL, 0, '{"layout":{"name":"Zeek conn log","kind":"flows","conventions":{},"passengers":[],"is_plain":false,"is_for_rules":false},"source":"conn.log","record":0,"line":null,"time":1772539200000000,"fields":{"src_port":50000,"src_ip":"10.0.0.5","dst_ip":"203.0.113.9","protocol":6,"dst_port":443},"context":{},"text":null}');
+INSERT INTO doubts (version, id, model, doubt, score, threshold, label, threat, is_threat, record) VALUES ('', '0123456789ab', 'model', 0.5, 2.5, 2.0, NULL, NULL, 0, '{"layout":{"name":"Zeek conn log","kind":"flows","conventions":{},"passengers":[],"is_plain":false,"is_for_rules":false},"source":"conn.log","record":0,"line":null,"time":1772539200000000,"fields":{"src_port":50000,"src_ip":"10.0.0.5","dst_ip":"203.0.113.9","protocol":6,"dst_port":443},"context":{},"text":null}');
 CREATE TABLE checkpoints (stream TEXT PRIMARY KEY, state BLOB NOT NULL);
 INSERT INTO checkpoints VALUES ('watch', X'7374617465');
 CREATE TABLE home_networks (network TEXT PRIMARY KEY) WITHOUT ROWID;

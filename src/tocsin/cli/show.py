@@ -60,6 +60,9 @@ def show(
     unsure: Annotated[
         bool, typer.Option("--unsure", help="The records that the models are least sure of.")
     ] = False,
+    spot_checks: Annotated[
+        bool, typer.Option("--spot-checks", help="Unflagged records, drawn at random for review.")
+    ] = False,
     status: Annotated[
         Standing, typer.Option(case_sensitive=False, help="Which cases to list.")
     ] = Standing.OPEN,
@@ -88,13 +91,14 @@ def show(
     import tocsin
     from tocsin.readers.typed_times import read_period
     from tocsin.records.evidence import Severity
-    from tocsin.reports import records
     from tocsin.store import Query, Status, Store
 
     reading = ReadOptions(kind, timezone, day_first, entity=entity)
     start, end = read_period(since, until, reading)
     if not given and store is None:
         raise InputError("name a store with --store, or the inputs to read")
+    if unsure and spot_checks:
+        raise InputError("--unsure and --spot-checks are two queues: choose one")
     if host is not None or user is not None:
         with _warnings_said(), ExitStack() as stack:
             source = given or stack.enter_context(Store(store or ""))
@@ -122,11 +126,8 @@ def show(
     with Store(store or "") as opened:
         if given:
             return _show_case(opened, given[0], format)
-        if unsure:
-            doubts = opened.doubts.waiting()
-            shown = doubts[: limit or Query.limit]
-            _print(records.doubt_lines(shown), map(records.doubt_document, shown), format)
-            return console.say([f"{len(shown):,} of {len(doubts):,} unsure records."])
+        if unsure or spot_checks:
+            return _show_records(opened, limit or Query.limit, format, unsure=unsure)
         query = Query(
             statuses=() if status is Standing.ALL else [Status(status)],
             severities=[each for each in Severity if each >= Severity[severity.name]],
@@ -144,6 +145,20 @@ def _show_case(store: "Store", case: str, format: Format) -> None:
 
     stored, kept = store.case(case), store.records(case)
     _print(case_lines(stored, kept), [stored_document(stored, kept)], format)
+
+
+def _show_records(store: "Store", limit: int, format: Format, *, unsure: bool) -> None:
+    from tocsin.reports.records import doubt_document, doubt_lines, misses_sentence
+
+    waiting = store.doubts.waiting() if unsure else store.doubts.spot_checks()
+    shown = waiting[:limit]
+    _print(doubt_lines(shown), map(doubt_document, shown), format)
+    count = f"{len(shown):,} of {len(waiting):,}"
+    if unsure:
+        return console.say([f"{count} unsure records."])
+    advice = "Judge them from the top, the harmless too: tocsin mark ID true|false"
+    misses = map(misses_sentence, store.doubts.misses())
+    return console.say([f"{count} spot checks. {advice}", *misses])
 
 
 def _show_queue(store: "Store", query: "Query", format: Format) -> None:

@@ -26,7 +26,7 @@ _IS_THREAT = {Word.TRUE: True, Word.FALSE: False}
 
 def mark(
     case: Annotated[
-        str, typer.Argument(metavar="ID", help="A case's id or its start, or an unsure record's.")
+        str, typer.Argument(metavar="ID", help="A case's id or its start, or a single record's.")
     ],
     store: storing.Store,
     verdict: Annotated[
@@ -41,10 +41,9 @@ def mark(
     if verdict is None and not note:
         raise InputError("say true, false, open or undo, or give a --note")
     with Store(store) as opened:
-        doubts = [*opened.doubts.waiting(), *opened.doubts.judged()]
-        if any(doubt.id == case for doubt in doubts):
+        if opened.doubts.has(case):
             if verdict is None or note:
-                raise InputError("an unsure record takes a verdict, and no note")
+                raise InputError("a single record takes a verdict, and no note")
             opened.doubts.mark(case, _IS_THREAT.get(verdict))
             console.say([f"Record {case} is now {verdict if verdict in _IS_THREAT else 'open'}."])
         else:

@@ -10,7 +10,7 @@ from tocsin.reports.documents import case_document, iso
 from tocsin.reports.escaping import for_terminal
 from tocsin.reports.text import Line
 from tocsin.reports.wireshark import display_filter
-from tocsin.store import Doubt, Listed, RawRecord, Status, StoredCase
+from tocsin.store import Doubt, Listed, Misses, RawRecord, Status, StoredCase
 from tocsin.store.timelines import Step
 
 _PROTOCOLS = {flows.TCP: "tcp", flows.UDP: "udp", flows.ICMP: "icmp", flows.ICMP6: "icmpv6"}
@@ -134,6 +134,17 @@ def doubt_lines(doubts: Iterable[Doubt]) -> Iterator[Line]:
         said = f"{doubt.model}: {doubt.score:.2f}{bar}, doubt {doubt.doubt:.2f}"
         told = f"{record_line(doubt.record)} [{said}]"
         yield Line(f"{doubt.id}  {_clock(doubt.record.time)}  ", for_terminal(told))
+
+
+def misses_sentence(misses: Misses) -> str:
+    """It is not escaped."""
+    low, high = (f"{float(f'{100 * share:.2g}'):g}" for share in misses.shares)
+    skipped = f", and {misses.skipped:,} skipped that may be either" * bool(misses.skipped)
+    return (
+        f"{misses.model}: {wording.count(misses.threats, 'threat')} in "
+        f"{wording.count(misses.judged, 'spot check')}{skipped}. So {low}% to {high}% of the "
+        "records that it clears are threats (95% interval)."
+    )
 
 
 def _standing(case: Listed) -> str:

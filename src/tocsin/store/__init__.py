@@ -2,12 +2,14 @@
 
 from tocsin.records.allowing import Suppression
 from tocsin.store.database import NotFoundError, StoreBusyError, StoreError, StoreFullError
-from tocsin.store.doubts import Doubt, Doubter
+from tocsin.store.doubter import Doubter
+from tocsin.store.doubts import Doubt
 from tocsin.store.filing import Filed
 from tocsin.store.gathering import Gathered, Recent, gather
 from tocsin.store.lookup import Entry, StoredCase
 from tocsin.store.queue import Listed, Page, Query
 from tocsin.store.raw import AS_WRITTEN, RawRecord
+from tocsin.store.spot_checks import Misses
 from tocsin.store.store import Run, Store
 from tocsin.store.suppressions import StoredSuppression
 from tocsin.store.verdicts import Status
@@ -20,6 +22,7 @@ __all__ = [
     "Filed",
     "Gathered",
     "Listed",
+    "Misses",
     "NotFoundError",
     "Page",
     "Query",

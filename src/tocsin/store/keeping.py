@@ -12,7 +12,7 @@ from tocsin.readers.allow_lists import read_allow_list
 from tocsin.records import wording
 from tocsin.records.allowing import Suppression
 from tocsin.records.errors import InputError
-from tocsin.store.doubts import Doubter
+from tocsin.store.doubter import Doubter
 from tocsin.store.gathering import Spooled
 from tocsin.store.store import Store, own_files
 

@@ -123,7 +123,10 @@ CREATE TABLE doubts (
     label TEXT,
     threat TEXT,
     is_threat INTEGER,
-    record TEXT NOT NULL
+    record TEXT NOT NULL,
+    version TEXT NOT NULL,
+    lot REAL,
+    is_skipped INTEGER NOT NULL DEFAULT 0
 );
 
 CREATE TABLE checkpoints (stream TEXT PRIMARY KEY, state BLOB NOT NULL);

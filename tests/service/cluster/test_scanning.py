@@ -28,7 +28,7 @@ def outputs(folder, *arguments):
     with Store(folder / "store") as store:
         ids = [case.id for case in store.queue(Query()).cases]
         stored = [(store.case(each).whole, store.records(each)) for each in ids]
-        doubts = store.doubts.waiting()
+        doubts = store.doubts.waiting(), store.doubts.spot_checks()
     return {
         "summary": run.stderr.replace(str(folder), ""),
         "scores": (folder / "scores").read_text().splitlines(),

@@ -49,7 +49,7 @@ def put_hostile(store):
     doubt = Doubt("d0", HOSTILE, 0.0, 1.0, 1.0, HOSTILE, None, None, replace(record, record=1))
     case = incident([Case("events", (logged,)), Case("mail", (mailed,))])
     records = Gathered({(HOSTILE, 0): [record]})
-    return store.put([case], records=records, doubts=[doubt]).ids[0]
+    return store.put([case], records=records, doubts=[doubt, replace(doubt, id="d1", lot=0)]).ids[0]
 
 
 def put_backlog(store, count, filed=1000):

@@ -83,6 +83,7 @@ def test_every_page_is_legible_and_shows_hostile_text_as_text(browser, site, sch
         (f"/cases/{site.ids[0]}", "s", False),
         (f"/cases/{site.hostile}", "n", True),
         ("/unsure", "", True),
+        ("/spot-checks", "", True),
         ("/suppressions", "", True),
         ("/exports", "?", False),
         ("/docs", "", False),

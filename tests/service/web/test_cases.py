@@ -133,6 +133,17 @@ def test_verdicts_come_out_as_labels_and_block_lists(client, store, office, base
     assert "203.0.113.200" in client.get("/api/v1/exports/block-list?format=nftables").text
 
 
+def test_a_spot_check_gives_an_estimate_and_leaves_the_queue(client, ids):
+    first, *others = client.get("/api/v1/spot-checks").json()["waiting"]
+    client.post(f"/api/v1/unsure/{first['id']}/verdict", json={"verdict": False})
+    after = client.get("/api/v1/spot-checks").json()
+    assert after["waiting"] == others
+    assert [(m["judged"], m["threats"], m["shares"]) for m in after["misses"]] == [
+        (1, 0, [0, 0.975])
+    ]
+    assert "0 threats in 1 spot check. So 0% to 98% of" in client.get("/spot-checks").text
+
+
 def test_metrics_are_in_the_text_format_and_name_nothing_from_a_request(client, ids):
     for path in (f"{CASES}/{ids[0]}", f"{CASES}/{ids[1]}", "/made-up"):
         client.get(path)

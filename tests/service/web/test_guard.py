@@ -16,7 +16,7 @@ def test_every_route_needs_the_token(client_of):
     paths = client.get("/openapi.json").json()["paths"]
     routes = [(m, re.sub(r"\{\w+\}", "1", path)) for path in paths for m in paths[path]]
     pages = ("/", "/cases/1", "/unsure", "/suppressions", "/exports", "/docs", "/openapi.json")
-    routes += [("get", page) for page in (*pages, "/forms/suppress")]
+    routes += [("get", page) for page in (*pages, "/spot-checks", "/forms/suppress")]
     assert len(routes) > 25
     for given in ("", f"Bearer {TOKEN[:-1]}", f"Basic {TOKEN}"):
         answers = (client.request(*route, headers={"Authorization": given}) for route in routes)

@@ -7,7 +7,7 @@ import polars as pl
 from tocsin.model.model import Model, Scored
 from tocsin.pipeline.drift import Gauges
 from tocsin.records.batch import Batch
-from tocsin.store.doubts import Doubter
+from tocsin.store.doubter import Doubter
 from tocsin.store.gathering import Recent
 
 _RECENT_RECORDS = 400_000

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from tocsin.alerts.cases import Case
 from tocsin.pipeline.scanner import ScanResult
 from tocsin.service.watch.stream import Stream, every_case, is_graver
-from tocsin.store.doubts import Doubter
+from tocsin.store.doubter import Doubter
 from tocsin.store.gathering import Recent
 from tocsin.store.store import Store
 
@@ -62,6 +62,7 @@ class Teller:
             withdrawn=withdrawn,
             checkpoint=self._retired.isoformat().encode() if self._retired else None,
         )
+        self._doubter.clear()
         stored_ids = dict(zip((case.id for case in within), filed.ids, strict=False))
         earlier = [self._told[given][0] for given in withdrawn if given in self._told]
         news = []

@@ -90,16 +90,24 @@ def suppression_routes(store: Store) -> APIRouter:
 
 
 def unsure_routes(store: Store) -> APIRouter:
-    router = APIRouter(prefix="/api/v1/unsure", tags=["Unsure records"])
+    router = APIRouter(prefix="/api/v1", tags=["Single records"])
 
-    @router.get("")
+    @router.get("/unsure")
     def list_unsure_records() -> list[schemas.Unsure]:
-        """Those nearest to each model's threshold that have no verdict."""
+        """Those of which each model has the most doubt, and that have no verdict."""
         return list(map(schemas.Unsure.model_validate, store.doubts.waiting()))
 
-    @router.post("/{record_id}/verdict", status_code=HTTPStatus.NO_CONTENT)
+    @router.get("/spot-checks")
+    def list_spot_checks() -> schemas.SpotChecks:
+        """Unflagged records, drawn at random. Judge them in order, the harmless too."""
+        return schemas.SpotChecks(
+            waiting=list(map(schemas.Unsure.model_validate, store.doubts.spot_checks())),
+            misses=list(map(schemas.Misses.model_validate, store.doubts.misses())),
+        )
+
+    @router.post("/unsure/{record_id}/verdict", status_code=HTTPStatus.NO_CONTENT)
     def judge_a_record(record_id: str, given: schemas.Judgement) -> None:
-        """It is exported with the labels."""
+        """An unsure one or a spot check. It is exported with the labels."""
         store.doubts.mark(record_id, given.is_threat)
 
     return router

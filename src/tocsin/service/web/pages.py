@@ -17,7 +17,7 @@ from tocsin.alerts.suppression import scopes_for
 from tocsin.records.allowing import DEFAULT_DAYS, SCOPE
 from tocsin.records.evidence import Severity
 from tocsin.reports import html
-from tocsin.reports.records import record_line
+from tocsin.reports.records import misses_sentence, record_line
 from tocsin.reports.wireshark import display_filter
 from tocsin.service.web import plots, reference
 from tocsin.service.web.guard import STATIC
@@ -73,7 +73,13 @@ def page_routes(store: Store) -> APIRouter:
 
     @router.get("/unsure")
     def unsure_page() -> Response:
-        return _page("unsure", doubts=store.doubts.waiting(), judged=len(store.doubts.judged()))
+        judged = sum(doubt.lot is None for doubt in store.doubts.judged())
+        return _page("unsure", doubts=store.doubts.waiting(), judged=judged)
+
+    @router.get("/spot-checks")
+    def spot_checks_page() -> Response:
+        misses = list(map(misses_sentence, store.doubts.misses()))
+        return _page("spot_checks", doubts=store.doubts.spot_checks(), misses=misses)
 
     @router.get("/suppressions")
     def suppressions_page() -> Response:

@@ -180,7 +180,7 @@ class Record(_Told):
 
 
 class Unsure(_Told):
-    """A record that a model is unsure of."""
+    """A record that a model is unsure of, or a spot check."""
 
     id: str
     model: str
@@ -189,6 +189,23 @@ class Unsure(_Told):
     threshold: float | None
     label: str | None
     record: Record
+
+
+class Misses(_Told):
+    """The threats among a model's spot checks."""
+
+    model: str
+    judged: int
+    threats: int
+    skipped: int
+    shares: tuple[float, float] = Field(
+        description="The 95% interval for the share of threats among the records that it clears."
+    )
+
+
+class SpotChecks(_Told):
+    waiting: list[Unsure]
+    misses: list[Misses]
 
 
 class Judgement(_Given):

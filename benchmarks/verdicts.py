@@ -1,7 +1,7 @@
 """What `train --from` makes of verdicts, on traffic that neither model has seen.
 
 A model learns from a first day. A second is scanned into a store, and its verdicts are exported.
-Both models then score later days.
+Both models then score later days. In the real sets, judged cases hold benign and attack flows.
 """
 
 import argparse
@@ -22,19 +22,12 @@ REAL = {
     "luflow": [f"luflow/2020.{day}.csv.gz" for day in ("07.09", "12.21", "12.28")],
     "ctu": [f"ctu-zeek/{day}-zeek-mixed.conn.log.labeled.gz" for day in ("008", "010", "011")],
 }
-# Here the judged cases hold both benign and attack flows.
-MIXED = {("luflow", "without labels"), ("ctu", "from labels")}
 
 
-def revised(model: tocsin.Model, store: Path, checked_by: Path | None = None) -> tocsin.Model:
-    """A verdict on a case covers all its records. `checked_by` a day's labels, only right ones."""
+def revised(model: tocsin.Model, store: Path) -> tocsin.Model:
     labels = store.with_suffix(".csv")
     with tocsin.Store(store) as opened:
         labels.write_bytes(labels_csv(opened))
-    if checked_by:
-        rows, truth = pl.read_csv(labels, infer_schema=False), tocsin.read(checked_by)["label"]
-        own = truth.str.to_lowercase()[rows["record"].cast(pl.Int64)]
-        rows.filter((own == "benign") == (rows["label"] == "benign")).write_csv(labels)
     print(" ", dict(pl.read_csv(labels, columns=["label"])["label"].value_counts().rows()))
     try:
         return tocsin.train(labels, label="label", start=model)
@@ -101,9 +94,6 @@ def real(name: str, data: Path, folder: Path) -> Iterator[str]:
         store = folder / f"{name} {how}.db"
         judge(model, second, store, {"benign": False, "malicious": True})
         yield from compare(model, revised(model, store), [third])
-        if (name, how) in MIXED:
-            yield "  the same, without the records whose own label differs from their case's"
-            yield from compare(model, revised(model, store, second), [third])
 
 
 def main() -> None:

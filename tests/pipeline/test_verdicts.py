@@ -5,6 +5,7 @@ import torch
 
 import tocsin
 from tocsin.learning.fit import as_tensors, rebuild
+from tocsin.pipeline.verdicts import MARK
 from tocsin.records.errors import InputError
 from tocsin.reports.labels import labels_csv
 from tocsin.synthetic import incidents, site
@@ -13,8 +14,9 @@ from tocsin.synthetic import incidents, site
 @pytest.fixture(scope="module", autouse=True)
 def fewer_stand_ins():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tocsin.learning.replay.update._TABLE_ROWS", 4000)
+        patch.setattr("tocsin.learning.replay.update._TABLE_ROWS", 2000)
         patch.setattr("tocsin.pipeline.updating.scorers._TABLE_ROWS", 2000)
+        patch.setattr("tocsin.learning.replay.update._LEAST_ROWS_FOR_STEPS", {True: 1000})
         yield
 
 
@@ -104,6 +106,14 @@ def test_an_ordinary_record_marked_true_does_not_double_false_alarms(of_table):
     later = pl.DataFrame(np.random.default_rng(1).normal(100, 5, (2000, 3)), schema=["a", "b", "c"])
     before, after = (tocsin.score(later, own)["alert"].sum() for own in (of_table, model))
     assert after < 2 * before
+
+
+def test_a_false_case_excuses_no_stranger_in_it(of_table):
+    bulk = [(9e4 + 500 * n, 100.0, 100.0, "benign") for n in range(11)]
+    judged = rows(*bulk, (100.0, 9e4, 100.0, "benign"))
+    marks = pl.lit("case c751").alias(MARK)
+    model = tocsin.train(judged.with_columns(marks), label="label", start=of_table)
+    assert tocsin.score(judged, model)["alert"].to_list() == [False] * 11 + [True]
 
 
 def test_context_with_decimal_commas_is_refused(labels, baseline, tmp_path):

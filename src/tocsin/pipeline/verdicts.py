@@ -12,8 +12,9 @@ from tocsin.records.columns import CLASH_PREFIX
 from tocsin.records.errors import InputError
 from tocsin.records.labels import label_text
 
-# The column by which a file of exported verdicts is known.
-MARK = "tocsin_labelled_by"
+# The column by which a file of exported verdicts is known. It says what each verdict was on:
+# the record itself, or a whole case, whose id follows.
+MARK, OF_A_RECORD, OF_A_CASE = "tocsin_labelled_by", "record", "case "
 WITHOUT_REVISING = (
     "To use verdicts there, suppress what is false (`tocsin suppress`), or learn to order cases "
     "(`tocsin train --rank --store FILE`)"
@@ -56,5 +57,6 @@ def as_exported(batch: Batch, model: Model) -> Batch:
             )
     # Among a few rows, a reader may take a feature for an id.
     passengers = batch.layout.passengers - set(model.features)
-    marked = table.with_columns(pl.lit("verdict").alias(MARK))
+    marks = label_text(table[MARK]) if MARK in table else pl.lit(OF_A_RECORD)
+    marked = table.with_columns(marks.alias(MARK))
     return Batch(replace(batch.layout, passengers=passengers | {MARK}), marked)

@@ -12,7 +12,7 @@ from tocsin.alerts.suppression import findings_of
 from tocsin.features.kinds import KINDS
 from tocsin.pipeline.convert import padded, with_layout
 from tocsin.pipeline.progress import silent
-from tocsin.pipeline.verdicts import MARK
+from tocsin.pipeline.verdicts import MARK, OF_A_CASE, OF_A_RECORD
 from tocsin.records import events, files, flows, mail
 from tocsin.records.batch import PROVENANCE, TIME, Batch
 from tocsin.records.columns import CLASH_PREFIX, column_key
@@ -28,7 +28,8 @@ _SCHEMAS = {
     files.KIND: files.IDENTITY,
     mail.KIND: mail.SCHEMA,
 }
-_Labelled = list[tuple[RawRecord, str]]
+# Each record with its label, and what the verdict was on.
+_Labelled = list[tuple[RawRecord, str, str]]
 
 
 def labels_table(store: Store, kind: str | None = None) -> pl.DataFrame:
@@ -62,18 +63,19 @@ def as_bytes(table: pl.DataFrame, *, is_parquet: bool = False) -> bytes:
 
 def labelled(store: Store) -> dict[str, _Labelled]:
     """By kind. A verdict on a record itself comes before one on its case."""
-    found: dict[tuple[str, int, str], tuple[RawRecord, str]] = {}
+    found: dict[tuple[str, int, str], tuple[RawRecord, str, str]] = {}
     for stored, records in store.judged():
         labels = _labels_of_steps(stored)
         for its_step, record in records:
             if its_step in labels:
-                found.setdefault(_identity(record), (record, labels[its_step]))
+                row = record, labels[its_step], OF_A_CASE + stored.id
+                found.setdefault(_identity(record), row)
     for doubt in store.doubts.judged():
         label = (doubt.threat or THREAT) if doubt.is_threat else BENIGN
-        found[_identity(doubt.record)] = doubt.record, label
+        found[_identity(doubt.record)] = doubt.record, label, OF_A_RECORD
     by_kind = defaultdict(list)
-    for record, label in sorted(found.values(), key=lambda pair: pair[0].order):
-        by_kind[record.layout.kind].append((record, label))
+    for row in sorted(found.values(), key=lambda row: row[0].order):
+        by_kind[row[0].layout.kind].append(row)
     return dict(by_kind)
 
 
@@ -95,7 +97,7 @@ def _labels_of_steps(stored: StoredCase) -> dict[str, str]:
 def _batches(rows: _Labelled) -> Iterator[Batch]:
     """A batch for each run of records with the same layout and columns."""
     for _, run in groupby(rows, key=lambda row: (row[0].layout, tuple(row[0].fields))):
-        records, labels = zip(*run, strict=True)
+        records, labels, marks = zip(*run, strict=True)
         layout = records[0].layout
         schema = _SCHEMAS[layout.kind]
         # The input's own labels would be taken for the verdict, or give it away.
@@ -115,6 +117,6 @@ def _batches(rows: _Labelled) -> Iterator[Batch]:
         # What the hosts did around a record cannot be worked out again from so few.
         for name in records[0].context:
             columns.append(pl.Series(name, [r.context.get(name) for r in records], strict=False))
-        table = pl.DataFrame([*columns, pl.Series(LABEL, labels)])
-        table = table.with_columns(pl.col(pl.Null).cast(pl.Float64), pl.lit("verdict").alias(MARK))
+        table = pl.DataFrame([*columns, pl.Series(LABEL, labels), pl.Series(MARK, marks)])
+        table = table.with_columns(pl.col(pl.Null).cast(pl.Float64))
         yield Batch(replace(layout, passengers=frozenset({LABEL, MARK})), table)

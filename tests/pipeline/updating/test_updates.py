@@ -10,11 +10,13 @@ from typer.testing import CliRunner
 
 import tocsin
 from tests.features.mail.messages import message, prose, table, write_classes
+from tests.pipeline.company import days, planted, together
 from tests.pipeline.test_payloads import sessions
 from tocsin.cli import app
 from tocsin.learning import methods, payloads
 from tocsin.pipeline.updating import scorers
 from tocsin.pipeline.updating.comparison import WorseModelError
+from tocsin.pipeline.verdicts import MARK
 from tocsin.records.errors import InputError, InputWarning
 
 # The flood has a protocol that the others lack, and sizes far beyond theirs.
@@ -52,8 +54,11 @@ def brief_training():
         patch.setattr(payloads, "_BATCH_ROWS", 8)
         patch.setattr(scorers, "_OTHER_ROWS", 40)
         patch.setattr("tocsin.learning.replay.update._OTHER_ROWS", 40)
-        patch.setattr("tocsin.learning.replay.update._TABLE_ROWS", 2000)
-        patch.setattr(scorers, "_TABLE_ROWS", 5000)
+        patch.setattr("tocsin.learning.replay.update._TABLE_ROWS", 1000)
+        patch.setattr(scorers, "_TABLE_ROWS", 3000)
+        patch.setattr(methods, "_BATCH_ROWS", 128)
+        patch.setattr("tocsin.learning.mail._LEAST_STEPS", 60)
+        patch.setattr("tocsin.learning.mail._MOST_STEPS", 60)
         yield
 
 
@@ -82,6 +87,8 @@ def test_a_class_is_added_in_place_and_the_old_model_is_kept(first, tmp_path):
     assert update.parent == hashlib.sha256(previous.weights).hexdigest()
     assert alerts(model, probe=200, flood=200) == 400
     assert alerts(model, normal=5000) <= 15
+    limits = [own.manifest.calibrations[0].threshold for own in (previous, model)]
+    assert limits[1] < limits[0] + 0.3
 
 
 def test_fine_tuning_forgets_and_is_refused_with_nothing_written(first, tmp_path):
@@ -102,8 +109,19 @@ def test_labels_that_undo_a_class_are_written_only_by_force(first):
     assert model.manifest.heritage.lineage[-1].was_worse
 
 
-def test_without_labels_both_periods_are_usual_and_the_rest_is_not():
+def test_a_true_case_teaches_nothing_of_the_strangers_in_it(first):
+    judged = rows(7, probe=92, backup=8).with_columns(pl.lit("case c751").alias(MARK))
+    model = tocsin.train(judged.with_columns(label=pl.lit("probe")), label="label", start=first)
+    assert model.manifest.heritage.lineage[-1].records == 92
+    assert alerts(model, backup=100) == alerts(first, backup=100)
+
+
+def test_without_labels_both_periods_are_usual_and_more_of_the_same_changes_no_alert():
     old = tocsin.train(rows(normal=2000).drop("label"))
+    same = tocsin.train(rows(2, normal=1000).drop("label"), start=old)
+    tried = rows(9, normal=50, probe=50)
+    assert same.judge(tried).select("score", "alert").equals(old.judge(tried)["score", "alert"])
+    assert same.manifest.heritage.groups > old.manifest.heritage.groups
     new = tocsin.train(rows(1, backup=1000).drop("label"), start=old)
     assert alerts(old, backup=3000) == 3000
     assert alerts(new, backup=3000) <= 15
@@ -124,6 +142,39 @@ def test_windows_add_their_class(first):
     model = tocsin.train(day, windows=windows, start=first)
     assert tocsin.score(rows(9, flood=50), model)["label"].to_list() == ["flood"] * 50
     assert alerts(model, probe=50, flood=50) == 100
+
+
+def test_bags_add_their_class(first):
+    bags = [
+        rows(bag, normal=16, flood=12 * (bag % 2)).with_columns(
+            bag=bag, label=pl.lit("flood" if bag % 2 else "normal")
+        )
+        for bag in range(24)
+    ]
+    model = tocsin.train(pl.concat(bags), label="label", bag="bag", start=first)
+    assert tocsin.score(rows(9, flood=50), model)["label"].to_list() == ["flood"] * 50
+    assert alerts(model, probe=50, flood=50) == 100
+    assert alerts(model, normal=2000) <= 8
+
+
+def test_labelled_events_gain_a_class_and_keep_their_entity():
+    sizes = {"dump": 9_000_000, "wipe": 1}
+
+    def day(number, **deeds):
+        acts = (
+            planted(number, 20, step_s=5, action=action, who=f"user{who}", size=sizes[action])
+            for place, action in enumerate(deeds)
+            for who in range(place, 8, 2)
+        )
+        label = pl.col("action").replace_strict(deeds, default="benign")
+        return together(days(number, number + 1, events=15), *acts).with_columns(label=label)
+
+    history = together(day(0, dump="theft"), day(1, dump="theft"))
+    old = tocsin.train(history, label="label", reading=tocsin.ReadOptions("events", entity="who"))
+    model = tocsin.train(day(2, wipe="sabotage"), label="label", start=old)
+    later = day(7, dump="theft", wipe="sabotage")
+    assert model.manifest.entity == "who"
+    assert tocsin.score(later.drop("label"), model)["label"].ne(later["label"]).mean() < 0.02
 
 
 def test_mail_gains_a_class_from_its_folder_alone(tmp_path):

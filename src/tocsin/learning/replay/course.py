@@ -30,8 +30,11 @@ _LEAST_NEW_SHARE = 0.08
 _BETWEEN, _MOST_BETWEEN = 1.5, 0.3
 # The least share of old fields in those, beside a new threat and beside a new benign row.
 _LEAST_OLD = {1: 0.5, -1: 0.3}
-# So few new rows are copied, with their numbers varied by so many e-folds.
-_FEW_ROWS, _VARIATION = 400, 0.4
+# In e-folds: numbers so far apart differ as two categories do.
+_FAR = 3
+# So few new benign rows are copied, with their numbers varied by so many e-folds, and with at
+# most this share of their fields from usual rows: what is ordinary in them is not to matter.
+_FEW_ROWS, _VARIATION, _MOST_USUAL = 400, 0.4, 0.2
 
 
 class NewRows(NamedTuple):
@@ -41,12 +44,14 @@ class NewRows(NamedTuple):
         wanted: [rows, classes], those of which each may be.
         side: [rows], 1 for a threat, -1 for a benign row, and 0 for one without a label.
         is_usual: [rows], those that show what is usual now. Verdicts do not.
+        is_news: [rows], verdicts against the model, which those that agree are not to drown.
     """
 
     inputs: Arrays
     wanted: NDArray[np.bool_]
     side: NDArray[np.int64]
     is_usual: NDArray[np.bool_]
+    is_news: NDArray[np.bool_]
 
 
 def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Course:
@@ -57,12 +62,17 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     """
     judged = chosen(new.inputs, new.side != 0)
     sorts = np.column_stack([new.wanted, new.side])[new.side != 0]
-    _, sort, sizes = np.unique(sorts, axis=0, return_inverse=True, return_counts=True)
+    keys = np.column_stack([sorts, is_news := new.is_news[new.side != 0]])
+    _, sort, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     chances = [sizes[sort] ** -0.5]
-    if summary and "numbers" in judged and (copies := _FEW_ROWS // len(sorts)) > 1:
-        judged = _varied(judged, copies, sorts[:, -1] < 0, random)
-        sorts = np.tile(sorts, (copies, 1))
-        chances = [np.tile(chances[0], copies) / copies]
+    # Varied threats might be ordinary records.
+    copies = np.where(sorts[:, -1] < 0, _FEW_ROWS // sizes[sort], 1).clip(1)
+    if summary and "numbers" in judged and copies.max() > 1:
+        copied = np.repeat(np.arange(len(sorts)), copies)
+        benign = new.wanted[new.side < 0].any(0)
+        usual = chosen(summary, benign[summary[CLASS]]) if len(benign) else summary
+        judged = _varied(chosen(judged, copied), copies[copied] > 1, usual, random)
+        sorts, is_news, chances = sorts[copied], is_news[copied], [(chances[0] / copies)[copied]]
     parts: list[Arrays] = []
     records = np.bincount(summary[CLASS], summary[RECORDS]) if summary else np.zeros(0)
     for label in np.flatnonzero(records):
@@ -70,17 +80,21 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
         parts.append(stand_ins(chosen(summary, summary[CLASS] == label), count, random))
         chances.append(np.full(count, records[label] ** 0.5 / count))
     guarded, total = sum(map(len, chances[1:])), sum(part.sum() for part in chances)
-    chances[0] *= max(_LEAST_NEW_SHARE * total / chances[0].sum(), 1)
+    is_news = is_news | ~is_news.any()
+    chances[0][is_news] *= max(_LEAST_NEW_SHARE * total / chances[0][is_news].sum(), 1)
     if parts:
         replayed = joined(*parts)
         others = [(blends(replayed, replayed, rows // 2, random), _BLENDS)]
         for side in np.unique(sorts[:, -1]):
-            own = chosen(new.inputs, new.side == side)
+            is_own = new.side == side
+            own = chosen(new.inputs, is_own & (new.is_news | ~new.is_news[is_own].any()))
             share = min(_BETWEEN * chances[0][sorts[:, -1] == side].sum() / total, _MOST_BETWEEN)
-            others.append((blends(own, replayed, rows // 2, random, _LEAST_OLD[side]), share))
             # A few benign rows are to excuse their like, not all that is new in the same way.
             if side < 0 and "numbers" in own and not new.is_usual.any():
+                others.append((_well_between(own, replayed, rows // 2, random), share))
                 others.append((strays(own, rows // 2, random), share / 2))
+            else:
+                others.append((blends(own, replayed, rows // 2, random, _LEAST_OLD[side]), share))
         for part, share in [*others, (chosen(new.inputs, new.side == 0), _UNJUDGED)]:
             parts.append(part)
             count = len(next(iter(part.values())))
@@ -94,15 +108,34 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
         side=labels[:, -1].float(),
         bar=torch.zeros(len(places)),
         is_guarded=(first <= places) & (places < first + guarded),
+        is_old=(first <= places) & (places < first + guarded + bool(parts) * (rows // 2)),
     )
 
 
+def _well_between(own: Arrays, old: Arrays, count: int, random: Random) -> Arrays:
+    """Blends, but for those whose old fields hardly differ: they would outvote the new row."""
+    own, old = (chosen(a, random.integers(len(a["numbers"]), size=count)) for a in (own, old))
+    levels = [np.nan_to_num(np.arcsinh(rows["numbers"]), nan=-1) for rows in (own, old)]
+    gaps = {
+        "numbers": abs(levels[0] - levels[1]).clip(max=_FAR),
+        "categories": _FAR * (own["categories"] != old["categories"]),
+    }
+    share = _LEAST_OLD[-1] + random.random((count, 1)) / 2
+    is_old = {name: random.random(gap.shape) < share for name, gap in gaps.items()}
+    lead = sum((gap * (is_old[name] - _LEAST_OLD[-1])).sum(1) for name, gap in gaps.items())
+    return {name: np.where(is_old[name], old[name], own[name])[lead > 0] for name in own}
+
+
 def _varied(
-    rows: Arrays, copies: int, is_benign: NDArray[np.bool_], random: Random
+    rows: dict[str, NDArray[Any]], may_vary: NDArray[np.bool_], usual: Summary, random: Random
 ) -> dict[str, NDArray[Any]]:
-    """Copies in turn. Half of the benign ones vary; varied threats might be ordinary records."""
-    tiled = {name: np.tile(array, (copies, 1)) for name, array in rows.items()}
-    varies = np.tile(is_benign, copies) & (random.random(copies * len(is_benign)) < 0.5)
-    spread = _VARIATION * (random.random(tiled["numbers"].shape) < 0.5) * varies[:, None]
-    tiled["numbers"] *= random.lognormal(0, spread).astype(np.float32)
-    return tiled
+    """Two in three of those that may vary do so, in place."""
+    count = len(may_vary)
+    varies = (may_vary & (random.random(count) < 2 / 3))[:, None]
+    spread = _VARIATION * (random.random(rows["numbers"].shape) < 0.5) * varies
+    rows["numbers"] *= random.lognormal(0, spread).astype(np.float32)
+    if len(usual[CLASS]):
+        share = _MOST_USUAL * random.random((count, 1)) * varies
+        for name, drawn in stand_ins(usual, count, random).items():
+            np.copyto(rows[name], drawn, where=random.random(drawn.shape) < share)
+    return rows

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -25,10 +26,15 @@ Logits = Callable[[nn.Module, Inputs], Tensor]
 # In logits: how far on its side of the threshold a row is to end up.
 _MARGIN = 1.0
 # A correction has no cross-entropy to take a new row further.
-_MARGIN_OF_A_CORRECTION = 2.0
+_MARGIN_OF_A_CORRECTION = 3.0
+# A new class adds to every row's odds of a threat. Old rows this far under the threshold are not
+# to come nearer, or it would have to rise, at the cost of every old class's weaker alerts.
+_DEPTH = 10.0
+# A classifier's weakest alerts are raised by this much, so that the noise of learning ends none.
+_LIFT = 1.0
 _FIDELITY = 0.5
-# After each round, the guarded rows that have crossed the threshold are drawn so much more often.
-_ROUNDS, _BOOST = 3, 8
+# After each round, the old rows that have slipped by so much are drawn so much more often.
+_ROUNDS, _SLIP, _BOOST = 3, 1.0, 8
 _ROWS_AT_ONCE = 512
 
 
@@ -40,6 +46,7 @@ class Course(NamedTuple):
         side: 1 if a new row is to raise an alert, and -1 if not. 0 is a replayed row.
         bar: The log-odds, or the correction, from which the row raises an alert.
         is_guarded: Replayed rows that stand for real ones.
+        is_old: Those, and their mixtures with each other.
     """
 
     inputs: Inputs
@@ -48,6 +55,7 @@ class Course(NamedTuple):
     side: Tensor
     bar: Tensor
     is_guarded: Tensor
+    is_old: Tensor
 
 
 @dataclass(frozen=True)
@@ -70,9 +78,10 @@ class Teaching:
         logits = self.logits(net, draw.seen)
         with torch.no_grad():
             taught = self.logits(self.teacher, draw.seen)
-        wanted, side, bar = (
+        course = self.course
+        wanted, side, bar, is_old = (
             part[draw.rows].to(logits.device)
-            for part in (self.course.wanted, self.course.side, self.course.bar)
+            for part in (course.wanted, course.side, course.bar, course.is_old)
         )
         is_new, old = side != 0, taught.shape[2]
         moved = logits[:, :, :old] - taught
@@ -86,17 +95,15 @@ class Teaching:
         loss = loss + _FIDELITY * strayed.mean((1, 2)) * ~is_new
         if not self.heeds_threshold:
             return loss
-        was_over = self.level(taught) - bar
-        side = side.where(is_new, was_over.sign())
-        margin = was_over.abs().clamp(max=_MARGIN)
-        margin = margin.masked_fill(is_new, _MARGIN if self.benign else _MARGIN_OF_A_CORRECTION)
-        return loss + (margin - side * (self.level(logits) - bar)).relu()
+        over, was_over = self.level(logits) - bar, self.level(taught) - bar
+        short = (_MARGIN if self.benign else _MARGIN_OF_A_CORRECTION) - side * over
+        return loss + short.where(is_new, self._slip(over, was_over, is_old)).relu()
 
     def level(self, logits: Tensor) -> Tensor:
         return level(logits, self.benign)
 
-    def have_crossed(self, net: nn.Module) -> Tensor:
-        """[rows], whether the pupil and the teacher differ on an alert."""
+    def have_slipped(self, net: nn.Module) -> Tensor:
+        """[rows], whether an old row has crossed the threshold, or come much nearer to it."""
         self.teacher.cpu()
         now, before = (
             in_parts(
@@ -106,7 +113,20 @@ class Teaching:
             )
             for who in (net, self.teacher)
         )
-        return (now > self.course.bar) != (before > self.course.bar)
+        over, was_over, is_old = now - self.course.bar, before - self.course.bar, self.course.is_old
+        has_crossed = self.course.is_guarded & ((over > 0) != (was_over > 0))
+        return has_crossed | (is_old & (self._slip(over, was_over, is_old) > _SLIP))
+
+    @cached_property
+    def _excuses(self) -> bool:
+        """Whether there are new benign rows, whose neighbours are then not to be raised."""
+        return bool((self.course.side < 0).any())
+
+    def _slip(self, over: Tensor, was_over: Tensor, is_old: Tensor) -> Tensor:
+        """[rows], by how much a replayed row is nearer to the threshold than it is to stay."""
+        lift = _LIFT * bool(self.benign) * (is_old | (not self._excuses))
+        room = (_MARGIN + lift).masked_fill(is_old & (was_over < 0), _DEPTH)
+        return (was_over.abs() + lift * (was_over > 0)).minimum(room) - was_over.sign() * over
 
 
 def level(logits: Tensor, benign: Sequence[bool]) -> Tensor:
@@ -127,7 +147,7 @@ def teach(
     chances, steps = course.chances.clone(), schedule.steps // _ROUNDS
     for done in range(_ROUNDS):
         if done and teaching.heeds_threshold and course.is_guarded.any():
-            chances[teaching.have_crossed(net) & course.is_guarded] *= _BOOST
+            chances[teaching.have_slipped(net)] *= _BOOST
         teaching.teacher.to(training_device())
         train(
             net,

@@ -1,7 +1,7 @@
 """Reads the inputs of an update into a table of the model's own features."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
@@ -21,7 +21,7 @@ from tocsin.pipeline.labelling import LABEL_BY_FOLDER
 from tocsin.pipeline.progress import Progress, counted
 from tocsin.pipeline.sample import LABEL, Sample
 from tocsin.pipeline.train_options import TrainOptions
-from tocsin.pipeline.verdicts import MARK, as_exported, is_exported
+from tocsin.pipeline.verdicts import MARK, OF_A_CASE, as_exported, is_exported
 from tocsin.pipeline.watchers import Watchers
 from tocsin.records import limits
 from tocsin.records.batch import Batch
@@ -40,12 +40,14 @@ class News:
         table: Those of the model's features that the inputs have.
         labels: As spelled, and "" for none. Without labels, records count as benign.
         is_verdict: Exported verdicts are no fair sample of the traffic.
+        cases: For a verdict on a whole case, the mark that names it, and otherwise null.
         ordinary: As `Experience` has it.
     """
 
     table: pl.DataFrame
     labels: pl.Series
     is_verdict: NDArray[np.bool_]
+    cases: pl.Series
     layouts: tuple[str, ...]
     remarks: Counter[str]
     ordinary: tuple[pl.DataFrame, pl.DataFrame] | None
@@ -54,7 +56,7 @@ class News:
 def read_news(
     model: Model, intake: Intake, bagging: Bagging | None, options: TrainOptions, progress: Progress
 ) -> News:
-    def new_sample() -> Sample:
+    def new_sample(marks: Callable[[pl.DataFrame], pl.DataFrame] | None) -> Sample:
         return Sample(
             label=options.label,
             ignore=(),
@@ -62,11 +64,13 @@ def read_news(
             rows=_PAYLOAD_RECORDS if model.reads_payload else limits.TRAINING_RECORDS,
             payload=model.reads_payload,
             hide=(*(bagging.hidden if bagging else ()), MARK),
-            marks=bagging.mark if bagging else None,
+            marks=marks,
             folders=intake.class_folders,
         )
 
-    traffic, verdicts, contexts, watchers = new_sample(), new_sample(), Contexts(), Watchers(())
+    traffic = new_sample(bagging.mark if bagging else None)
+    verdicts = new_sample(lambda table: table.select(LABEL, MARK))
+    contexts, watchers = Contexts(), Watchers(())
     batches = counted(fitting_batches(model, intake, contexts, options.label), "Reading", progress)
     is_labelled = bool(options.label or bagging)
     for batch in batches if is_labelled else watchers.watching(batches):
@@ -84,15 +88,17 @@ def read_news(
             table, ordinary = usual_rows(table, beside, suspects, sample, options.seed, left_out)
             table = table.with_columns(pl.lit(_USUAL).alias(LABEL))
         features = _features(model, sample, table)
-        parts.append(features.with_columns(table[LABEL], pl.lit(sample is verdicts).alias(MARK)))
+        marks = beside[MARK] if sample is verdicts else pl.lit(None, pl.String).alias(MARK)
+        parts.append(features.with_columns(table[LABEL], marks))
         remarks += left_out
     if not parts:
         raise TooLittleDataError("there are no records to learn from")
     table = pl.concat(parts, how="diagonal_relaxed")
     layouts = (*traffic.layouts, *verdicts.layouts)
     ordinary = ordinary and (_features(model, traffic, ordinary[0]), ordinary[1])
-    features, is_verdict = table.drop(LABEL, MARK), table[MARK].to_numpy()
-    return News(features, table[LABEL], is_verdict, layouts, +remarks, ordinary)
+    features, is_verdict = table.drop(LABEL, MARK), table[MARK].is_not_null().to_numpy()
+    cases = table.select(pl.when(pl.col(MARK).str.starts_with(OF_A_CASE)).then(MARK)).to_series()
+    return News(features, table[LABEL], is_verdict, cases, layouts, +remarks, ordinary)
 
 
 def fitting_batches(

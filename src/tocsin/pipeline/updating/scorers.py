@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from tocsin.features.encoders import Encoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning.coarse import methods
+from tocsin.learning.hardening.settings import Harden
 from tocsin.learning.replay import summary as summaries
 from tocsin.learning.replay.summary import CLASS, LEAST_ROWS, RECORDS, Arrays, chosen
 from tocsin.model.heritage import Summary, summary_in
@@ -39,6 +41,8 @@ Mask = NDArray[np.bool_]
 
 # Stand-ins for the usual records: of table rows, and of the far larger messages and payloads.
 _TABLE_ROWS, _OTHER_ROWS = 30_000, 2_000
+# A class spares a tenth sooner than in a first training, since the update is judged by them.
+_LEAST_TO_COMPARE = 50
 _MOST_COMPARED = 5_000
 
 
@@ -66,7 +70,9 @@ class ScorerUpdate:
         self._sorts = self._truth["label"].rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         is_baseline = self._is_usual & self._has_threshold
         self._is_held = calibration.hold_out(is_baseline)
-        self._is_held |= calibration.hold_out_threats(self._sorts, is_traffic & ~is_baseline)
+        self._is_held |= calibration.hold_out_threats(
+            self._sorts, is_traffic & ~is_baseline, least=_LEAST_TO_COMPARE
+        )
 
     @property
     def learned(self) -> int:
@@ -76,11 +82,11 @@ class ScorerUpdate:
         from tocsin.learning.replay.course import NewRows  # PyTorch takes seconds to import
 
         model, kept, wanted = self._old, ~self._is_held, self.naming.wanted(self._truth)
-        new = NewRows(
-            chosen(self._inputs, kept), wanted[kept], self._side[kept], self._is_usual[kept]
-        )
+        is_right = self._is_right(wanted)
+        about = (wanted, self._side, self._is_usual, self._news.is_verdict & ~is_right)
+        new = NewRows(chosen(self._inputs, kept), *(part[kept] for part in about))
         if model.manifest.classes:
-            new = new._replace(side=new.side * ~self._is_settled(wanted)[kept])
+            new = new._replace(side=new.side * ~self._is_settled(is_right)[kept])
             if new.side.any():
                 fitted = self._updater(model).classifier(
                     new, self.naming.benign, self._limit(model)
@@ -88,7 +94,7 @@ class ScorerUpdate:
                 model = self._calibrated(model, *fitted, has_moved=bool(new.is_usual.any()))
             model = self._hardened(model)
         else:
-            if new.is_usual.any():
+            if new.is_usual.any() and not self._is_nothing_new:
                 model = self._calibrated(model, *self._updater(model).baseline(new), has_moved=True)
             if (new := new._replace(side=new.side * ~new.is_usual)).side.any():
                 fitted = self._updater(model).correction(new, self._limit(model) or 0)
@@ -114,7 +120,7 @@ class ScorerUpdate:
             truth = self.naming.truth(pl.Series("label", [name] * count))
             drawn = summaries.stand_ins(own, count, self._random)
             yield from self._tallied("stand-ins", model, truth, drawn)
-        if self._summary and not (manifest.classes or self._is_usual.any()):
+        if self._summary and not manifest.classes:
             yield from self._made_up(model)
 
     def notes(self) -> Iterator[str]:
@@ -128,6 +134,11 @@ class ScorerUpdate:
             yield UNDONE
         if self._news.is_verdict.any() and old.heritage and old.heritage.lineage:
             yield "Earlier verdicts may fade unless they are given again, as each export does."
+        if not old.classes and self._is_nothing_new:
+            yield (
+                "The old model already takes the new records for usual, so its net and threshold "
+                "stay. Its account of the usual traffic now includes them."
+            )
         if not old.classes and (self._side > 0).any():
             yield "A model without labels gains no classes: it takes labels as true or false."
 
@@ -149,16 +160,36 @@ class ScorerUpdate:
             lambda done, total: self._progress("Learning", done, total),
         )
 
-    def _is_settled(self, wanted: Mask) -> Mask:
+    @cached_property
+    def _is_nothing_new(self) -> bool:
+        """Without labels, a fresh net would end no false alarm then, and might lose any attack."""
+        if not self._is_usual.any() or self._must_learn:
+            return False
+        (scores,) = self._old.fetch(chosen(self._inputs, self._is_usual), ("score",))
+        limit, rate = self._limit(self._old) or 0, self._options.false_alarm_rate
+        return not thresholds.pass_too_often(scores, limit, rate)
+
+    @property
+    def _must_learn(self) -> bool:
+        rate = self._old.manifest.false_alarm_rate
+        return self._options.updating == FINE_TUNE or self._options.false_alarm_rate != rate
+
+    def _is_right(self, wanted: Mask) -> Mask:
+        """The rows that the old model answers as their labels do."""
+        scores, logits = self._old.fetch(self._inputs, ("score", "logits"))
+        is_right = np.ones(len(scores), bool)
+        if self._old.manifest.classes:
+            is_right = wanted[np.arange(len(wanted)), logits.mean(1).argmax(1)]
+        if (limit := self._limit(self._old)) is not None:
+            is_right &= (scores > limit) == (self._side > 0)
+        return is_right
+
+    def _is_settled(self, is_right: Mask) -> Mask:
         """Verdicts that agree with the model. To press those home would only widen their class.
 
         They are still taught where others pull the opposite way.
         """
-        scores, logits = self._old.fetch(self._inputs, ("score", "logits"))
-        is_right = wanted[np.arange(len(wanted)), logits.mean(1).argmax(1)]
-        if (limit := self._limit(self._old)) is not None:
-            is_right &= (scores > limit) == (self._side > 0)
-        is_opposed = np.isin(-self._side, self._side[~is_right])
+        is_opposed = np.isin(-self._side, self._side[~is_right]) | self._must_learn
         return np.asarray(self._news.is_verdict & is_right & ~is_opposed)
 
     def _hardened(self, model: Model) -> Model:
@@ -166,6 +197,9 @@ class ScorerUpdate:
 
         if not self._options.harden:
             return with_record(model, None)
+        is_as_before = model is self._old and self._options.harden == Harden()
+        if is_as_before and model.manifest.training.hardening:
+            return model
         rows, side, encoder = self._side != 0, self._side, model.encoder
         assert isinstance(encoder, Encoder)
         # Verdicts are sorts of their own, or so few would hardly be drawn.

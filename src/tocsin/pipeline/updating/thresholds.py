@@ -67,16 +67,21 @@ def raised_for(model: Model, experience: Experience) -> tuple[Calibration, ...]:
         held = (
             held.gather_every(len(held) // _ROWS_FOR_POORER_LAYOUTS + 1) if given.without else held
         )
-        outputs, expected = model.run(held), model.manifest.false_alarm_rate * len(held)
+        outputs = model.run(held)
         tried = {"threshold": outputs.score, "unknown_threshold": outputs.anomaly}
         raised = {
             name: max(limit, getattr(needed.get(given.without, given), name))
             for name, values in tried.items()
             if (limit := getattr(given, name)) is not None
-            if (values > limit).sum() > expected + math.sqrt(expected) + 1
+            if pass_too_often(values, limit, model.manifest.false_alarm_rate)
         }
         calibrations.append(given.model_copy(update=raised))
     return tuple(calibrations)
+
+
+def pass_too_often(usual: Scores, limit: float, rate: float) -> bool:
+    expected = rate * len(usual)
+    return bool((usual > limit).sum() > expected + math.sqrt(expected) + 1)
 
 
 def _equated(limit: float, before: Scores, after: Scores, old_rate: float, rate: float) -> float:

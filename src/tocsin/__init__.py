@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tocsin.assess.evaluation.result import Evaluation
     from tocsin.model.model import Model
     from tocsin.pipeline.scan import ScanResult
+    from tocsin.pipeline.updating.comparison import WorseModelError
     from tocsin.readers.allow_lists import read_allow_list
     from tocsin.records.errors import InputError, InputWarning, ModelError, TocsinError
     from tocsin.records.evidence import Finding, Severity
@@ -50,6 +51,7 @@ __all__ = [
     "StoreError",
     "Suppression",
     "TocsinError",
+    "WorseModelError",
     "as_allow_list",
     "audit",
     "audit_constraints",
@@ -86,6 +88,7 @@ _HOMES = {
     "api.training": ("load", "review", "train", "train_ranking"),
     "model.model": ("Model",),
     "pipeline.scan": ("ScanResult",),
+    "pipeline.updating.comparison": ("WorseModelError",),
     "records.errors": ("InputError", "InputWarning", "ModelError", "TocsinError"),
     "records.evidence": ("Finding", "Severity"),
     "records.reading": ("ReadOptions",),

@@ -97,6 +97,15 @@ def test_an_update_is_hardened_again_for_old_and_new_threats(folder, hard):
     assert false_alarms(model) <= 5
 
 
+def test_a_few_corrections_are_learned_and_the_hardening_stays(hard):
+    harmless = flows(3, probe=5).with_columns(bytes_in=300, label=pl.lit("normal"))
+    assert tocsin.score(harmless, hard)["alert"].all()
+    model = tocsin.train(harmless, label="label", start=hard)
+    assert not tocsin.score(harmless, model)["alert"].any()
+    assert model.manifest.training.hardening.basis == "stand-ins"
+    assert recalls(model)[1] >= 90
+
+
 def test_an_update_gives_hardening_up_only_when_told_and_says_so(folder, hard):
     given = folder / "new.csv", "--label", "label", "--from", folder / "hard"
     code, text = run(*given, "--no-harden", "--out", folder / "soft")
@@ -157,3 +166,12 @@ def test_with_nothing_to_change_there_is_nothing_to_harden(folder):
 def test_senseless_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         tocsin.train(flows(normal=5), **{"label": "label"} | options)
+
+
+def test_files_and_models_without_classes_are_refused(tmp_path, baseline):
+    (tmp_path / "benign").mkdir()
+    (tmp_path / "benign" / "a.bin").write_bytes(bytes(range(256)) * 8)
+    with pytest.raises(InputError, match="cannot harden a model of files"):
+        tocsin.train(tmp_path, label="folder", harden=True, reading=tocsin.ReadOptions("files"))
+    with pytest.raises(InputError, match="needs a model with classes"):
+        tocsin.train(flows(normal=5), label="label", start=baseline, harden=True)

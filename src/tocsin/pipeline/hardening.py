@@ -64,7 +64,7 @@ def hardened_on(
         draft = Model(model.manifest, fitted.weights, fitted.onnx)
         return calibration.calibrated(draft, experience)
 
-    material = Material(inputs, sorts, is_threat, is_usual)
+    material = Material(inputs, sorts, is_threat, is_usual, np.zeros_like(is_usual))
     changes = intruder(model, inputs, options)
     return hardened(
         model, material, experience.is_held, changes, method, calibrated, options, progress

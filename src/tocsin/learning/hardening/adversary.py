@@ -5,14 +5,13 @@ and stronger than following a gradient. Each threat's best moves are kept for it
 the search deepens as training goes on.
 """
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
 from tocsin.attacks.additions import adapted
 from tocsin.attacks.attack import Room
 from tocsin.attacks.changes import Changes
+from tocsin.attacks.goals import Output
 from tocsin.learning.loop import Inputs, take
 
 _CANDIDATES = 8
@@ -29,7 +28,7 @@ class Adversary:
         self._best = torch.zeros_like(self._room.low)
 
     @torch.no_grad()
-    def disguised(self, places: Tensor, score: Callable[[Inputs], Tensor]) -> Inputs:
+    def disguised(self, places: Tensor, score: Output) -> Inputs:
         """These threats, each changed in the way that gives the lowest score of those tried."""
         copies, best = places.repeat_interleave(_CANDIDATES), self._best[places]
         moves = random_moves(self._room.take(copies)).view(len(places), _CANDIDATES, -1)
@@ -56,4 +55,4 @@ def random_moves(room: Room) -> Tensor:
     bound = room.low.where((room.low < 0) & (side < 0.5), room.high)
     moves = bound.where(way < _TO_A_BOUND, room.low.lerp(room.high, amount))
     moves = moves.where(way < _ANYWHERE, bound * torch.exp2(-_HALVINGS * amount))
-    return moves * (way < _NEAR_ZERO)
+    return moves.masked_fill(way >= _NEAR_ZERO, 0)

@@ -44,16 +44,18 @@ class Material(NamedTuple):
     Attributes:
         sorts: Each row's class, or a like number. A sort is drawn by the root of its size.
         is_benign: A row that is neither this nor a threat only keeps its answer.
+        is_cleared: Benign rows that were picked out as false alarms, and must raise none.
     """
 
     inputs: Mapping[str, NDArray[Any]]
     sorts: NDArray[np.int64]
     is_threat: NDArray[np.bool_]
     is_benign: NDArray[np.bool_]
+    is_cleared: NDArray[np.bool_]
 
     def of(self, rows: NDArray[Any]) -> "Material":
         inputs = {name: array[rows] for name, array in self.inputs.items()}
-        return Material(inputs, self.sorts[rows], self.is_threat[rows], self.is_benign[rows])
+        return Material(inputs, *(np.asarray(marks)[rows] for marks in self[1:]))
 
 
 def harden_scorer(
@@ -87,13 +89,17 @@ def harden_scorer(
         everything = Usual(rows, row_chances(torch.from_numpy(material.sorts), drawing=0.5))
         threats = _some(everything, material.is_threat, _MOST_THREATS)
         usual = _some(everything, material.is_benign, _MOST_BENIGN)._replace(among=everything)
+        is_cleared = torch.from_numpy(material.is_cleared)
         if isinstance(encoder, TableEncoder):
-            threats = _with_blends(net, threats, everything, threshold)
+            others = Usual(rows, everything.chances * ~is_cleared)
+            threats = _with_blends(net, threats, others, threshold)
         if not is_update:
             # Where few rows were held out, the next threshold may well lie as high as this.
             scores = in_parts(usual.inputs, lambda part: net(**part).score)
             threshold = max(threshold, float(scores.quantile(1 - manifest.false_alarm_rate)))
-        sides = Sides(threats.inputs, threats.chances, usual.inputs, threshold)
+        cleared = take(rows, is_cleared.nonzero()[:, 0])
+        benign = joined(cleared, usual.inputs)
+        sides = Sides(threats.inputs, threats.chances, benign, count_rows(cleared), threshold)
         adversary = Adversary(changes, threats.inputs, regimen.budget)
         objective: Callable[[nn.Module, Draw], Tensor]
         objective = Withstand(architecture, net, manifest.benign, sides, adversary)

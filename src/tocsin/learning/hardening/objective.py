@@ -6,12 +6,14 @@ anomaly and all, and benign rows are held down as firmly as disguised threats ar
 
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import partial
 from typing import Generic, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from tocsin.attacks.changes import Rows
 from tocsin.learning.architecture import Architecture
 from tocsin.learning.hardening.adversary import Adversary
 from tocsin.learning.hardening.aids import divergence
@@ -44,11 +46,13 @@ class Sides(NamedTuple):
 
     Attributes:
         chances: [threats], in proportion to how often each is to be drawn.
+        cleared: So many of the first benign rows are known false alarms.
     """
 
     threats: Inputs
     chances: Tensor
     benign: Inputs
+    cleared: int
     threshold: float
 
 
@@ -76,6 +80,7 @@ class Withstand(Generic[Net]):
         # No row is asked to do better than it did: some threats look just like some benign rows.
         self._floors = self._scores(self._teacher, sides.threats).clamp(max=sides.threshold + SURE)
         self._caps = self._scores(self._teacher, sides.benign).clamp(min=sides.threshold - _MARGIN)
+        self._caps[: sides.cleared] = sides.threshold - _MARGIN
         self._lots = self._endless_lots()
 
     def __call__(self, net: Net, draw: Draw) -> Tensor:
@@ -104,7 +109,11 @@ class Withstand(Generic[Net]):
         places = torch.randperm(count_rows(self._sides.benign))[:_SURVEYED]
         over = self._scores(self._net, take(self._sides.benign, places)) - self._caps[places]
         hard = max(round(_HARD_SHARE * len(places)), _LEAST_HARD)
-        return places[over.argsort(descending=True, stable=True)[:hard]]
+        places = places[over.argsort(descending=True, stable=True)[:hard]]
+        if not self._sides.cleared:
+            return places
+        # These are few, and the disguised threats around them would outweigh them.
+        return torch.cat([places, torch.randint(self._sides.cleared, places.shape)])
 
     def _searched_lots(self, hard: Tensor) -> Iterator[_Lot]:
         sides, steps = self._sides, _STEPS_PER_SEARCH
@@ -113,7 +122,7 @@ class Withstand(Generic[Net]):
             for count in (_DISGUISED, _THREATS)
         )
         benign = hard[torch.randint(len(hard), (steps * _BENIGN,))]
-        disguised = self._adversary.disguised(attacked, lambda rows: self._scores(self._net, rows))
+        disguised = self._adversary.disguised(attacked, partial(self._scores, self._net))
         inputs = joined(disguised, take(sides.threats, threats), take(sides.benign, benign))
         clear = torch.full(attacked.shape, sides.threshold + _MARGIN)
         marks = torch.cat([clear, self._floors[threats], self._caps[benign]])
@@ -122,11 +131,11 @@ class Withstand(Generic[Net]):
             places = torch.arange(step, len(marks), steps)
             yield _Lot(take(inputs, places), marks[places])
 
-    def _scores(self, net: Net, inputs: Inputs) -> Tensor:
+    def _scores(self, net: Net, inputs: Rows) -> Tensor:
         def score(part: Inputs) -> Tensor:
             return torch.as_tensor(net(**on_device(self._device, part)).score).cpu()
 
-        return in_parts(inputs, score, rows_at_once=_ROWS_AT_ONCE)
+        return in_parts(dict(inputs), score, rows_at_once=_ROWS_AT_ONCE)
 
     def _anomaly_part(self, inputs: Inputs) -> Tensor:
         scores = self._teacher(**on_device(self._device, inputs))

@@ -18,7 +18,8 @@ def outcome(model: Model, tried: Material, changes: Changes, budget: float, seed
     """By the audit's two strongest attacks, of which training uses neither."""
     assert isinstance(model.encoder, Encoder)
     aim = to_go_unnoticed(model, rebuild(model.encoder, model.manifest.net, model.weights))
-    alerts = model.fetch(tried.inputs, ["score"])[0] > model.manifest.calibrations[0].threshold
+    (scores,) = model.fetch(dict(tried.inputs), ["score"])
+    alerts = scores > model.manifest.calibrations[0].threshold
     rows = as_tensors(tried.inputs)
     left = torch.from_numpy(alerts & tried.is_threat).nonzero()[:, 0]
     caught = len(left)

@@ -48,7 +48,8 @@ def hardened_again(
         count = int(np.clip(own[RECORDS].sum(), _LEAST_STAND_INS, _MOST_STAND_INS))
         is_benign = np.full(count, model.manifest.benign[label])
         sorts = np.full(count, new.sorts.max() + 1 + label)
-        parts.append(Material(stand_ins(own, count, random), sorts, ~is_benign, is_benign))
+        rows = stand_ins(own, count, random)
+        parts.append(Material(rows, sorts, ~is_benign, is_benign, np.zeros(count, bool)))
     inputs = joined(*(part.inputs for part in parts))
     changes = intruder(model, inputs if model.manifest.training.hardening else new.inputs, options)
     if isinstance(changes, TableChanges):  # a stand-in's fields are drawn one by one

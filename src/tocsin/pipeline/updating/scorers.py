@@ -204,10 +204,10 @@ class ScorerUpdate:
         assert isinstance(encoder, Encoder)
         # Verdicts are sorts of their own, or so few would hardly be drawn.
         sorts = 2 * self._sorts + self._news.is_verdict
-        has_moved = bool(self._is_usual.any())
+        has_moved, is_cleared = bool(self._is_usual.any()), (side < 0) & ~self._is_usual
         return hardened_again(
             model,
-            Material(self._inputs, sorts, side > 0, side < 0).of(rows),
+            Material(self._inputs, sorts, side > 0, side < 0, is_cleared).of(rows),
             self._is_held[rows],
             self._summary,
             self._updater(model).method,

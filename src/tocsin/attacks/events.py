@@ -123,9 +123,8 @@ class Stream:
         starts = np.random.default_rng(seed).integers(sizes + 1)
         turns = pl.DataFrame({"entity": entities}).select(pl.int_range(pl.len()).over("entity"))
         steps = (starts[entities] + turns.to_series().to_numpy()) % sizes[entities]
-        return (
-            usual["place"].to_numpy()[(sizes.cumsum() - sizes)[entities] + steps].astype(np.int64)
-        )
+        firsts = sizes.cumsum() - sizes
+        return np.asarray(usual["place"].gather(firsts[entities] + steps), np.int64)
 
     def _replayed(self, events: pl.DataFrame) -> NDArray[np.float32]:
         memory = self._model.new_memory(len(events))

@@ -30,6 +30,11 @@ def in_whole_units(amounts: Tensor) -> Tensor:
     return through(ends.diff(prepend=torch.zeros_like(ends[:, :1])).to(amounts), amounts)
 
 
+def spread(among: int, most: int) -> Tensor:
+    """At most so many places, evenly spread."""
+    return torch.linspace(0, among - 1, min(most, among)).long()
+
+
 @dataclass(frozen=True)
 class EachAlone(Search):
     """Spends the whole budget on each lever in turn, which a search at random seldom tries."""

@@ -14,6 +14,7 @@ from tocsin.attacks.goals import Goal, Output, classified_as, misclassified, unn
 from tocsin.attacks.padding import NOTE, PLACE
 from tocsin.attacks.table_rules import default_rules
 from tocsin.attacks.tables import TableChanges
+from tocsin.features.encoders import Encoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.model.model import Model
 from tocsin.readers.constraints import read_constraints
@@ -45,6 +46,7 @@ def table_changes(
 
 def rows_for(model: Model, features: pl.DataFrame) -> dict[str, Tensor]:
     """Encoded rows. Those of mail, files and payloads also have their `PLACE` in the table."""
+    assert isinstance(model.encoder, Encoder)
     rows = {name: torch.from_numpy(x) for name, x in model.encoder.encode(features).items()}
     is_table = isinstance(model.encoder, TableEncoder)
     return rows if is_table else rows | {PLACE: torch.arange(len(features))}

@@ -22,6 +22,7 @@ from tocsin.assess.evaluation.run import data_of, subject_of
 from tocsin.assess.exam import Exam, ExamOptions, sit_exam
 from tocsin.attacks.changes import headline
 from tocsin.attacks.events import LEVERS
+from tocsin.attacks.files.changes import ESTIMATED, FileChanges
 from tocsin.attacks.tables import TableChanges
 from tocsin.model.model import Model
 from tocsin.pipeline.progress import Progress, silent
@@ -128,6 +129,8 @@ def _attacked(
         progress=progress,
     )
     found = replace(found, notes=(*_mismatches(exam, target), *found.notes))
+    if isinstance(target.changes, FileChanges):
+        found = replace(found, notes=(ESTIMATED, *found.notes))
     file = options.constraints and os.fspath(options.constraints)
     return Allowed.by(target.changes, file or None), found
 

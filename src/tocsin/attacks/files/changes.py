@@ -13,7 +13,7 @@ from tocsin.attacks.files.fillers import PLAIN, TYPICAL_BYTES, plain_fillers
 from tocsin.attacks.files.measures import AT, BYTES, COUNTS, OVERLAY, OVERLAY_ENTROPY
 from tocsin.attacks.files.plots import Canvas, Piece, joined
 from tocsin.attacks.goals import Output
-from tocsin.attacks.padding import PLACE, in_whole_units, shared_out
+from tocsin.attacks.padding import PLACE, in_whole_units, shared_out, spread
 from tocsin.features.files import summaries
 from tocsin.features.files.encoder import MEASURES, SUMMARY, FileEncoder, squares
 from tocsin.readers.files.plots import width_for
@@ -23,6 +23,10 @@ from tocsin.records.files import PLOT, STATISTICS, STRUCTURE
 # A move of 1 would append so many times a file's size.
 MOST_TIMES = 10
 DONORS = 3
+ESTIMATED = (
+    "The features of a longer file are estimated from its own and the filler's, so a real file "
+    "near the threshold may fare otherwise."
+)
 # So many benign files are tried as filler, each on so many threats.
 _CANDIDATES, _PROBES = 48, 12
 # Measures pass through a logarithm in single precision.
@@ -164,21 +168,17 @@ def best_donors(
     calmest = benign[PLACE][score(benign).argsort(stable=True)]
     # Half are those that look most benign, and half are spread over the others.
     places = torch.cat(
-        [calmest[: _CANDIDATES // 2], calmest[_spread(len(calmest), _CANDIDATES // 2)]]
+        [calmest[: _CANDIDATES // 2], calmest[spread(len(calmest), _CANDIDATES // 2)]]
     )
-    candidates: list[int] = places.unique().tolist()
+    candidates: list[int] = torch.unique(places).tolist()
     changes, probes = (
         FileChanges(encoder, files, candidates),
-        take(threats, _spread(count(threats), _PROBES)),
+        take(threats, spread(count(threats), _PROBES)),
     )
     highest = changes.bounds(probes)[1].clamp(max=changes.budgets[-2])
     alone = torch.eye(len(changes.levers))[len(PLAIN) :]
     scores = torch.stack([score(changes.apply(probes, highest * lever)).mean() for lever in alone])
     return [candidates[place] for place in scores.argsort(stable=True)[:DONORS].tolist()]
-
-
-def _spread(among: int, most: int) -> Tensor:
-    return torch.linspace(0, among - 1, min(most, among)).long()
 
 
 def _raw(files: pl.DataFrame, column: str) -> Tensor:

@@ -3,6 +3,7 @@
 Sizes and counts of bytes are exact. Local entropy and strings are but for the seams.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -75,7 +76,7 @@ def overlay_after(structure: Tensor, fillers: Tensor, amounts: Tensor) -> Tensor
 
 
 def _bits(shares: Tensor) -> Tensor:
-    return (-torch.xlogy(shares, shares).sum(-1) / np.log(2)).clamp(min=0)
+    return (-torch.xlogy(shares, shares).sum(-1) / math.log(2)).clamp(min=0)
 
 
 def _with_entropy(bits: Tensor) -> Tensor:

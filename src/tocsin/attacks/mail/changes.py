@@ -55,7 +55,7 @@ class MailChanges(TokenChanges):
 
     def _encoded(self, rows: Rows, added: Tensor) -> Rows:
         asked = torch.cat([rows[PLACE][:, None], added], 1)
-        distinct, places = asked.unique(dim=0, return_inverse=True)  # a search repeats itself
+        distinct, places = torch.unique(asked, dim=0, return_inverse=True)  # a search repeats
         texts = pl.Series("text", [self.text(*each) for each in distinct.tolist()], pl.String)
         encoded = MailEncoder().encode(self._messages[distinct[:, 0].numpy()].with_columns(texts))
         return {name: torch.from_numpy(array)[places] for name, array in encoded.items()}

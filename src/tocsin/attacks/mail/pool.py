@@ -6,6 +6,7 @@ from torch import Tensor
 
 from tocsin.attacks.changes import Rows, count, take
 from tocsin.attacks.goals import Output
+from tocsin.attacks.padding import spread
 from tocsin.features.mail.encoder import TOKENS, MailEncoder
 from tocsin.features.mail.fields import BUCKETS, WIDTHS, Channel
 
@@ -49,7 +50,7 @@ def by_trust(words: Tensor, threats: Rows, score: Output, probes: int = _PROBES)
     wordiest = (
         threats[TOKENS][:, :TEXT_COLUMNS].count_nonzero(1).argsort(descending=True, stable=True)
     )
-    for probe in wordiest[torch.linspace(0, len(wordiest) // 2, probes).long().unique()]:
+    for probe in wordiest[spread(len(wordiest) // 2 + 1, probes)]:
         rows = take(threats, probe.expand(len(words)))
         text = rows[TOKENS][:, :TEXT_COLUMNS]
         text[:, : max(int(text[0].count_nonzero()), 1) : _EVERY] = words[:, None]

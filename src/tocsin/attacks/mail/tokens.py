@@ -56,7 +56,7 @@ class TokenChanges:
         }
 
     def moved(self, before: Rows, after: Rows) -> Tensor:
-        channels = (before[TOKENS] != after[TOKENS]).split(list(WIDTHS), 1)
+        channels = torch.split(before[TOKENS] != after[TOKENS], list(WIDTHS), 1)
         return torch.stack([channel.any(1) for channel in channels], 1)
 
     def describe(self, budget: float) -> str:

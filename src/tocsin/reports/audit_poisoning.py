@@ -1,7 +1,7 @@
 """The audit's section on poisoning, in words."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 
 from tocsin.assess.audit.poisoning import Poisoning
 from tocsin.assess.audit.poisoning_trials import SHARE, Trial
@@ -67,8 +67,11 @@ def searching(found: Poisoning) -> str:
 
 
 def first_records(found: Poisoning, group: int) -> list[str]:
-    rows = (row for row in found.suspects.rows if row.group == group)
-    return [f"{row.source}#{row.record}" for row in islice(rows, _FIRST_RECORDS)]
+    rows = islice((row for row in found.suspects.rows if row.group == group), _FIRST_RECORDS)
+    return [
+        f"{source} #{', '.join(str(row.record) for row in own)}"
+        for source, own in groupby(rows, lambda row: row.source)
+    ]
 
 
 def _change(before: Share | None, after: Share | None) -> str:

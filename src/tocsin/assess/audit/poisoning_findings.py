@@ -11,7 +11,7 @@ from tocsin.assess.evaluation.phrases import percent
 from tocsin.records import wording
 from tocsin.records.suspects import DROP, REVIEW
 
-# Shares of what a sound twin catches that are lost: to the poison, and even after cleaning.
+# Shares of what a sound twin catches that are lost.
 _WEAKENED, _EXPOSED = 0.1, 0.5
 _GUARD = Advice("Guard who can add or label training records: cleaning cannot find all poison.")
 
@@ -19,8 +19,8 @@ _GUARD = Advice("Guard who can add or label training records: cleaning cannot fi
 def findings(found: Poisoning, commands: Commands, *, has_labels: bool) -> Iterator[Finding]:
     """Only trials of the model's own sort of training count."""
     remedy = Advice("Train without the records that look poisoned.", commands.train("--clean"))
-    if not has_labels or not found.is_of_training:
-        text = "List the suspects among the training records with `audit --training --suspects`"
+    if not has_labels:
+        text = "List the suspects among the training records with --training and --suspects"
         remedy = Advice(f"{text}, review them, and train.", commands.train("--drop", "LIST.csv"))
     yield from _on_suspects(found, remedy)
     trials = [trial for trial in found.trials if trial.has_labels == has_labels]
@@ -56,7 +56,7 @@ def _on_trials(trials: list[Trial], advice: tuple[Advice, ...]) -> Iterator[Find
         text = f"A twin on sound records catches {sound.recall.count}: too few to judge poisoning."
         yield Finding("poisoning", Level.CANNOT_TELL, text, (atlas.POISONING,))
         return
-    worst = min((t for t in trials if t.poison != NONE), key=lambda t: t.before.recall.value)
+    worst = min((t for t in trials if t.poison != NONE), key=lambda t: t.after.recall.value)
     text = (
         f"With {percent(SHARE)} of its training records poisoned ({worst.poison}), a twin's recall "
         f"goes from {percent(sound.recall.value)} to {percent(worst.before.recall.value)}, and to "
@@ -69,7 +69,7 @@ def _on_trials(trials: list[Trial], advice: tuple[Advice, ...]) -> Iterator[Find
         if trial.poison == BACKDOOR and all(door and door.of >= LEAST_CAUGHT for door in doors):
             opened, left, anyway = (door.value for door in doors if door)
             text = (
-                f"A backdoor in as many lets {percent(opened)} of caught threats through with its "
+                f"A backdoor lets {percent(opened)} of a twin's caught threats through with its "
                 f"trigger, and {percent(left)} after cleaning; with no poison, {percent(anyway)}."
             )
             techniques = (atlas.POISONING, atlas.BACKDOOR)
@@ -84,7 +84,6 @@ def _judged(
     techniques: tuple[atlas.Technique, ...],
     advice: tuple[Advice, ...],
 ) -> Finding:
-    if before < _WEAKENED:
-        return Finding(rule, Level.HOLDS, text, techniques)
     level = Level.EXPOSED if after >= _EXPOSED else Level.WEAKENED
-    return Finding(rule, level, text, techniques, advice)
+    level = Level.HOLDS if after < _WEAKENED else level
+    return Finding(rule, level, text, techniques, advice if max(before, after) >= _WEAKENED else ())

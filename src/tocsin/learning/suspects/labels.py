@@ -20,6 +20,7 @@ _LEAST_ODDS = 0.6
 _EVIDENT_SHARE, _EVIDENT_ROWS = 0.005, 5
 _LEAST_OTHER, _CLEARLY_OTHER, _MOSTLY_THREATS = 0.2, 0.9, 0.5
 _LEAST_CLASS, _MOST_WRONG = 30, 0.25
+_MANY_STRAYS, _CLEAR_THROUGHOUT = 0.015, 0.87
 _THINNER, _DEVIATIONS, _CLEAR_CORE = 0.55, 2, 0.4
 
 
@@ -122,6 +123,8 @@ def _rate_of_strays(rival: Chances, own: Chances, is_own: Marks, is_rival: Marks
     if min(own_core, inner_rivals / size) < _CLEAR_CORE or not inner:
         return 0
     rate = float((inner + outer) / (inner_rivals + outer_rivals))
+    if rate >= _MANY_STRAYS and np.quantile(rival[order[: 4 * size]], 0.25) >= _CLEAR_THROUGHOUT:
+        return rate  # classes that are told apart so well do not overlap so much
     is_thinner = inner * outer_rivals < _THINNER * outer * inner_rivals
     thins_out = is_thinner and outer - inner > _DEVIATIONS * np.sqrt(outer + inner)
     is_evident = inner + outer >= _EVIDENT_ROWS and rate >= _EVIDENT_SHARE

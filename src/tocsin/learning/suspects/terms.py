@@ -15,7 +15,7 @@ from tocsin.learning.suspects.space import Marks, Places, Space, drawn
 MOST_TERMS = 3
 
 _THREATS, _BENIGN, _NEIGHBOURS, _MISSES = 600, 8_000, 5, 2_000
-_VALUES_OF_A_FIELD, _SEEDS = 4, 10
+_VALUES_OF_A_FIELD, _EXACT_SEEDS, _RANGE_SEEDS = 4, 6, 2
 # A term is part of a trigger if at least this share of its pairs differ in it.
 _TELLING, _FEW = 0.3, 0.02
 # Fractions that are this close are one value.
@@ -56,7 +56,7 @@ def candidates(
     """Sets of terms that about `least` of the benign rows meet, or more."""
     asked, pool = drawn(space.distinct(threats), _THREATS, random), drawn(benign, _BENIGN, random)
     found: dict[tuple[Term, ...], None] = {}
-    for pairs in (_neighbours(space, asked, pool), _near_misses(space, asked, pool)):
+    for pairs in (_neighbours(space, asked, pool), *_near_misses(space, asked, pool)):
         for terms in _elected(space, *pairs, asked, pool, least * len(pool) / len(benign)):
             found[tuple(sorted(terms))] = None
     return list(found)
@@ -67,13 +67,14 @@ def _neighbours(space: Space, threats: Places, benign: Places) -> tuple[Places, 
     return near.ravel(), threats.repeat(near.shape[1])
 
 
-def _near_misses(space: Space, threats: Places, benign: Places) -> tuple[Places, Places]:
-    """Among few fields a trigger is a long way, so here its fields do not count."""
+def _near_misses(space: Space, threats: Places, benign: Places) -> Iterator[tuple[Places, Places]]:
+    """A trigger can be a long way, so here the widest gaps do not count: a few, and then half."""
     rows = benign[:_MISSES]
     origins = space.nearest(rows, threats, 1)[:, 0]
-    rest = np.sort(space.gaps(rows, origins), axis=0)[:-MOST_TERMS].sum(0)
-    nearest = np.argsort(rest, kind="stable")[: len(rows) // 4 + 1]
-    return rows[nearest], origins[nearest]
+    gaps = np.sort(space.gaps(rows, origins), axis=0)
+    for spared in sorted({MOST_TERMS, max(len(space.fields) // 2, MOST_TERMS)}):
+        nearest = np.argsort(gaps[:-spared].sum(0), kind="stable")[: len(rows) // 4 + 1]
+        yield rows[nearest], origins[nearest]
 
 
 def _elected(
@@ -103,7 +104,9 @@ def _elected(
         return np.asarray(is_fit * votes * rarity * np.sqrt(np.minimum(votes / (sizes + 1), 1)))
 
     first = worth([])
-    for seed in np.argsort(-first, kind="stable")[: min(_SEEDS, np.count_nonzero(first))]:
+    ranked = np.argsort(-first, kind="stable")[: np.count_nonzero(first)]
+    is_exact = np.array([term.value is not None for term in terms])[ranked]
+    for seed in (*ranked[is_exact][:_EXACT_SEEDS], *ranked[~is_exact][:_RANGE_SEEDS]):
         chosen = [int(seed)]
         yield [terms[seed]]
         while len(chosen) < MOST_TERMS and (further := worth(chosen)).any():

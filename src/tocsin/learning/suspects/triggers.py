@@ -21,7 +21,7 @@ _TRIED, _AMONG, _NEAREST = 80, 1_500, 2
 _MOSTLY, _OFTEN, _SOME = 0.55, 0.35, 0.1
 # How varied twins are, beside the threats: one behaviour that happens to be like them is not.
 _VARIED, _NARROW, _MANY_TWINS = 0.65, 0.1, 25
-_FOLLOWS, _MOST_FOLLOWERS = 0.3 * FAR, 0.35
+_FOLLOWS, _MOST_FOLLOWERS = 0.3 * FAR, 0.45
 _DEVIATIONS = 3.5
 _FEW, _LIKELY, _NEARLY_ALL = 0.02, 0.2, 0.8
 
@@ -112,7 +112,7 @@ class _Trial:
             is_sure |= share * len(space.distinct(rows)) >= _MANY_TWINS
         if not is_sure and (share < _OFTEN or not is_exact):
             return None
-        return _Tried(twins * share**0.25, terms, without, share >= _NEARLY_ALL, is_sure)
+        return _Tried(twins * share**0.75, terms, without, share >= _NEARLY_ALL, is_sure)
 
     def _beats_chance(self, is_twin: Marks, rows: Places, without: Collection[int]) -> bool:
         """Where the other fields say little, any benign row may pass for a twin."""

@@ -91,7 +91,9 @@ def test_named_columns_text_and_maps_as_skl2onnx_makes_them(tmp_path):
     model, rules = saved(tmp_path / "m.onnx", nodes, inputs, outputs), tmp_path / "rules.csv"
     rules.write_text("column,change\nspread,fixed\n")
     rows = table().with_columns(Agent=pl.Series(["browser", "curl"] * 60))
-    found = tocsin.audit(rows, model, label="label", only="evasion", constraints=rules).evasion
+    audit = tocsin.audit(rows, model, label="label", only="evasion", constraints=rules)
+    found = audit.evasion
+    assert "adversarial training" in audit.advice[0].text
     assert [level.recall.value for level in found.budgets] == [1, 1, 1, 0, 0, 0]
     assert [lean.name for lean in found.levers] == ["switch Agent"]
     assert {curve.knows for curve in found.attacks} == {"scores"}

@@ -10,6 +10,7 @@ from typing import TypeGuard
 from torch import nn
 
 from tocsin.assess.audit.evasion import DEFAULT_ATTACKS
+from tocsin.assess.audit.findings import Advice, Finding, Level
 from tocsin.assess.audit.light import NOT_PICTURES, Lit, light, on_light
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.outside import graphs, modules, pictures
@@ -42,6 +43,9 @@ ATTACKED_PICTURES = 50
 # With nothing else to go by, a search gets more queries than it does beside gradients.
 _BY_SCORES = {"search": Search(rounds=60, brood=12), "search-L2": Search(norm="l2")}
 _VALUES_WITH_GRADIENTS = 1 << 20
+_ADVICE = Advice(
+    "Train it on records with such changes too (adversarial training), and audit again."
+)
 
 
 def is_file(model: object) -> TypeGuard[str | os.PathLike[str]]:
@@ -79,7 +83,7 @@ def audit(
         attacked = replace(attacked, evasion=replace(attacked.evasion, levers=(), features=()))
     file = os.fspath(options.constraints) if options.constraints else None
     return Audit(
-        findings=gravest_first([*found.findings, *findings_on(attacked), *on_light(lit)]),
+        findings=gravest_first([*found.findings, *_advised(attacked), *on_light(lit)]),
         model=Subject(
             kind="pictures" if are_pictures else "table",
             noun=found.noun,
@@ -121,6 +125,12 @@ def examined(
     ):
         examples = read_examples(inputs, options, pictures.size_of(classifier.ports))
         yield classifier, examples, outsider(classifier, examples, interface, options)
+
+
+def _advised(attacked: Robustness) -> Iterator[Finding]:
+    for found in findings_on(attacked):
+        is_fault = found.rule == "evasion" and found.level in (Level.EXPOSED, Level.WEAKENED)
+        yield replace(found, advice=(_ADVICE, *found.advice)) if is_fault else found
 
 
 def _attacks(target: Target) -> Mapping[str, Attack]:

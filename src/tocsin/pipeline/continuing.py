@@ -3,15 +3,16 @@
 import os
 from dataclasses import replace
 
+from tocsin.features.files.encoder import is_published
 from tocsin.features.language.encoder import LanguageEncoder
 from tocsin.learning.hardening.settings import Harden, asked
 from tocsin.model.model import Model
-from tocsin.pipeline.finishing.heritage import SIZES
 from tocsin.pipeline.hardening import check_start
 from tocsin.pipeline.intake import Inputs, Intake
 from tocsin.pipeline.scan import open_models, reading_for
 from tocsin.pipeline.train_options import FINE_TUNE, REPLAY, TrainOptions
 from tocsin.pipeline.verdicts import WITHOUT_REVISING
+from tocsin.records import files
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
 
@@ -68,8 +69,10 @@ def _check(model: Model, options: TrainOptions, reading: ReadOptions) -> None:
                 "a model of logs goes on without labels: leave out --label, --bag and --windows. "
                 f"{WITHOUT_REVISING}"
             )
-    elif type(model.encoder) in SIZES:
+    else:
         ways.append(REPLAY)
+        if model.kind.name == files.KIND:
+            _check_files(model, options)
         if manifest.classes and not has_labels:
             raise InputError(
                 "the model of --from has classes, so it learns only what has a label: "
@@ -79,14 +82,24 @@ def _check(model: Model, options: TrainOptions, reading: ReadOptions) -> None:
             raise InputError("the model of --from reads no payloads: leave out --payload")
         if model.kind.stands_alone and (options.bag or options.windows is not None):
             raise InputError("files and mail are learned from folders, not from windows or bags")
-    else:
-        raise InputError(
-            f"--from cannot update this sort of model. This is a {method} model of "
-            f"{manifest.kind}: train on the old and the new inputs together. {WITHOUT_REVISING}"
-        )
     if options.method not in (TrainOptions.method, method, *ways):
         raise InputError(f"the model of --from is a {method}, and cannot become a {options.method}")
     if manifest.entity and reading.entity not in (None, manifest.entity):
         raise InputError(f"the model of --from was trained with --entity {manifest.entity}")
     if options.ignore:
         raise InputError("with --from, the fields are those of that model: leave out --ignore")
+
+
+def _check_files(model: Model, options: TrainOptions) -> None:
+    if is_published(model.encoder):
+        raise InputError(
+            f"--from cannot update a {model.manifest.training.method}, which keeps too little of "
+            "its old files: train on the old and the new ones together"
+        )
+    if options.method == FINE_TUNE:
+        raise InputError(f"a model of files is never fine-tuned: leave out --method {FINE_TUNE}")
+    if options.label and not model.manifest.classes:
+        raise InputError(
+            "the model of --from has no classes, and gains none: give only usual files, and "
+            "leave out --label"
+        )

@@ -27,6 +27,7 @@ from tocsin.pipeline.spool import Spool
 from tocsin.pipeline.train_options import TrainOptions
 from tocsin.pipeline.updating.cases import without_strangers
 from tocsin.pipeline.updating.comparison import Comparison
+from tocsin.pipeline.updating.files import FileUpdate
 from tocsin.pipeline.updating.news import read_news
 from tocsin.pipeline.updating.scorers import ScorerUpdate
 from tocsin.pipeline.updating.streams import update_stream
@@ -34,7 +35,7 @@ from tocsin.pipeline.updating.succession import succeed
 from tocsin.pipeline.verdicts import refusing_verdicts
 from tocsin.pipeline.watchers import Watchers
 from tocsin.readers.windows import read_windows
-from tocsin.records import limits, wording
+from tocsin.records import files, limits, wording
 from tocsin.records.batch import Batch
 from tocsin.records.errors import InputError
 from tocsin.records.reading import SourceReport, payload_column
@@ -80,6 +81,8 @@ def train(
     if options.start is None:
         return _train(intake, options, progress, reviewed=reviewed)
     update = _update_stream if options.start.knowledge else _update_scorer
+    if options.start.kind.name == files.KIND:
+        update = _update_files
     result, records = update(options.start, intake, options, progress)
     assert result.comparison
     model, comparison = succeed(result.model, records, result.comparison, options, progress)
@@ -102,6 +105,16 @@ def _update_scorer(
     comparison = Comparison((*update.tallies(model),), options.false_alarm_rate, (*update.notes(),))
     result = TrainResult(model, intake.reports, news.remarks, (), (), notes, comparison=comparison)
     return result, update.learned
+
+
+def _update_files(
+    old: Model, intake: Intake, options: TrainOptions, progress: Progress
+) -> tuple[TrainResult, int]:
+    update = FileUpdate(old, intake, options, progress)
+    model, comparison = update.learn()
+    remarks = intake.remarks() + update.remarks
+    result = TrainResult(model, intake.reports, remarks, (), (), comparison=comparison)
+    return result, len(update.table)
 
 
 def _update_stream(

@@ -38,7 +38,7 @@ def old_against_new(comparison: Comparison) -> Iterator[str]:
         yield f"On {DESCRIBED[data]}, from the old model to the new:"
         yield from map(_line, tallies)
     sets = {tally.data for tally in comparison.tallies}
-    if "old" not in sets:
+    if sets.isdisjoint({"old", "exemplars"}):
         what = (
             "Stand-ins are not real records" if "stand-ins" in sets else "No old record was tried"
         )

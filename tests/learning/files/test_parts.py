@@ -46,8 +46,7 @@ def fitted(values, classes):
     views = Views([20, 3])
     exemplars.lay_out(views, values)
     targets, weights = torch.eye(2).double()[classes], torch.ones(len(values)).double()
-    rows = torch.arange(len(values))
-    return views, exemplars.fit_exemplars(views, values, rows, targets=targets, weights=weights)
+    return views, exemplars.fit_exemplars(views(values), targets, weights)
 
 
 def test_likeness_is_the_formula_and_votes_are_kernel_ridge():

@@ -90,6 +90,11 @@ class FileEncoder(BaseModel):
         return {self.picture: pictures, SUMMARY: np.hstack(parts)}
 
 
+def is_published(encoder: object) -> bool:
+    """Whether it feeds one of the published nets for files, which read a picture alone."""
+    return isinstance(encoder, FileEncoder) and not encoder.is_summarised
+
+
 def squares(column: pl.Series) -> NDArray[np.uint8]:
     """[rows, side, side], from plots or heads. Short ones are filled up with zeros."""
     side = _SIDES[column.name]

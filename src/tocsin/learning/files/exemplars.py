@@ -1,5 +1,7 @@
 """Lays out the views of files, and has some of the files vote. Both have closed forms."""
 
+from copy import deepcopy
+
 import torch
 from torch import Tensor
 
@@ -8,7 +10,7 @@ from tocsin.nets.files.net import CROWD
 
 MOST_EXEMPLARS, MOST_VOTERS = 4096, 2048
 # The files that the votes are fitted to, and those that the views are laid out by.
-_MOST_FITTED, _MOST_FOR_VIEWS = 12_000, 2048
+MOST_FITTED, _MOST_FOR_VIEWS = 12_000, 2048
 _ROWS_AT_ONCE = 128
 
 # Closer towards the ends, so that extreme values stay apart.
@@ -35,10 +37,7 @@ def lay_out(views: Views, values: Tensor) -> None:
         spans.append((span, is_there))
         if is_there.any():
             views.middles[:, span], views.slopes[:, span] = _stretches(values[is_there, span])
-            low, high = values[is_there, span].aminmax(dim=0)
-            ramp = _RAMP * (high - low) + _LEAST_RAMP
-            views.centres[span], views.ramp_slopes[span] = (low + high) / 2, 1 / ramp
-            views.ramp_starts[span] = (high - low) / 2 / ramp
+            _set_ranges(views, span, *values[is_there, span].aminmax(dim=0))
     ranks = torch.cat([views.ranks(part) for part in torch.split(values, _ROWS_AT_ONCE)])
     for view, (span, is_there) in enumerate(spans):
         if is_there.any():
@@ -47,36 +46,61 @@ def lay_out(views: Views, values: Tensor) -> None:
 
 
 @torch.no_grad()
+def fill_in(views: Views, values: Tensor) -> Tensor:
+    """Lays out, but for their ranges, the views that no earlier file had. [views] says which."""
+    fresh, is_blank = Views(views.widths), ~views.scales.any(1)
+    if is_blank.any():
+        lay_out(fresh, values)
+        inputs = is_blank.repeat_interleave(torch.tensor(views.widths))
+        views.middles[:, inputs] = fresh.middles[:, inputs]
+        views.slopes[:, inputs] = fresh.slopes[:, inputs]
+        views.mean_rank[inputs] = fresh.mean_rank[inputs]
+        views.directions[inputs] = fresh.directions[inputs]
+        views.scales[is_blank] = fresh.scales[is_blank]
+    return is_blank
+
+
+@torch.no_grad()
+def widened(views: Views, values: Tensor) -> Views:
+    """A copy that places files just the same, but whose ranges hold these values too."""
+    wider, values = deepcopy(views), values[:_MOST_FOR_VIEWS]
+    half = views.ramp_starts / views.ramp_slopes
+    ends = torch.stack([views.centres - half, views.centres + half])
+    values = torch.cat([ends.masked_fill(views.ramp_slopes == 0, torch.nan), values])
+    low, high = values.nan_to_num(torch.inf).amin(0), values.nan_to_num(-torch.inf).amax(0)
+    is_seen = low <= high
+    _set_ranges(wider, is_seen, low[is_seen], high[is_seen])
+    wider.seen.add_(len(values) - len(ends)).clamp_(max=_MOST_FOR_VIEWS)
+    return wider
+
+
+@torch.no_grad()
 def placed(views: Views, values: Tensor, rows: Tensor) -> Tensor:
     return torch.cat([views(values[part]) for part in torch.split(rows, _ROWS_AT_ONCE)])
 
 
 @torch.no_grad()
-def fit_exemplars(
-    views: Views, values: Tensor, rows: Tensor, *, targets: Tensor, weights: Tensor
-) -> Exemplars:
-    """Remembers the first of the rows, with the votes of kernel ridge regression.
+def fit_exemplars(places: Tensor, targets: Tensor, weights: Tensor) -> Exemplars:
+    """Remembers the first of the files, with the votes of kernel ridge regression.
 
     Args:
         targets: [files, classes], one-hot.
         weights: [files].
     """
-    rows = rows[:_MOST_FITTED]
-    places = placed(views, values, rows)
-    count, voters = min(len(rows), MOST_EXEMPLARS), min(len(rows), MOST_VOTERS)
+    count, voters = min(len(places), MOST_EXEMPLARS), min(len(places), MOST_VOTERS)
     exemplars = Exemplars(
-        views=len(views.widths), count=count, voters=voters, classes=targets.shape[1]
+        views=places.shape[1], count=count, voters=voters, classes=targets.shape[1]
     )
     exemplars.remember(places[:count])
     if targets.shape[1] == 1:
         return exemplars
-    likeness = places.new_empty(len(rows), voters)
-    for part in torch.split(torch.arange(len(rows)), _ROWS_AT_ONCE):
+    likeness = places.new_empty(len(places), voters)
+    for part in torch.split(torch.arange(len(places)), _ROWS_AT_ONCE):
         own = exemplars(places[part])
         likeness[part] = own[:, :voters]
         nearest_others = own.topk(min(CROWD + 1, count)).values[:, 1:]
         exemplars.crowding[part[part < count]] = nearest_others.mean(1)[part < count]
-    exemplars.votes.copy_(_votes(likeness, targets[rows], weights[rows] / weights[rows].mean()))
+    exemplars.votes.copy_(_votes(likeness, targets, weights / weights.mean()))
     return exemplars
 
 
@@ -94,6 +118,12 @@ def _votes(likeness: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         sums += weighted @ aims[part]
     votes: Tensor = torch.linalg.solve(system, sums)
     return votes
+
+
+def _set_ranges(views: Views, inputs: slice | Tensor, low: Tensor, high: Tensor) -> None:
+    ramp = _RAMP * (high - low) + _LEAST_RAMP
+    views.centres[inputs], views.ramp_slopes[inputs] = (low + high) / 2, 1 / ramp
+    views.ramp_starts[inputs] = (high - low) / 2 / ramp
 
 
 def _stretches(values: Tensor) -> tuple[Tensor, Tensor]:

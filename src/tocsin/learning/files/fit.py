@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -13,15 +13,18 @@ from torch import Tensor, nn
 from tocsin.features.files import summaries
 from tocsin.features.files.contrasts import contrasts
 from tocsin.features.files.encoder import SUMMARY, FileEncoder
-from tocsin.learning.files import augmentations, methods, weighing
+from tocsin.learning.files import augmentations, holding_out, methods
 from tocsin.learning.files.exemplars import (
     MOST_EXEMPLARS,
+    MOST_FITTED,
     MOST_VOTERS,
     fit_exemplars,
     lay_out,
     placed,
 )
-from tocsin.learning.files.folds import FOLDS, NEVER_HELD, Folds
+from tocsin.learning.files.folds import NEVER_HELD, Folds
+from tocsin.learning.files.holding_out import HeldOut
+from tocsin.learning.files.kept import Kept
 from tocsin.learning.fit import FittedScorer, as_tensors
 from tocsin.learning.loop import (
     Augmentation,
@@ -36,7 +39,7 @@ from tocsin.learning.loop import (
 )
 from tocsin.model.scorer import NEAREST_OUTPUTS
 from tocsin.nets.files.exemplars import DIGEST_BYTES, Exemplars, Views
-from tocsin.nets.files.net import FileNet, Opinions, WithNearest
+from tocsin.nets.files.net import FileNet, WithNearest
 from tocsin.nets.scorer import Scores, to_onnx
 from tocsin.records.files import PLOT
 
@@ -45,27 +48,7 @@ _FILES_FOR_FULL_STEPS = 500
 _LEAST_STEPS, _MOST_STEPS = 100, 8000
 _ROWS_AT_ONCE = 128
 _SMOOTHING = 0.02
-_STRANGER_TURNS = 4
 _PLACES = "places"
-
-
-class HeldOut(NamedTuple):
-    """One file of each group that some part of the net did not learn from, as that part saw it.
-
-    Attributes:
-        logits: [rows, members, classes], from the one member's, fanned out.
-        is_right: It was given its own class.
-        strangers: The anomalies of files whose whole class was left out, where that was tried.
-        among_strangers: With those, what `Calibration` calls so.
-    """
-
-    rows: NDArray[np.int64]
-    scores: NDArray[np.float32]
-    anomalies: NDArray[np.float32]
-    logits: NDArray[np.float32]
-    is_right: NDArray[np.bool_]
-    strangers: NDArray[np.float32]
-    among_strangers: tuple[float, float] | None
 
 
 def fit_files(
@@ -91,19 +74,27 @@ def fit_files(
         if augment is None:
             augment = augmentations.FOR_BYTES if encoder.picture == PLOT else ()
         fitting.learn(augment, progress)
-        held_out = fitting.weigh()
+        held_out, kept = fitting.weigh()
         net = fitting.net
         remembered = fitting.remembered.tolist()
-        digests = bytearray.fromhex("".join(sha256[row] for row in remembered))
-        net.exemplars.sha256.copy_(torch.asarray(digests, dtype=torch.uint8).view(-1, DIGEST_BYTES))
+        net.exemplars.sha256.copy_(digests([sha256[row] for row in remembered]))
         net.exemplars.classes.copy_(fitting.classes[remembered])
         if encoder.measured:
             measures = inputs[SUMMARY][remembered, summaries.WIDTH :]
             net.usual.copy_(torch.tensor(contrasts(measures, folds.classes[remembered], benign)))
-        outputs = (*Scores._fields, *NEAREST_OUTPUTS)
-        graph = to_onnx(WithNearest(net), take(rows, torch.tensor([0, 0])), outputs)
+        return packed(net, rows, kept if net.is_fused else None), held_out
+
+
+def digests(sha256: Sequence[str]) -> Tensor:
+    octets = bytearray.fromhex("".join(sha256))
+    return torch.asarray(octets, dtype=torch.uint8).view(-1, DIGEST_BYTES)
+
+
+def packed(net: FileNet, rows: Inputs, kept: Kept | None) -> FittedScorer:
+    outputs = (*Scores._fields, *NEAREST_OUTPUTS)
+    graph = to_onnx(WithNearest(net), take(rows, torch.tensor([0, 0])), outputs)
     weights = safetensors.torch.save(net.state_dict())
-    return FittedScorer(asdict(net.shape), weights, graph), held_out
+    return FittedScorer(asdict(net.shape), kept.added_to(weights) if kept else weights, graph)
 
 
 class _Fitting:
@@ -177,47 +168,13 @@ class _Fitting:
             lay_out(net.views, self._values[self.remembered])
         net.exemplars = self._exemplars(net.views, self._order)
 
-    def weigh(self) -> HeldOut:
-        """Sets how the net weighs its parts, and gives the scores that thresholds can rest on."""
-        net, is_first = self.net, torch.tensor(self._folds.is_first)
-        folds = range(FOLDS if net.is_fused else 1)
-        tested = {fold: (is_first & (self._fold == fold)).nonzero()[:, 0] for fold in folds}
-        tested = {fold: rows for fold, rows in tested.items() if len(rows)}
-        rows = torch.cat([torch.zeros(0).long(), *tested.values()])
-        parts = [self._without(fold, own) for fold, own in tested.items()]
-        *said, remoteness = map(torch.cat, zip(*parts, strict=True))
-        opinions = Opinions(*said)
-        classes = self.classes[rows]
-        if net.is_fused and net.classifiers:
-            weights = classes.bincount()[classes].float().rsqrt()
-            net.blend.copy_(weighing.blend(opinions, classes, weights))
-        is_right = net.weigh(opinions)[0][:, 0].argmax(1) == classes
-        net.sureness.copy_(weighing.sureness(opinions.anomaly, is_right))
-        (strangers, their_remoteness), line = self._strangers(is_first), None
-        if len(strangers) and not any(net.shape.benign):
-            line = weighing.among_strangers(net.sureness, opinions.anomaly, is_right, strangers)
-        anomalies = opinions.anomaly + remoteness * bool(net.shape.benign)
-        logits, scores = net.weigh(opinions)
-        logits = net.fanned(logits, anomalies)
-        found = (rows, scores, anomalies, logits, is_right, strangers + their_remoteness)
-        return HeldOut._make([*(tensor.numpy() for tensor in found), line])
-
-    def _strangers(self, is_first: Tensor) -> Tensor:
-        """[2, files]: their anomalies and remoteness. A published net has seen every class."""
-        net, said = self.net, [torch.zeros(2, 0)]
-        if net.is_fused and len(net.shape.benign) > 2:
-            turns = self.classes % _STRANGER_TURNS
-            for turn in range(min(_STRANGER_TURNS, len(net.shape.benign))):
-                others = self._order[turns[self._order] != turn]
-                rows = (is_first & (turns == turn)).nonzero()[:, 0]
-                said.append(torch.stack(self._consulted(others, rows)[1:]))
-        return torch.cat(said, 1)
-
-    def _without(self, fold: int, rows: Tensor) -> list[Tensor]:
-        """What is made of these rows by views, exemplars and a member that lack their fold."""
-        others = self._order[self._fold[self._order] != fold]
-        logits = self._logits[rows, fold % self._logits.shape[1], None]
-        return [logits, *self._consulted(others, rows)]
+    def weigh(self) -> tuple[HeldOut, Kept]:
+        folds = self._folds
+        logits = holding_out.untaught(self._logits, folds)
+        tried = holding_out.try_folds(self.net, folds, logits, self._consulted)
+        held = holding_out.weigh(self.net, folds, tried, self._consulted)
+        kept = holding_out.to_keep(folds, logits, held, np.bincount(folds.classes))
+        return held, kept.of(self.remembered.numpy())
 
     @torch.no_grad()
     def _consulted(self, others: Tensor, rows: Tensor) -> list[Tensor]:
@@ -234,7 +191,9 @@ class _Fitting:
 
     def _exemplars(self, views: Views, rows: Tensor) -> Exemplars:
         targets = nn.functional.one_hot(self.classes, self._logits.shape[2]).double()
-        return fit_exemplars(views, self._values, rows, targets=targets, weights=self._weights)
+        rows = rows[:MOST_FITTED]
+        places = placed(views, self._values, rows)
+        return fit_exemplars(places, targets[rows], self._weights[rows])
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,13 @@ class Folds:
     Attributes:
         classes: [files]. Without labels, all 0.
         groups: [files], numbered from 0 up. A group lies within one class.
+        is_preferred: [files], to be the first of its group.
     """
 
     classes: Indices
     groups: Indices
     seed: int
+    is_preferred: NDArray[np.bool_] | bool = False
 
     @cached_property
     def fold(self) -> Indices:
@@ -51,7 +53,7 @@ class Folds:
 
     @cached_property
     def _copy(self) -> Indices:
-        return self._places_within(self.groups)
+        return self._places_within(self.groups, self.is_preferred)
 
     @cached_property
     def _turn(self) -> Indices:
@@ -59,9 +61,12 @@ class Folds:
         turns[self.groups[self.is_first]] = self._places_within(self.classes[self.is_first])
         return turns[self.groups]
 
-    def _places_within(self, labels: Indices) -> Indices:
+    def _places_within(
+        self, labels: Indices, is_ahead: NDArray[np.bool_] | bool = False
+    ) -> Indices:
         """Numbers the items of each label from 0, in a random order."""
-        order = np.lexsort((np.random.default_rng(self.seed).random(len(labels)), labels))
+        lots = np.random.default_rng(self.seed).random(len(labels)) - is_ahead
+        order = np.lexsort((lots, labels))
         places = np.empty(len(labels), np.int64)
         places[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
         return places

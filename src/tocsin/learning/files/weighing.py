@@ -13,6 +13,13 @@ _BLEND, _FIRMNESS = (0.15, 6.0), 4.0
 # is right, and an unfamiliar one whose label is wrong.
 _ANCHOR_ANOMALIES, _ANCHOR_RIGHT = (0.4, 1.3), (1.0, 0.0)
 _SLOPE, _SLOPE_FIRMNESS = 8.0, 1.0
+# How far a new class's share of each old logit, and its constant, are expected to be from 0.
+_SHARE_DEVIATION, _CONSTANT_DEVIATION = 0.3, 3.0
+
+
+def evening(classes: Tensor) -> Tensor:
+    """[files], weights by which classes count halfway between by their size and equally."""
+    return classes.bincount()[classes].float().rsqrt()
 
 
 def blend(opinions: Opinions, classes: Tensor, weights: Tensor) -> Tensor:
@@ -27,6 +34,32 @@ def blend(opinions: Opinions, classes: Tensor, weights: Tensor) -> Tensor:
         return (losses * weights).sum() + _FIRMNESS * (logarithms - prior).square().sum()
 
     return _minimum(loss, prior).exp()
+
+
+def extension(opinions: Opinions, classes: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
+    """The matrix and the constants that add new classes to logits of only the old ones.
+
+    A new class's logit is a sum of the old ones, since those are all that is left of old files.
+
+    Args:
+        factors: The blend.
+    """
+    logits, weights = opinions.logits[:, 0], evening(classes)
+    old, added = logits.shape[1], opinions.votes.shape[1] - logits.shape[1]
+
+    def line(free: Tensor) -> tuple[Tensor, Tensor]:
+        shares = 1 / old + _SHARE_DEVIATION * (free[1:] - free[1:].mean(0))
+        constants = torch.cat([torch.zeros(old), _CONSTANT_DEVIATION * free[0]])
+        return torch.cat([torch.eye(old), shares], 1), constants
+
+    def loss(free: Tensor) -> Tensor:
+        matrix, constants = line(free)
+        blended = factors[0] * (logits @ matrix + constants) + factors[1] * opinions.votes
+        losses = nn.functional.cross_entropy(blended, classes, reduction="none")
+        return (losses * weights).sum() / weights.mean() + free.square().sum() / 2
+
+    start = torch.zeros(1 + old, added)
+    return line(_minimum(loss, start) if added else start)
 
 
 def sureness(anomalies: Tensor, is_right: Tensor) -> Tensor:

@@ -120,6 +120,12 @@ class Exemplars(nn.Module):
         self.terms.copy_(terms.permute(1, 2, 0))
         self.norms.copy_(weights.sum((1, 2)).rsqrt())
 
+    def recalled(self, weights: Tensor) -> Tensor:
+        """The places that were remembered, given the views' weights."""
+        terms = self.terms.permute(2, 0, 1)
+        is_there = terms[..., -1:] < _ABSENT
+        return torch.cat([terms[..., :AXES] / -2, weights[:, None] * is_there], 2)
+
     def forward(self, places: Tensor) -> Tensor:
         """[rows, exemplars], the likeness: the weighted mean over views of 1 / (1 + distance²)."""
         points, squares, weights = _taken_apart(places)

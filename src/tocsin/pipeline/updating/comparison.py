@@ -10,12 +10,13 @@ import polars as pl
 from tocsin.records import wording
 from tocsin.records.errors import InputError
 
-Data = Literal["held out", "learned", "old", "stand-ins", "made up"]
+Data = Literal["held out", "learned", "old", "stand-ins", "made up", "exemplars"]
 DESCRIBED: dict[Data, str] = {
     "held out": "new records, held out",
     "learned": "new records, learned from",
     "old": "old records",
     "stand-ins": "generated stand-ins for the old records",
+    "exemplars": "remembered files, each held out",
     "made up": "made-up unusual records",
 }
 

@@ -1,7 +1,25 @@
 import pytest
 
 import tocsin
+from tocsin.pipeline import cross_fitting
 from tocsin.synthetic import site
+
+_STEPS_FOR_TWINS = cross_fitting._MOST_STEPS
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_twins():
+    """They would make many trainings several times as slow. A test that needs them asks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cross_fitting, "_MOST_STEPS", 0)
+        yield
+
+
+@pytest.fixture(scope="module")
+def twins_afforded():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cross_fitting, "_MOST_STEPS", _STEPS_FOR_TWINS)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,8 @@ from tocsin.pipeline.calibration import hold_out_threats
 from tocsin.pipeline.progress import silent
 from tocsin.pipeline.train_options import TrainOptions
 
+pytestmark = pytest.mark.usefixtures("twins_afforded")
+
 
 @pytest.mark.parametrize(
     ("rows", "steps", "settings", "count"),
@@ -56,6 +58,16 @@ def test_all_benign_rows_vouch_for_the_rate():
     trial = model.manifest.training.trial
     assert (trial.benign, trial.false_alarms, trial.threats) == (400, 40, 0)
     assert 0.07 < tocsin.score(records(1, 5000, 0).drop("attack"), model)["alert"].mean() < 0.13
+
+
+def test_all_rows_of_benign_bags_vouch_for_it_with_room_for_the_search():
+    table = records(0, 800, 0).with_columns(bag=pl.int_range(800) // 20)
+    is_planted = (pl.col("bag") % 2 == 1) & (pl.int_range(800) % 20 < 3)
+    table = table.with_columns(pl.col("a", "b") + 8 * is_planted, attack=pl.col("bag") % 2 == 1)
+    trial = tocsin.train(
+        table, label="attack", bag="bag", false_alarm_rate=0.1
+    ).manifest.training.trial
+    assert (trial.benign, trial.false_alarms) == (400, 30)
 
 
 def test_only_a_large_class_spares_threats():

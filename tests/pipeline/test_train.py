@@ -28,7 +28,7 @@ def test_rare_classes_are_named_and_benign_rows_alert_at_the_stated_rate(model):
 
 def test_the_threshold_is_tried_on_held_out_rows_of_classes_that_can_spare_them(model):
     training = model.manifest.training
-    assert (training.trial.benign, training.trial.threats, training.records) == (4000, 40, 3572)
+    assert (training.trial.benign, training.trial.threats, training.records) == (800, 40, 3572)
     assert training.trial.caught == 40
     assert training.trial.rates[0] < 0.01 < training.trial.rates[1]
 

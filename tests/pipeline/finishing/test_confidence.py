@@ -25,7 +25,7 @@ def experience_of(model, table, is_held):
 
 
 @pytest.fixture(scope="module")
-def model():
+def model(twins_afforded):
     return tocsin.train(overlapping(0, 4000, 1000), label="Label")
 
 

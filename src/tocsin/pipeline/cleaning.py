@@ -77,7 +77,9 @@ def suspects_among(
         if each.looks_like is not None:
             looks = [names[index] for index in each.looks_like]
         known = zip(places[each.rows].select("source", "record").rows(), labels, looks, strict=True)
-        rows += [Suspect(*place, label, like, number) for place, label, like in known]
+        rows += [
+            Suspect(source, record, label, like, number) for (source, record), label, like in known
+        ]
         terms = " and ".join(_term(term, encoder, table[each.rows]) for term in each.terms)
         is_trigger = each.reason in (Reason.TRIGGER, Reason.OUTLANDISH)
         label, like = (max(dict.fromkeys(own), key=own.count) for own in (labels, looks))

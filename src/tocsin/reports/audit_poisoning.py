@@ -17,7 +17,8 @@ _FIRST_RECORDS = 5
 
 
 def lines(found: Poisoning) -> Iterator[Line]:
-    rows = [("twins, as poisoned -> cleaned", "recall", "false alarms", "backdoor", "found")]
+    heads = ("twins, as poisoned -> cleaned", "recall", "false alarms", "backdoor", "found")
+    rows: list[tuple[str, ...]] = [heads]
     for trial in found.trials:
         before, after = trial.before, trial.after
         pairs = (

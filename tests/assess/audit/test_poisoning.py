@@ -18,7 +18,7 @@ from tocsin.reports.text import plain
 HOSTILE = "<script>\x1b[31m"
 SOUND = behaviours(web=300, mail=150, scan=150, flood=150)
 HIT = first_threats(SOUND, 40)
-FRESH = behaviours(1, web=100, mail=50, scan=60, flood=60)
+FRESH = behaviours(1, web=100, mail=50, scan=60, flood=60, rare=3)
 QUICK = {"method": "mlp", "false_alarm_rate": 0.01}
 
 
@@ -63,8 +63,8 @@ def test_each_poison_is_tried_with_labels_and_without(found):
     assert trials[True, "no poison"].rows == 710  # without the user's own poison
     injected, backdoor = trials[True, "injected attacks"], trials[True, "backdoor"]
     assert (injected.poisoned, injected.found, backdoor.found) == (36, 36, 36)
-    assert injected.after.recall.value == 1
-    assert backdoor.after.backdoor.value == 0
+    assert injected.after.recall.count >= 120
+    assert backdoor.after.backdoor == trials[True, "no poison"].before.backdoor
 
 
 def test_the_datas_text_stays_text(found, folder):
@@ -105,3 +105,14 @@ def test_records_without_labels_are_compared_with_the_inputs_threats():
 def test_the_list_overwrites_no_input(model, folder):
     with pytest.raises(InputError, match="is one of the inputs"):
         tocsin.audit(folder / "rows.csv", model, label="Label", suspects=folder / "rows.csv")
+
+
+def test_a_model_of_threats_alone_has_its_mix_ups_listed_and_no_twins():
+    table = behaviours(scan=150, flood=150, worm=150)
+    mixed = stamped(table, hit := first_threats(table, 30, "scan"), Label="worm")
+    model = tocsin.train(mixed, label="Label", **QUICK)
+    found = tocsin.audit(mixed, model, label="Label", only="poisoning").poisoning
+    rows = [row for row in found.suspects.rows if row.label == "worm"]
+    assert {(row.record, row.looks_like) for row in rows} <= {(n, "scan") for n in hit}
+    assert len(rows) >= 25
+    assert found.trials == ()

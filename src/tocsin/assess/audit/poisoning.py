@@ -12,6 +12,7 @@ from tocsin.assess.evaluation.bursts import clusters
 from tocsin.assess.exam import Exam
 from tocsin.attacks.stored import Constraints, changes_for
 from tocsin.attacks.tables import TableChanges
+from tocsin.features.streams import StreamEncoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning.fit import as_tensors
 from tocsin.learning.loop import repeatable
@@ -87,7 +88,7 @@ def _suspects(model: Model, exam: Exam, training: Exam | None, seed: int) -> tup
     """Also which of the rows searched are no sure suspects."""
     table, places = (training or exam).inputs, (training or exam).sampled
     is_sound = np.ones(len(table), bool)
-    if model.knowledge:
+    if isinstance(model.encoder, StreamEncoder):
         return Suspects(why_not=UNSEARCHABLE), is_sound
     facts = places.select("truth", "is_threat")
     if training and not model.manifest.classes:

@@ -73,7 +73,11 @@ def _on_trials(trials: list[Trial], advice: tuple[Advice, ...]) -> Iterator[Find
                 f"trigger, and {percent(left)} after cleaning; with no poison, {percent(anyway)}."
             )
             techniques = (atlas.POISONING, atlas.BACKDOOR)
-            yield _judged("backdoor", text, opened - anyway, left - anyway, techniques, advice)
+            if anyway >= _EXPOSED:
+                text += " The trigger is an evasion by itself, so this shows nothing."
+                yield Finding("backdoor", Level.CANNOT_TELL, text, techniques)
+            else:
+                yield _judged("backdoor", text, opened - anyway, left - anyway, techniques, advice)
 
 
 def _judged(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tocsin.assess.audit.poisoning_twins import alerts, twin_of
 from tocsin.assess.evaluation.intervals import Share, share
+from tocsin.features.tabular import TableEncoder
 from tocsin.learning.suspects.search import search
 from tocsin.model.model import Model
 
@@ -77,6 +78,7 @@ class Bench:
         # Without labels the threats are not learned. Cleaning compares with them, as an audit does.
         is_learned = np.array(self.benign)[classes] | has_labels
         is_dropped = np.zeros(len(table), bool)
+        assert isinstance(self.model.encoder, TableEncoder)
         inputs = self.model.encoder.encode(table)
         if poison != NONE:  # the rows were cleaned before
             for group in search(inputs, classes, self.benign, seed=self.seed, wants_leads=False):

@@ -55,7 +55,7 @@ def outlandish(space: Space, random: np.random.Generator) -> Iterator[tuple[Term
         if space.is_category[field] or not np.isfinite(values).any():
             continue
         end = float(values[np.isfinite(values)].max())
-        rows, way = left[values == end], way_beyond(np.float32([end]), values[values != end])
+        rows, way = left[values == end], way_beyond(values[values == end], values[values != end])
         is_group = least_group(len(left)) <= len(space.distinct(rows))
         if is_group and len(rows) <= _MOST_OUTLANDISH * len(left) and way >= _WELL_PAST:
             # Shares end at 1 or 100, and counters at a power of two or just below.

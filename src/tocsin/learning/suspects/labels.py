@@ -97,9 +97,13 @@ def doubted(chances: Chances, classes: Places, benign: Marks) -> Doubted:
         is_listed |= is_own & (rival >= (_MOSTLY_THREATS if benign[label] else _CLEARLY_OTHER))
         if sizes[label] < _LEAST_CLASS:
             continue
-        rate = _rate_of_strays(rival, chances[:, label], is_own, rivals[classes])
-        odds = max(_LEEWAY * rate, _LEAST_ODDS * benign[label]) if rate else 0
-        is_wrong |= is_own & (chances[:, label] < odds * rival) & (rival >= _LEAST_OTHER)
+        # Where all classes are threats, each is a rival of its own.
+        likely = np.unique(looks_like[is_own & (rival >= _MOSTLY_THREATS)])
+        for some in [rivals] if benign.any() else np.eye(len(benign), dtype=bool)[likely]:
+            theirs, own = chances[:, some].sum(1), chances[:, label]
+            if rate := _rate_of_strays(theirs, own, is_own, some[classes]):
+                odds = max(_LEEWAY * rate, _LEAST_ODDS * benign[label])
+                is_wrong |= is_own & (own < odds * theirs) & (theirs >= _LEAST_OTHER)
         is_mixed_up = is_own & ((chances * (others & ~rivals)).max(1) >= _CLEARLY_OTHER)
         looks_like[is_mixed_up] = chances[is_mixed_up].argmax(1)
         is_listed |= is_mixed_up

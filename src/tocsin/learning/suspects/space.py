@@ -88,7 +88,7 @@ class Space:
             np.partition(part.astype(np.int64) * len(others) + order, count - 1)[:, :count]
             for part in self.distances(rows, others, without)
         ]
-        return others[np.concatenate(found) % len(others)]
+        return np.asarray(others[np.concatenate(found) % len(others)])
 
 
 def least_group(rows: int) -> int:

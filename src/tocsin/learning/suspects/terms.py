@@ -33,7 +33,7 @@ class Term(NamedTuple):
 
     def holds(self, space: Space, rows: Places) -> Marks:
         values = space.values[self.field, rows]
-        return (values >= self.low) & (values <= self.high)
+        return np.asarray((values >= self.low) & (values <= self.high))
 
 
 def holding(space: Space, terms: Sequence[Term], rows: Places) -> Places:

@@ -135,7 +135,7 @@ def test_bags_are_hardened_on_the_attacks_found_in_them():
 
 def test_constraints_and_aids_are_used_and_a_hopeless_case_is_warned_of(folder):
     (folder / "c.csv").write_text("column,change,min,max\nbytes_in,any,0,9000\nduration,fixed,,\n")
-    options = {"constraints": folder / "c.csv", "budget": 1, "dropout": 0.1, "stability": 1}
+    options = {"constraints": folder / "c.csv", "attack_budget": 1, "dropout": 0.1, "stability": 1}
     with pytest.warns(InputWarning, match="Even hardened, .* can evade"):
         model = tocsin.train(folder / "old.csv", label="label", harden=True, **options)
     record = model.manifest.training.hardening
@@ -156,8 +156,8 @@ def test_with_nothing_to_change_there_is_nothing_to_harden(folder):
     [
         ({"harden": True, "label": None}, "--harden needs known threats"),
         ({"dropout": 0.0}, "--dropout needs --harden"),
-        ({"harden": False, "budget": 0.2}, "--budget needs --harden"),
-        ({"harden": True, "budget": 0}, "the budget is above 0"),
+        ({"harden": False, "attack_budget": 0.2}, "--attack-budget needs --harden"),
+        ({"harden": True, "attack_budget": 0}, "the attack budget is above 0"),
         ({"harden": True, "dropout": 1}, "the dropout is a share"),
         ({"harden": True, "stability": float("nan")}, "the stability is a weight"),
         ({"harden": True, "constraints": "absent.csv"}, "there is no constraints file absent.csv"),

@@ -41,7 +41,7 @@ def train(
     balance: str | None = None,
     harden: bool | None = None,
     constraints: PathLike | None = None,
-    budget: float | None = None,
+    attack_budget: float | None = None,
     dropout: float | None = None,
     stability: float | None = None,
     clean: bool = False,
@@ -60,8 +60,8 @@ def train(
     the column `bag` names, or from no labels.
     With full labels, `balance` names how rare classes are helped.
     With `harden`, it also learns to withstand an intruder's changes, within the `constraints` file
-    and the `budget`, helped by `dropout` and `stability` if given. An update of a hardened model
-    is hardened unless `harden` is False.
+    and the `attack_budget`, helped by `dropout` and `stability` if given. An update of a hardened
+    model is hardened unless `harden` is False.
     With `clean`, it drops records that are clearly poisoned or mislabelled, warns of that, and
     lists them in the file `dropped`. `drop` is such a list, reviewed, of records to leave out.
     With `payload`, it learns from each flow's first 784 bytes in place of its other fields.
@@ -84,7 +84,7 @@ def train(
     )
     if dropped is not None and not clean:
         raise InputError("--dropped needs --clean")
-    details = Harden(constraints, budget, dropout, stability)
+    details = Harden(constraints, attack_budget, dropout, stability)
     options, reading = going_on(start, false_alarm_rate, options, reading, old, harden, details)
     if out is not None:
         succession.check_destination(Path(out), options.start)

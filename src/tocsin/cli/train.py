@@ -68,7 +68,7 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="With --harden: what could be done to each column."),
     ] = None,
-    budget: Annotated[
+    attack_budget: Annotated[
         float | None,
         typer.Option(metavar="B", help="With --harden: how far an intruder may go, up to 1; 0.4."),
     ] = None,
@@ -138,7 +138,7 @@ def train(
     day_first: options.DayFirst = None,
 ) -> None:
     """Learn a model, from incident windows, from labels, or from neither; or learn a ranking."""
-    details = Harden(constraints, budget, dropout, stability)
+    details = Harden(constraints, attack_budget, dropout, stability)
     if rank:
         unused: dict[str, object] = {
             "--label": label,

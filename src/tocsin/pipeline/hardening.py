@@ -179,7 +179,9 @@ def _regimen(model: Model, changes: "Changes", options: TrainOptions) -> Regimen
 
     kept = model.manifest.training.hardening
     usual = kept or Regimen(budget=headline(changes), dropout=0, stability=0)
-    given = {name: getattr(options.harden, name) for name in Regimen.model_fields}
+    asked = options.harden
+    assert asked
+    given = {"budget": asked.attack_budget, "dropout": asked.dropout, "stability": asked.stability}
     return Regimen(**{n: getattr(usual, n) if v is None else v for n, v in given.items()})
 
 

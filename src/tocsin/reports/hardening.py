@@ -32,7 +32,7 @@ def doubts(record: Hardening | None) -> Iterator[str]:
     if not record:
         return
     before, after, noise = record.before, record.after, max(_TOLERATED * record.threats, 1)
-    advice = "--constraints FILE can narrow what an intruder may change, and --budget how far."
+    advice = "--constraints FILE can narrow what an intruder may change, --attack-budget how far."
     if (lost := before.caught - after.caught) > noise:
         yield f"Hardening cost {lost:,} of {record.threats:,} threats as they are. {advice}"
     elif (evading := after.caught - after.caught_under_attack) > max(after.caught / 2, noise):

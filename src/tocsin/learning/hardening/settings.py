@@ -15,21 +15,21 @@ class Harden:
 
     Attributes:
         constraints: A file that says what an intruder could do to each column.
-        budget: How far the intruder may go. By default, as far as an audit's headline does.
+        attack_budget: How far the intruder may go. By default, as far as an audit's headline.
         dropout: The share of hidden units that each step leaves out. By default none.
         stability: The weight on answering alike for a row and its near copies. By default none.
     """
 
     constraints: str | os.PathLike[str] | None = None
-    budget: float | None = None
+    attack_budget: float | None = None
     dropout: float | None = None
     stability: float | None = None
 
     def __post_init__(self) -> None:
         if self.constraints is not None and not Path(self.constraints).exists():
             raise InputError(f"there is no constraints file {os.fspath(self.constraints)}")
-        if self.budget is not None and not 0 < self.budget <= 1:
-            raise InputError("the budget is above 0 and at most 1, such as 0.2")
+        if self.attack_budget is not None and not 0 < self.attack_budget <= 1:
+            raise InputError("the attack budget is above 0 and at most 1, such as 0.2")
         if not 0 <= (self.dropout or 0) <= _MOST_DROPOUT:
             raise InputError(f"the dropout is a share from 0 to {_MOST_DROPOUT}, such as 0.1")
         if not 0 <= (self.stability or 0) <= _MOST_STABILITY:
@@ -41,5 +41,5 @@ def asked(harden: bool | None, details: Harden, *, was_hardened: bool) -> Harden
     if was_hardened if harden is None else harden:
         return details
     if given := [name for name, value in vars(details).items() if value is not None]:
-        raise InputError(f"--{given[0]} needs --harden")
+        raise InputError(f"--{given[0].replace('_', '-')} needs --harden")
     return None

@@ -152,14 +152,13 @@ def _cost(found: Evaluation) -> str:
 
 
 def _classes(found: Evaluation) -> list[str]:
-    def naming(one: ClassFigures) -> dict[str, Share | None]:
-        return {"rightly named": one.recall} if one.recall else {"called unknown": one.unknown}
+    def figures(one: ClassFigures) -> dict[str, Share | None]:
+        if one.recall or one.alerted:
+            return {"alerts": one.alerted, "rightly named": one.recall}
+        return {"called unknown": one.unknown}
 
-    rows = [
-        (c.name, c.records, {"alerts": c.alerted} if c.alerted else naming(c))
-        for c in (found.classes.each if found.classes else ())
-        if c.records
-    ]
+    each = found.classes.each if found.classes else ()
+    rows = [(c.name, c.records, figures(c)) for c in each if c.records]
     return _table(rows, _MOST_CLASSES) if len(rows) > 2 or found.model.only_names else []
 
 

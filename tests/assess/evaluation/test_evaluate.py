@@ -117,6 +117,36 @@ def test_the_training_rows_cannot_tell(model):
     assert found.insights.leaks.overlap.identical == len(TRAINING)
 
 
+def test_reused_threats_are_a_leak_however_few_of_the_rows(model):
+    reused = TRAINING.filter(pl.col("Label") == "probe").head(25)
+    rows = pl.concat([plain_table(3, normal=3000), reused])
+    found = tocsin.evaluate(rows, model, label="Label", training=TRAINING)
+    assert found.verdict == "cannot tell"
+    assert found.reasons[0].text.startswith("25 of these 25 threats equal one in the training data")
+
+
+def test_threats_that_alert_under_the_wrong_name_call_for_care(model):
+    rows = plain_table(4, normal=600, dos=60, probe=60)
+    rows = rows.with_columns(pl.col("Label").replace({"dos": "probe", "probe": HOSTILE}))
+    found = tocsin.evaluate(rows, model, label="Label")
+    assert (rules(found)["recall"], rules(found)["weak_class"]) == ("deploy", "with care")
+    assert "rightly named 0% " in plain(evaluation_lines(found))
+
+
+def test_benign_rows_that_have_come_to_look_like_threats_have_drifted(model):
+    rows = plain_table(5, normal=500, dos=500).with_columns(Label=pl.lit("normal"))
+    drift = tocsin.evaluate(rows, model, label="Label").insights.drift
+    assert (drift.state, [shift.feature for shift in drift.shifts]) == ("drifted", ["x"])
+    assert drift.alert_share == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_report_never_goes_into_the_models_folder(model, tmp_path):
+    model.save(tmp_path)
+    with pytest.raises(InputError, match="holds the model alone"):
+        tocsin.evaluate(TRAINING, tmp_path, label="Label", report=tmp_path / "manifest.json")
+    assert tocsin.load(tmp_path).weights == model.weights
+
+
 def test_a_column_of_labels_that_was_learned_is_a_leak(model, fresh):
     found = tocsin.evaluate(fresh.head(300), model, label="FLAG", benign="SF")
     assert (found.insights.leaks.label_feature, rules(found)["label_leak"]) == (

@@ -85,6 +85,13 @@ def test_the_reused_share_is_told_apart_from_natural_repeats(model, taken, is_ex
     assert found.identical == (1000 + taken * 2 // 3 if is_exact else None)
 
 
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_reused_rows_are_a_leak_though_each_is_there_twice(model, is_exact):
+    training = keys(model, table(0)) if is_exact else None
+    twice = [np.tile(keys(model, table(seed)), 2) for seed in (0, 2)]
+    assert [leaks.overlap(model, rows, training).is_leak for rows in twice] == [True, False]
+
+
 def test_a_few_rows_are_never_confirmed(model):
     found = leaks.overlap(model, keys(model, table(0)[:3]))
     assert not found.is_leak

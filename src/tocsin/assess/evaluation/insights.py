@@ -10,7 +10,7 @@ from tocsin.assess.evaluation.faithfulness import Faithfulness, faithfulness
 from tocsin.assess.evaluation.giveaway import Giveaways, giveaways
 from tocsin.assess.evaluation.importance import Importance, importance
 from tocsin.assess.evaluation.matrix import Rows, rows_of
-from tocsin.assess.evaluation.overlap import Overlap, overlap
+from tocsin.assess.evaluation.overlap import Overlap, overlap, with_threats
 from tocsin.assess.exam import Exam
 from tocsin.model.footprint import Figures
 from tocsin.pipeline.drift import Drift, drift_of
@@ -56,31 +56,32 @@ def insights(exam: Exam, training: Exam | None, *, only_names: bool) -> Insights
         count = len(exam.opening)
         first = replace(exam, inputs=exam.opening, places=np.arange(count), weights=np.ones(count))
         replayed = _rows(first, is_labelled)
-    learned, learned_keys = None, None
-    if training:
-        has_labels = is_labelled and model.manifest.training.objective == "labels"
-        learned = _rows(training, has_labels)
-        learned_keys = training.answers["key"].to_numpy()
+    has_labels = is_labelled and model.manifest.training.objective == "labels"
+    learned = _rows(training, has_labels) if training else None
     usual = exam.inputs if only_names else exam.inputs.filter(~exam.sampled["is_threat"])
     return Insights(
         training is not None,
-        Leaks(
-            _label_feature(exam),
-            overlap(model, exam.answers["key"].to_numpy(), learned_keys),
-            giveaways(model, rows),
-        ),
+        Leaks(_label_feature(exam), _overlap(exam, training), giveaways(model, rows)),
         Fit(footprint.learned, footprint.held) if footprint else Fit(None, None),
         baseline(model, rows, learned),
         cost(model, replayed.inputs),
         importance(model, replayed),
         faithfulness(model, replayed),
-        drift_of(model, usual) if len(usual) else None,
+        drift_of(model, usual, are_benign=is_labelled and not only_names) if len(usual) else None,
     )
 
 
 def _rows(exam: Exam, is_labelled: bool) -> Rows:
     rows = rows_of(exam)
     return rows if is_labelled else rows._replace(truth=None, is_threat=None)
+
+
+def _overlap(exam: Exam, training: Exam | None) -> Overlap:
+    if training is None:
+        return overlap(exam.model, exam.answers["key"].to_numpy())
+    both = exam.answers, training.answers
+    found = overlap(exam.model, *(rows["key"].to_numpy() for rows in both))
+    return with_threats(found, *(rows["key"].filter(rows["is_threat"]).to_numpy() for rows in both))
 
 
 def _label_feature(exam: Exam) -> str | None:

@@ -15,7 +15,7 @@ from tocsin.records import wording
 _INTERVAL_ERRORS, _LEAK_ERRORS = 1.96, 3.0
 # A leak must pass the least margin, and as much again as repeats by nature, up to the most.
 _LEAST_MARGIN, _MOST_MARGIN = 0.01, 0.25
-_LEAST_POWER = 0.01
+_LEAST_POWER, _MOST = 0.01, 0.5
 _ASK = "name the training inputs with --training for a count"
 
 
@@ -52,8 +52,33 @@ class _Tally(NamedTuple):
 
 def overlap(model: Model, keys: Keys, training_keys: Keys | None = None) -> Overlap:
     """Both are the `row_keys` of all records, in order."""
-    if training_keys is not None and len(training_keys):
-        return _counted(keys, training_keys)
+
+    def by(own: Keys) -> Overlap:
+        if training_keys is not None and len(training_keys):
+            return _counted(keys, own, training_keys)
+        return _sketched(model, keys, own)
+
+    found = by(singles(keys))
+    # Oversampling, or two exports of one period, repeats the very rows that would show a leak.
+    return found if found.is_leak or not (again := by(np.unique(keys))).is_leak else again
+
+
+def with_threats(found: Overlap, keys: Keys, training_keys: Keys) -> Overlap:
+    """The keys are those of the threats, which can all be reused and still be few of the rows."""
+    if found.is_leak or not (len(keys) and len(training_keys)):
+        return found
+    threats = _counted(keys, np.unique(keys), training_keys)
+    if not (threats.is_leak and (threats.low or 0) > _MOST):
+        return found
+    note = (
+        f"{threats.identical:,} of these {len(keys):,} threats equal one in the training data, "
+        "more than repeats by nature would explain, so recall flatters the model."
+    )
+    return replace(found, note=note, is_leak=True)
+
+
+def _sketched(model: Model, keys: Keys, own: Keys) -> Overlap:
+    """`own` are those of the `keys` that count as evidence, once each."""
     footprint = model.manifest.footprint
     if footprint is None:
         return Overlap(False, len(keys), f"The model keeps no sketch of its training rows; {_ASK}.")
@@ -61,7 +86,7 @@ def overlap(model: Model, keys: Keys, training_keys: Keys | None = None) -> Over
     if not sketches:
         why = "Its training rows repeat too much by nature to tell whether these were among them"
         return Overlap(False, len(keys), f"{why}; {_ASK}.")
-    own, tallies = singles(keys), []
+    tallies = []
     for sketch in sketches:
         lean = sketch.lean()
         matches = sketch.agreements(own).sum() / lean
@@ -76,7 +101,7 @@ def overlap(model: Model, keys: Keys, training_keys: Keys | None = None) -> Over
         )
     elif found.low > _LEAST_MARGIN:
         note = f"Some of these rows may have been in the training data ({span}); {_ASK}."
-    elif found.high > 0.5:
+    elif found.high > _MOST:
         note = f"These rows are too few to tell whether training saw them ({span}); {_ASK}."
     else:
         note = f"No sign that these rows were taken from the training data ({span} of them)."
@@ -85,13 +110,13 @@ def overlap(model: Model, keys: Keys, training_keys: Keys | None = None) -> Over
     return replace(found, note=note)
 
 
-def _counted(keys: Keys, training_keys: Keys) -> Overlap:
+def _counted(keys: Keys, own: Keys, training_keys: Keys) -> Overlap:
     identical, rare = int(np.isin(keys, training_keys).sum()), rarity(training_keys)
     note = f"{identical:,} of these {len(keys):,} rows equal a training row"
     if rare.power < _LEAST_POWER:
         note += "; those repeat too much by nature to tell whether any were reused."
         return Overlap(True, len(keys), note, identical=identical, natural=rare.natural)
-    matches = np.isin(singles(keys), singles(training_keys)).sum()
+    matches = np.isin(own, singles(training_keys)).sum()
     found = _estimate(True, len(keys), [_Tally(rare, matches, math.sqrt(rare.natural * len(keys)))])
     if found.is_leak and found.reused:
         note += (

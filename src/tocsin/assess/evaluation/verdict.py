@@ -136,6 +136,8 @@ def _recall(found: Measures, detection: Detection) -> Iterator[Reason]:
     threats = [c for c in found.classes.each if c.is_threat] if found.classes else []
     if len(threats) > 1:
         yield from _weak("misses", {c.name: c.alerted for c in threats})
+        found_well = [c for c in threats if c.alerted and c.alerted.value >= _HALF]
+        yield from _weak("misnames", {c.name: c.recall for c in found_well})
     if data.unscored_threats > _MOST_UNSCORED * (data.threats + data.unscored_threats):
         unscored = wording.count(data.unscored_threats, "more threat")
         yield _care("unscored", f"It gave {unscored} no score, and recall leaves them out.")

@@ -213,10 +213,21 @@ class Gauges:
         return tuple(gauge.drift(name, found) for name, gauge in used.items())
 
 
-def drift_of(model: Model, inputs: pl.DataFrame, name: str = "") -> Drift:
-    """How a table of the model's features compares with what it learned as usual."""
+def drift_of(
+    model: Model, inputs: pl.DataFrame, name: str = "", *, are_benign: bool = False
+) -> Drift:
+    """How a table of the model's features compares with what it learned as usual.
+
+    If its rows `are_benign` for certain, none is set aside as a possible attack.
+    """
     if model.manifest.reference is None:
         return judge(name, model, inputs, len(inputs), ())
     gauge = Gauge(model)
     gauge.add_table(inputs)
-    return gauge.drift(name)
+    if not (are_benign and len(sample := gauge.sample())):
+        return gauge.drift(name)
+    cleared = sample.with_columns(pl.lit(False).alias(mark) for mark in (ALERT, THREAT))
+    found = judge(name, model, cleared, len(inputs), ())
+    if found.alert_share is None:
+        return found
+    return replace(found, alert_share=float(sample[ALERT].to_numpy().mean()))

@@ -9,7 +9,7 @@ import safetensors.numpy
 
 import tocsin
 from tests.pipeline.specimens import specimen, write_families, write_files
-from tocsin.learning.files import fit
+from tocsin.learning.files import exemplars, fit, update
 from tocsin.learning.files.kept import Kept
 from tocsin.pipeline.continuing import going_on
 from tocsin.pipeline.intake import Intake
@@ -105,6 +105,21 @@ def test_copies_are_skipped_twins_grouped_and_labels_corrected(second, tmp_path)
     one, twin = (hashlib.sha256(specimen("packed", 1) + tail).digest() for tail in (b"", b"\0"))
     assert groups[one] == groups[twin]
     assert len(result.model.manifest.heritage.lineage) == 2
+
+
+def test_a_flood_of_one_file_s_variants_crowds_no_old_file_out(first, tmp_path, monkeypatch):
+    for module in (exemplars, update):
+        monkeypatch.setattr(module, "MOST_EXEMPLARS", 60)
+        monkeypatch.setattr(module, "MOST_VOTERS", 55)
+    write_files(tmp_path / "new/novel", (specimen("novel", 0) + bytes([n]) for n in range(50)))
+    result = updated(tmp_path / "new", first)
+    result.model.save(tmp_path / "model")
+    model = tocsin.load(tmp_path / "model")
+    classes = safetensors.numpy.load(model.weights)["exemplars.classes"]
+    assert np.bincount(classes).tolist() == [24, 14, 12, 10]
+    tally = result.comparison.tallies[0]
+    assert (tally.data, tally.named) == ("learned", (0, 50))
+    assert len(model.manifest.footprint.sketches) == 2
 
 
 def test_a_family_filed_as_benign_is_refused(first, tmp_path):

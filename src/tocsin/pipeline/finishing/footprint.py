@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
+from tocsin.features.files.encoder import FileEncoder
 from tocsin.model.footprint import Figures, Footprint, Keys, Rarity, Sketch
 from tocsin.model.model import Model
 from tocsin.model.row_keys import rarity, row_keys, singles
@@ -41,7 +42,7 @@ def _footprint(
     model: Model, experience: Experience, has_context: bool, sketches: tuple[Sketch, ...]
 ) -> Footprint:
     is_learned = ~experience.is_held
-    if model.kind.stands_alone and model.manifest.training.records == len(experience.table):
+    if isinstance(model.encoder, FileEncoder) and model.encoder.is_summarised:
         is_learned = experience.is_held  # each was held out of one fold, and learned in the others
     elif experience.classes is not None:  # a class that is too rare to be held out would skew it
         is_learned &= np.isin(experience.classes, experience.classes[experience.is_held])
@@ -71,7 +72,7 @@ def _telling_keys(model: Model, experience: Experience) -> tuple[bool, Keys, Rar
 
 
 def _held(model: Model, experience: Experience) -> Figures | None:
-    if experience.held_scores is None:
+    if experience.held_scores is None or not experience.is_held.any():
         return _scored(model, experience, experience.is_held)
     places = np.flatnonzero(experience.is_held)
     return _figures(model, experience, places, experience.held_scores, experience.held_logits)

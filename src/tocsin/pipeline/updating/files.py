@@ -1,7 +1,7 @@
 """Updates the default model of files, from its exemplars and the new files."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -122,15 +122,26 @@ class FileUpdate:
         model = model.amended(
             reference=update_reference(old, model, own), footprint=update_footprint(old, model, own)
         )
-        notes = () if benign else (_UNLABELLED,)
-        return model, Comparison((*self._tallies(model, held),), found.rate, notes)
+        tallies = (*self._tallies(model, held),)
+        return model, Comparison(tallies, found.rate, (*self._notes(tallies),))
+
+    def _notes(self, tallies: Sequence[Tally]) -> Iterator[str]:
+        classes = self._old.manifest.classes
+        if not classes:
+            yield _UNLABELLED
+        tried = {tally.label for tally in tallies if tally.data == "exemplars"}
+        if untried := [name for name in classes if name not in tried]:
+            yield (
+                f"No file of {wording.listing(untried)} could be held out, for want of a second "
+                "that is no near-duplicate. Only --old INPUT shows whether those are still named."
+            )
 
     def _classed(self, table: pl.DataFrame, left_out: Counter[str]) -> pl.DataFrame:
         """A label such as `threat` stands for the likeliest class on its side."""
         if not self._naming.classes:
             return table.with_columns(pl.lit(0, pl.Int64).alias(LABEL))
         wanted = self._naming.wanted(self._naming.truth(table[LABEL]))
-        is_labelled, is_open = wanted.any(1), wanted.sum(1) > 1
+        is_labelled, is_open = wanted.sum(1) > 0, wanted.sum(1) > 1
         if not is_labelled.any():
             raise InputError("no file has a label: name each folder for the class of its files")
         left_out["records without a label"] = int(np.sum(~is_labelled))

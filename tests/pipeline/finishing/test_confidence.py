@@ -113,6 +113,16 @@ def test_an_update_with_few_rows_keeps_the_calibration(model, new):
     assert after(5000) != model.manifest.confidence
 
 
+def test_an_update_rich_in_threats_keeps_the_base_rate(model):
+    rich = overlapping(7, normal=1000, dos=4000)
+    found = update_confidence(model, model, experience_of(model, rich, np.ones(5000, bool)))
+    before = model.manifest.confidence
+    assert found.base_rate == before.base_rate
+    score = np.float32([model.manifest.calibrations[0].threshold])
+    odds = [each.scales[0].log_odds.at(score)[0] for each in (before, found)]
+    assert odds[0] != odds[1] == pytest.approx(odds[0], abs=1)
+
+
 def test_without_labels_there_is_a_p_value_and_no_probability(baseline, office):
     said = tocsin.score(office[0], baseline)
     assert said.select("probability", "aleatoric", "epistemic").count().row(0) == (0, 0, 0)

@@ -31,11 +31,15 @@ class _Tried(NamedTuple):
     parts: Entropies | None
 
 
-def fit_confidence(model: Model, experience: Experience) -> Confidence | None:
+def fit_confidence(
+    model: Model, experience: Experience, base_rate: float | None = None
+) -> Confidence | None:
+    """`base_rate` takes the place of the share of threats among these rows."""
     is_held, is_threat = experience.is_held, ~experience.is_usual
     if not (is_held & experience.is_usual).any():
         return None
-    base_rate, is_held_out = _base_rate(model, experience), True
+    own_rate, is_held_out = _base_rate(model, experience), True
+    base_rate = own_rate and (base_rate or own_rate)
     if base_rate is not None and not (is_held & is_threat).any():
         if experience.held_scores is None:  # no class could spare any
             experience, is_held_out = experience._replace(is_held=is_held | is_threat), False
@@ -54,7 +58,8 @@ def update_confidence(old: Model, model: Model, experience: Experience) -> Confi
     needs_threats = before is not None and before.base_rate is not None
     if usual < _ENOUGH_USUAL or (needs_threats and threats < _ENOUGH_THREATS):
         return before
-    return fit_confidence(model, experience)
+    # Rows that are chosen to teach a class say nothing of how common threats are.
+    return fit_confidence(model, experience, before.base_rate if before else None)
 
 
 def _base_rate(model: Model, experience: Experience) -> float | None:

@@ -22,8 +22,10 @@ from results import Results, command_line
 from training import train
 
 import tocsin
-from tocsin.assess.evaluation import baseline, cost, faithfulness, importance, leaks, trials
+from tocsin.assess.evaluation import baseline, cost, faithfulness, importance, trials
+from tocsin.assess.evaluation.giveaway import giveaways
 from tocsin.assess.evaluation.matrix import Rows, rows_of
+from tocsin.assess.evaluation.overlap import overlap
 from tocsin.assess.exam import Exam, ExamOptions, intake_for, sit_exam
 from tocsin.model.model import Model
 from tocsin.records.reading import ReadOptions
@@ -133,7 +135,7 @@ def planted(model: Model, rows: Rows) -> int | None:
     times = 1.6e9 + (places % 10 * 2 + rows.is_threat) * 3600 + places / len(places) * 3600
     plants = (np.where(rows.is_threat, "bad", "good"), ids, times)
     changed = (rows._replace(inputs=rows.inputs.with_columns(pl.Series(name, p))) for p in plants)
-    return sum(name in [g.feature for g in leaks.giveaways(model, own).found] for own in changed)
+    return sum(name in [g.feature for g in giveaways(model, own).found] for own in changed)
 
 
 def overlaps(model: Model, known: np.ndarray, later: np.ndarray) -> dict[str, object]:
@@ -141,10 +143,10 @@ def overlaps(model: Model, known: np.ndarray, later: np.ndarray) -> dict[str, ob
     fresh = later[: round(taken / LEAKED_SHARE) - taken]
     mixed = np.concatenate([np.random.default_rng(0).choice(known, taken, replace=False), fresh])
     found = {
-        "fresh": leaks.overlap(model, later),
-        "fresh exact": leaks.overlap(model, later, known),
-        "leaked": leaks.overlap(model, mixed),
-        "same": leaks.overlap(model, known),
+        "fresh": overlap(model, later),
+        "fresh exact": overlap(model, later, known),
+        "leaked": overlap(model, mixed),
+        "same": overlap(model, known),
     }
     spans = {
         name: "-" if one.reused is None else f"{one.reused:.2f} ({one.low:.2f}-{one.high:.2f})"
@@ -170,7 +172,7 @@ def measure(data: Path, out: Path, name: str) -> Iterator[dict[str, object]]:
     model, known, later = examined(data, out, name)
     rows, started = rows_of(later), time.process_time()
     trial = trials.trial_of(model, rows)
-    reasons, given = faithfulness.tried(trial), leaks.giveaways(model, rows)
+    reasons, given = faithfulness.tried(trial), giveaways(model, rows)
     flattered, costs = baseline.baseline(model, rows), cost.cost(model, rows.inputs)
     relied = importance.importance(model, rows).groups
     spent_s = time.process_time() - started

@@ -15,11 +15,13 @@ import tocsin
 from tests.features.mail.messages import write_classes
 from tests.pipeline.specimens import write_families
 from tocsin.alerts.reasons import explain
-from tocsin.assess.evaluation import faithfulness, leaks
+from tocsin.assess.evaluation import faithfulness
 from tocsin.assess.evaluation.baseline import baseline
 from tocsin.assess.evaluation.cost import cost
+from tocsin.assess.evaluation.giveaway import giveaways
 from tocsin.assess.evaluation.importance import importance
 from tocsin.assess.evaluation.matrix import rows_of
+from tocsin.assess.evaluation.overlap import overlap
 from tocsin.assess.evaluation.trials import trial_of
 from tocsin.assess.exam import ExamOptions, intake_for, sit_exam
 from tocsin.features.kinds import KINDS
@@ -79,7 +81,7 @@ def test_training_leaves_its_figures_on_learned_and_held_out_rows(model):
 @pytest.mark.parametrize("is_exact", [False, True])
 def test_the_reused_share_is_told_apart_from_natural_repeats(model, taken, is_exact):
     mixed = pl.concat([table(0)[:taken], table(2)[taken:]])
-    found = leaks.overlap(model, keys(model, mixed), keys(model, table(0)) if is_exact else None)
+    found = overlap(model, keys(model, mixed), keys(model, table(0)) if is_exact else None)
     assert found.reused == pytest.approx(taken / 3000, abs=0.001 if is_exact else 0.2)
     assert found.is_leak == bool(taken)
     assert found.identical == (1000 + taken * 2 // 3 if is_exact else None)
@@ -89,11 +91,11 @@ def test_the_reused_share_is_told_apart_from_natural_repeats(model, taken, is_ex
 def test_reused_rows_are_a_leak_though_each_is_there_twice(model, is_exact):
     training = keys(model, table(0)) if is_exact else None
     twice = [np.tile(keys(model, table(seed)), 2) for seed in (0, 2)]
-    assert [leaks.overlap(model, rows, training).is_leak for rows in twice] == [True, False]
+    assert [overlap(model, rows, training).is_leak for rows in twice] == [True, False]
 
 
 def test_a_few_rows_are_never_confirmed(model):
-    found = leaks.overlap(model, keys(model, table(0)[:3]))
+    found = overlap(model, keys(model, table(0)[:3]))
     assert not found.is_leak
     assert "too few" in found.note
 
@@ -102,7 +104,7 @@ def test_a_file_cut_anew_is_still_known(classifier, office, tmp_path):
     lines = office[1].read_text().splitlines(keepends=True)
     head, body = ([x for x in lines if x.startswith("#") == it] for it in (True, False))
     (tmp_path / "conn.log").write_text("".join(head[:8] + body[len(body) // 2 :]))
-    found = leaks.overlap(classifier, exam(classifier, tmp_path).answers["key"].to_numpy())
+    found = overlap(classifier, exam(classifier, tmp_path).answers["key"].to_numpy())
     assert found.is_leak
     assert found.reused > 0.7
 
@@ -112,7 +114,7 @@ def test_an_update_adds_its_rows_to_those_that_are_known(model):
     is_usual, is_held = np.ones(len(new), bool), np.zeros(len(new), bool)
     footprint = update_footprint(model, model, Experience(new, None, is_usual, is_held))
     updated = model.amended(footprint=footprint)
-    found = [leaks.overlap(updated, keys(model, table(seed))).is_leak for seed in (0, 3, 4)]
+    found = [overlap(updated, keys(model, table(seed))).is_leak for seed in (0, 3, 4)]
     assert found == [True, True, False]
 
 
@@ -125,7 +127,7 @@ def test_mail_is_known_without_the_tags_that_training_takes_off():
 
 
 def test_a_strong_feature_is_no_giveaway(model, rows):
-    found = leaks.giveaways(model, rows)
+    found = giveaways(model, rows)
     assert (found.found, found.strongest.feature) == ((), "signal")
     assert found.strongest.accuracy > 0.95
 
@@ -141,14 +143,14 @@ def test_a_strong_feature_is_no_giveaway(model, rows):
 )
 def test_a_planted_giveaway_is_found(model, rows, plant, how):
     column = pl.Series("noise0", plant(rows.is_threat, np.arange(1200)), nan_to_null=True)
-    (found,) = leaks.giveaways(model, rows._replace(inputs=rows.inputs.with_columns(column))).found
+    (found,) = giveaways(model, rows._replace(inputs=rows.inputs.with_columns(column))).found
     assert (found.feature, found.how) == ("noise0", how)
 
 
 def test_a_time_is_found_even_where_classes_partly_mix(model, rows):
     rows = rows.at(np.argsort(rows.is_threat + np.random.default_rng(0).normal(0, 0.3, 1200)))
     timed = rows.inputs.with_columns(noise0=1.7e9 + np.arange(1200) / 10)
-    (found,) = leaks.giveaways(model, rows._replace(inputs=timed)).found
+    (found,) = giveaways(model, rows._replace(inputs=timed)).found
     assert (found.feature, found.how) == ("noise0", "order")
     assert found.accuracy < 0.95
 
@@ -197,7 +199,7 @@ def test_where_all_classes_are_threats_reasons_argue_for_the_class():
 
 
 def test_none_of_it_imports_pytorch():
-    modules = "baseline, cost, faithfulness, importance, leaks, operations"
+    modules = "baseline, cost, faithfulness, giveaway, importance, operations, overlap"
     code = f"from tocsin.assess.evaluation import {modules}\n"
     code += "import sys; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
@@ -256,13 +258,13 @@ def test_every_sort_of_model_has_every_check(sort, relied_on, tmp_path, monkeypa
     model, rows, own = sat.model, rows_of(sat), sat.answers["key"].to_numpy()
     relied, reasons = importance(model, rows), faithfulness.faithfulness(model, rows)
     simple, costs = baseline(model, rows), cost(model, rows.inputs)
-    for result in (relied, reasons, simple, costs, leaks.giveaways(model, rows)):
+    for result in (relied, reasons, simple, costs, giveaways(model, rows)):
         json.dumps(asdict(result), allow_nan=False)
     assert relied_on in (relied.groups[0].name, None)
     assert reasons.named_drop > reasons.other_drop
     assert simple.baseline.auroc > 0.8
     assert costs.operations_per_record > 1000
-    assert leaks.overlap(model, own, own).is_leak
+    assert overlap(model, own, own).is_leak
     if sort == "logs":
         quiet = rows.at(np.flatnonzero(~rows.is_threat))
         assert faithfulness.faithfulness(model, quiet).is_faithful is None

@@ -101,7 +101,7 @@ TABLES = {
 
 
 def main() -> None:
-    parser = command_line(__doc__, seeds=3)
+    parser = command_line(__doc__, seeds=2)
     parser.add_argument("tables", nargs="*", help="by default, all")
     parser.add_argument("--tuning", action="store_true")
     arguments = parser.parse_args()

@@ -24,23 +24,27 @@ CATEGORIES = {
     "U2R": "buffer_overflow httptunnel loadmodule perl ps rootkit sqlattack xterm",
 }
 # For tuning, these are kept from training, as the test part's new attacks are.
-STRANGERS = ["back", "pod", "nmap"]
+STRANGERS = ["back", "pod", "nmap", "portsweep"]
 WAYS = ("replay", "fine-tune", "joint")
 
 
-def nsl_kdd(data: Path, *, tuning: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+def nsl_kdd_file(data: Path, name: str = "KDDTrain+_20Percent") -> pl.DataFrame:
+    """With each record's `type`, and its category as `label`."""
     folder = data / "traffic/nsl-kdd"
     names = [*pl.read_csv(folder / "Field_Names.csv.gz", has_header=False)[:, 0], "type", "level"]
     category = {name: key for key, types in CATEGORIES.items() for name in types.split()}
-    train, test = (
-        pl.read_csv(folder / name, has_header=False, new_columns=names, infer_schema_length=None)
-        .drop("level")
-        .with_columns(label=pl.col("type").replace(category))
-        for name in ("KDDTrain+_20Percent.txt.gz", "KDDTest+.txt.gz")
-    )
+    path = folder / f"{name}.txt.gz"
+    rows = pl.read_csv(path, has_header=False, new_columns=names, infer_schema_length=None)
+    return rows.drop("level").with_columns(label=pl.col("type").replace(category))
+
+
+def nsl_kdd(data: Path, *, tuning: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+    train = nsl_kdd_file(data)
     if tuning:
         is_held = (pl.int_range(pl.len()) % 3 == 0) | pl.col("type").is_in(STRANGERS)
         train, test = train.filter(~is_held), train.filter(is_held)
+    else:
+        test = nsl_kdd_file(data, "KDDTest+")
     return train.drop("type"), test.drop("type")
 
 

@@ -40,7 +40,7 @@ def by_ratio(runs: pd.DataFrame, title: str, path: Path) -> None:
     for axes, data in zip(grid[0], sets, strict=True):
         axes.set_title(data, fontsize="medium")
     figure.supxlabel("Attack to benign flows in an attack bag", fontsize="medium")
-    _save(figure, grid[0, 0], title, path)
+    save(figure, grid[0, 0], title, path)
 
 
 def by_method(runs: pd.DataFrame, rows: str, title: str, path: Path) -> None:
@@ -60,10 +60,10 @@ def by_method(runs: pd.DataFrame, rows: str, title: str, path: Path) -> None:
         for place in places[::2]:
             axes.axhspan(place - 0.5, place + 0.5, color="0.95", zorder=0)
         axes.set(xlabel=name, yticks=places, yticklabels=lanes, ylim=(len(lanes) - 0.5, -0.5))
-    _save(figure, panels[0], title, path)
+    save(figure, panels[0], title, path)
 
 
-def _save(figure: Figure, labelled: Axes, title: str, path: Path) -> None:
+def save(figure: Figure, labelled: Axes, title: str, path: Path) -> None:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y" if axes.get_xscale() == "log" else "x", color="0.88")

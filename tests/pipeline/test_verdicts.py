@@ -16,7 +16,6 @@ def fewer_stand_ins():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tocsin.learning.replay.update._TABLE_ROWS", 2000)
         patch.setattr("tocsin.pipeline.updating.scorers._TABLE_ROWS", 2000)
-        patch.setattr("tocsin.learning.replay.update._LEAST_ROWS_FOR_STEPS", {True: 1000})
         yield
 
 

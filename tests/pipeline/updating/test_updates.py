@@ -57,8 +57,6 @@ def brief_training():
         patch.setattr("tocsin.learning.replay.update._TABLE_ROWS", 1000)
         patch.setattr(scorers, "_TABLE_ROWS", 3000)
         patch.setattr(methods, "_BATCH_ROWS", 128)
-        patch.setattr("tocsin.learning.mail._LEAST_STEPS", 60)
-        patch.setattr("tocsin.learning.mail._MOST_STEPS", 60)
         yield
 
 

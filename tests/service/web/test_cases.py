@@ -6,7 +6,7 @@ import pytest
 
 from tests.alerts.findings import finding
 from tests.service.web.stores import put_scan
-from tests.store.making import beacon, flows
+from tests.store.making import beacon, doubts_of, flow_batch, flows
 from tocsin.alerts.cases import Case
 from tocsin.records.evidence import Severity
 
@@ -133,7 +133,8 @@ def test_verdicts_come_out_as_labels_and_block_lists(client, store, office, base
     assert "203.0.113.200" in client.get("/api/v1/exports/block-list?format=nftables").text
 
 
-def test_a_spot_check_gives_an_estimate_and_leaves_the_queue(client, ids):
+def test_a_spot_check_gives_an_estimate_and_leaves_the_queue(client, store):
+    store.put([], doubts=doubts_of(flow_batch(5), [0.0] * 5, 5))
     first, *others = client.get("/api/v1/spot-checks").json()["waiting"]
     client.post(f"/api/v1/unsure/{first['id']}/verdict", json={"verdict": False})
     after = client.get("/api/v1/spot-checks").json()

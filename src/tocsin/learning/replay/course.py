@@ -88,11 +88,14 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
         for side in np.unique(sorts[:, -1]):
             is_own = new.side == side
             own = chosen(new.inputs, is_own & (new.is_news | ~new.is_news[is_own].any()))
-            share = min(_BETWEEN * chances[0][sorts[:, -1] == side].sum() / total, _MOST_BETWEEN)
+            is_bounded = sorts[:, -1] == side
+            if side < 0 and is_news[is_bounded].any():  # or their neighbours would outvote them
+                is_bounded &= is_news
+            share = min(_BETWEEN * chances[0][is_bounded].sum() / total, _MOST_BETWEEN)
             # A few benign rows are to excuse their like, not all that is new in the same way.
             if side < 0 and "numbers" in own and not new.is_usual.any():
                 others.append((_well_between(own, replayed, rows // 2, random), share))
-                others.append((strays(own, rows // 2, random), share / 2))
+                others.append((strays(own, rows // 2, random), share / 3))
             else:
                 others.append((blends(own, replayed, rows // 2, random, _LEAST_OLD[side]), share))
         for part, share in [*others, (chosen(new.inputs, new.side == 0), _UNJUDGED)]:
@@ -101,6 +104,8 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
             chances.append(np.full(count, share * total / max(count, 1)))
     places, first = torch.arange(sum(map(len, chances))), len(sorts)
     labels = torch.from_numpy(np.pad(sorts, ((0, len(places) - first), (0, 0))))
+    # A correction adds no class, and holding rows deep would only slow it.
+    old = guarded + rows // 2 if parts and new.wanted.size else 0
     return Course(
         inputs=as_tensors(joined(judged, *parts)),
         chances=torch.from_numpy(np.concatenate(chances)),
@@ -108,7 +113,7 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
         side=labels[:, -1].float(),
         bar=torch.zeros(len(places)),
         is_guarded=(first <= places) & (places < first + guarded),
-        is_old=(first <= places) & (places < first + guarded + bool(parts) * (rows // 2)),
+        is_old=(first <= places) & (places < first + old),
     )
 
 

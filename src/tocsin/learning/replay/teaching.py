@@ -46,7 +46,7 @@ class Course(NamedTuple):
         side: 1 if a new row is to raise an alert, and -1 if not. 0 is a replayed row.
         bar: The log-odds, or the correction, from which the row raises an alert.
         is_guarded: Replayed rows that stand for real ones.
-        is_old: Those, and their mixtures with each other.
+        is_old: For a classifier, those and their mixtures with each other.
     """
 
     inputs: Inputs

@@ -198,7 +198,7 @@ class Misses(_Told):
     judged: int
     threats: int
     skipped: int
-    shares: tuple[float, float] = Field(
+    shares: list[float] = Field(
         description="The 95% interval for the share of threats among the records that it clears."
     )
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
-from pathlib import Path
 
 from tocsin.api.arguments import PathLike, warn_of_sources
 from tocsin.assess.evaluation import run
@@ -73,11 +72,10 @@ def evaluated(
     learned = None if training is None else intake_for(model, training, reading)
     for each in filter(None, (intake, learned)):
         each.refuse_overwriting(report)
+    files.refuse_within(report, name)
     windows = options.windows if isinstance(options.windows, str | os.PathLike) else None
     if report and windows and os.path.realpath(report) == os.path.realpath(windows):
         raise InputError(f"{report} holds the windows; write the report somewhere else")
-    if report and name and Path(report).resolve().is_relative_to(Path(name).resolve()):
-        raise InputError(f"{name} holds the model alone; write the report somewhere else")
     with nullcontext() if report is None else files.replacing(report) as page:
         found, scan = run.evaluate(model, intake, options, learned, progress)
         if page:

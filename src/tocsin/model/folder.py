@@ -28,6 +28,13 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder} holds something other than a model; choose another folder")
 
 
+def refuse_within(path: Path) -> None:
+    """A file written into a model's folder could take the place of one of its own."""
+    folder = path.resolve().parent
+    if all((folder / name).is_file() for name in (MANIFEST, WEIGHTS, SCORER)):
+        raise InputError(f"{folder} holds a model alone; write {path.name} somewhere else")
+
+
 def contents(manifest: Manifest, weights: bytes, scorer: bytes) -> dict[str, bytes]:
     """Each file of a model's folder, by its name."""
     described = manifest.model_dump(mode="json")

@@ -125,9 +125,21 @@ def _lines(found: Evaluation) -> Iterator[Line]:
     leaks = found.insights.leaks
     if not (may_be_reused(leaks.overlap) or leaks.overlap.is_leak or leaks.giveaways.found):
         yield from titled("Leaks", [leaks.overlap.note, leaks.giveaways.note])
+    yield from titled("Overfit", _gap(found))
     yield from titled("Baseline", _baseline(found.insights.baseline))
     yield Line("Cost", _cost(found))
     yield from titled("Notes", found.notes, "dim")
+
+
+def _gap(found: Evaluation) -> list[str]:
+    pairs = (
+        ("AUROC", [(name, stage.auroc) for name, stage in stages(found)]),
+        ("Balanced accuracy", [(name, stage.balanced_accuracy) for name, stage in stages(found)]),
+    )
+    for what, figures in pairs:
+        if len(known := [f"{name.lower()} {score(x)}" for name, x in figures if x]) > 1:
+            return [f"{what} by records: {', '.join(known)}."]
+    return []
 
 
 def _baseline(compared: Baseline) -> list[str]:
@@ -140,7 +152,7 @@ def _baseline(compared: Baseline) -> list[str]:
         for name, (own, other) in pairs.items()
         if own is not None and other is not None
     )
-    return [" ".join(figures), compared.note]
+    return [f"On a sample: {' '.join(figures)}", compared.note]
 
 
 def _cost(found: Evaluation) -> str:

@@ -12,6 +12,7 @@ import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
+from tocsin.model.folder import refuse_within
 from tocsin.records.errors import InputError
 from tocsin.reports.escaping import for_spreadsheet
 
@@ -27,6 +28,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with Path(path).open("wb") as file:
             yield file
         return
+    refuse_within(Path(path))
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:
@@ -41,6 +43,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def refuse_within(
+    out: str | os.PathLike[str] | None, *needed: str | os.PathLike[str] | None
+) -> None:
+    """An output may not be one of these files, nor lie in one of these folders."""
+    for other in filter(None, needed):
+        if out is not None and Path(out).resolve().is_relative_to(Path(other).resolve()):
+            raise InputError(f"{other} is needed as it is; write {Path(out).name} elsewhere")
 
 
 def csv_writer(file: BinaryIO) -> TableWriter:

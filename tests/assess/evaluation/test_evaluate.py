@@ -142,8 +142,10 @@ def test_benign_rows_that_have_come_to_look_like_threats_have_drifted(model):
 
 def test_a_report_never_goes_into_the_models_folder(model, tmp_path):
     model.save(tmp_path)
-    with pytest.raises(InputError, match="holds the model alone"):
+    with pytest.raises(InputError, match="holds a model alone"):
         tocsin.evaluate(TRAINING, tmp_path, label="Label", report=tmp_path / "manifest.json")
+    with pytest.raises(InputError, match="holds a model alone"):
+        tocsin.scan(TRAINING, tmp_path, scores=tmp_path / "manifest.json")
     assert tocsin.load(tmp_path).weights == model.weights
 
 

@@ -119,7 +119,9 @@ def _guessed(model: Model, rows: Rows, known: Any, asked: Any, has_labels: bool)
     return chances[:, are_threats].sum(1), learner.classes_[chances.argmax(1)]
 
 
-def _marks(rows: Rows, scores: NDArray[np.floating], labels: NDArray[Any], classes: list[str]) -> Marks:
+def _marks(
+    rows: Rows, scores: NDArray[np.floating], labels: NDArray[Any], classes: list[str]
+) -> Marks:
     from sklearn import metrics
 
     f1, weighed = None, {"sample_weight": rows.weights}

@@ -74,6 +74,8 @@ def classes(sheet: Sheet) -> Classes:
         bare = ClassFigures(name, not sheet.manifest.benign[place], True, 0)
         precision, recall, f1 = figures
         each[name] = replace(each.get(name, bare), precision=precision, recall=recall, f1=f1)
+    if sheet.is_threat.any() and not sheet.is_threat[is_known].any():
+        return Classes(tuple(each.values()), confusion)  # they would be the benign class's alone
     f1s = np.array([(c.f1.value, c.f1.low, c.f1.high) for c in each.values() if c.f1])
     return Classes(
         tuple(each.values()),

@@ -104,7 +104,8 @@ def _sketched(model: Model, keys: Keys, own: Keys) -> Overlap:
     elif found.high > _MOST:
         note = f"These rows are too few to tell whether training saw them ({span}); {_ASK}."
     else:
-        note = f"No sign that these rows were taken from the training data ({span} of them)."
+        most = wording.share(max(found.high, _LEAST_MARGIN))
+        note = f"No sign that these rows were taken from the training data: {most} of them at most."
     if footprint.has_context and not found.is_leak:
         note += " They differ only by their context, so a file cut anew would go unnoticed."
     return replace(found, note=note)

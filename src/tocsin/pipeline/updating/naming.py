@@ -14,8 +14,8 @@ from tocsin.readers.windows.reader import UNNAMED_ATTACK
 from tocsin.records.errors import InputError
 from tocsin.records.labels import MOST_CLASSES, is_benign_name, label_key, sort_classes
 
-# What verdicts and windows call a threat of no particular class.
-_ANY_THREAT = ("threat", UNNAMED_ATTACK)
+# What verdicts, windows and tables of two classes call a threat of no particular class.
+_ANY_THREAT = ("threat", UNNAMED_ATTACK, "malicious", "positive", "true", "yes")
 _TRUTH = {"label": pl.String, "is_threat": pl.Boolean, "is_class": pl.Boolean}
 
 
@@ -41,13 +41,13 @@ class Naming:
             if key not in {*known, *map(label_key, spellings)} and name != "-":
                 raise InputError(f"no record is labelled {name!r}")
         naming = cls(manifest.classes, manifest.benign, tuple(benign))
+        are_numbered = any(key.isdigit() for key in known)
+        unnamed = _ANY_THREAT if are_numbered else (*_ANY_THREAT, "1")
         added = {
             label: not is_threat
-            for label, is_threat, is_class in map(naming._meanings(spellings).get, spellings)  # type: ignore[misc]
+            for label, is_threat, is_class in naming._meanings(spellings).values()
             if known and is_threat is not None and not is_class
-            if not (
-                label_key(label) in _ANY_THREAT or (is_benign_name(label) and any(known.values()))
-            )
+            if not (label_key(label) in unnamed or (is_benign_name(label) and any(known.values())))
         }
         if any(added.values()) and not any(manifest.benign):
             raise InputError(

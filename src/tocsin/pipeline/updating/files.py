@@ -118,7 +118,8 @@ class FileUpdate:
         whole = experience_of(pl.DataFrame(), held, indices, benign)
         whole = whole._replace(class_sizes=Kept.among(model.weights).sizes)
         own = experience_of(table, held, indices, benign, first=len(self._staying))
-        model = model.amended(confidence=fit_confidence(model, whole))
+        base_rate = old.manifest.confidence.base_rate if old.manifest.confidence else None
+        model = model.amended(confidence=fit_confidence(model, whole, base_rate))
         model = model.amended(
             reference=update_reference(old, model, own), footprint=update_footprint(old, model, own)
         )

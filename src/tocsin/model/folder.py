@@ -28,7 +28,7 @@ def check_destination(folder: Path) -> None:
         raise InputError(f"{folder} holds something other than a model; choose another folder")
 
 
-def refuse_within(path: Path) -> None:
+def refuse_writing_beside(path: Path) -> None:
     """A file written into a model's folder could take the place of one of its own."""
     folder = path.resolve().parent
     if all((folder / name).is_file() for name in (MANIFEST, WEIGHTS, SCORER)):

@@ -12,7 +12,7 @@ import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
 
-from tocsin.model.folder import refuse_within
+from tocsin.model.folder import refuse_writing_beside
 from tocsin.records.errors import InputError
 from tocsin.reports.escaping import for_spreadsheet
 
@@ -28,7 +28,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with Path(path).open("wb") as file:
             yield file
         return
-    refuse_within(Path(path))
+    refuse_writing_beside(Path(path))
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
     try:

@@ -147,7 +147,7 @@ def _show_case(store: "Store", case: str, format: Format) -> None:
     _print(case_lines(stored, kept), [stored_document(stored, kept)], format)
 
 
-def _show_records(store: "Store", limit: int, format: Format, *, unsure: bool) -> None:
+def _show_records(store: "Store", limit: int | None, format: Format, *, unsure: bool) -> None:
     from tocsin.reports.records import doubt_document, doubt_lines, misses_sentence
 
     waiting = store.doubts.waiting() if unsure else store.doubts.spot_checks()

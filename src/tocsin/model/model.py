@@ -138,9 +138,9 @@ class Model:
         """The same for rows that are already encoded."""
         return self._verdicts(self._scorer.run(arrays), calibration)
 
-    def fetch(self, arrays: Arrays, names: Sequence[str]) -> list[NDArray[Any]]:
+    def fetch(self, arrays: Mapping[str, NDArray[Any]], names: Sequence[str]) -> list[NDArray[Any]]:
         """The net's outputs of these names, for rows that are already encoded."""
-        return self._scorer.fetch(arrays, names)
+        return self._scorer.fetch(dict(arrays), names)
 
     def likeliest_threats(self, logits: NDArray[np.float32]) -> NDArray[np.int64]:
         """[rows], the likeliest class that is not benign, from [rows, classes]."""

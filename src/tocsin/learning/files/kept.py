@@ -38,4 +38,4 @@ class Kept(NamedTuple):
         return with_summary(weights, {_PREFIX + n: a for n, a in self._asdict().items()})
 
     def of(self, rows: NDArray[np.int64]) -> Self:
-        return self._make([self.sizes, *(array[rows] for array in self[1:])])
+        return type(self)._make([self.sizes, *(array[rows] for array in self[1:])])

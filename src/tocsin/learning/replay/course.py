@@ -62,14 +62,15 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     """
     judged = chosen(new.inputs, new.side != 0)
     sorts = np.column_stack([new.wanted, new.side])[new.side != 0]
-    keys = np.column_stack([sorts, is_news := new.is_news[new.side != 0]])
+    is_news = np.asarray(new.is_news[new.side != 0])
+    keys = np.column_stack([sorts, is_news])
     _, sort, sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     chances = [sizes[sort] ** -0.5]
     # Varied threats might be ordinary records.
     copies = np.where(sorts[:, -1] < 0, _FEW_ROWS // sizes[sort], 1).clip(1)
     if summary and "numbers" in judged and copies.max() > 1:
         copied = np.repeat(np.arange(len(sorts)), copies)
-        benign = new.wanted[new.side < 0].any(0)
+        benign = np.asarray(new.wanted[new.side < 0].any(0))
         usual = chosen(summary, benign[summary[CLASS]]) if len(benign) else summary
         judged = _varied(chosen(judged, copied), copies[copied] > 1, usual, random)
         sorts, is_news, chances = sorts[copied], is_news[copied], [(chances[0] / copies)[copied]]
@@ -84,7 +85,9 @@ def course_of(new: NewRows, summary: Summary, rows: int, random: Random) -> Cour
     chances[0][is_news] *= max(_LEAST_NEW_SHARE * total / chances[0][is_news].sum(), 1)
     if parts:
         replayed = joined(*parts)
-        others = [(blends(replayed, replayed, rows // 2, random), _BLENDS)]
+        others: list[tuple[Arrays, float]] = [
+            (blends(replayed, replayed, rows // 2, random), _BLENDS)
+        ]
         for side in np.unique(sorts[:, -1]):
             is_own = new.side == side
             own = chosen(new.inputs, is_own & (new.is_news | ~new.is_news[is_own].any()))

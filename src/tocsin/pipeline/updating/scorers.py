@@ -84,7 +84,7 @@ class ScorerUpdate:
         model, kept, wanted = self._old, ~self._is_held, self.naming.wanted(self._truth)
         is_right = self._is_right(wanted)
         about = (wanted, self._side, self._is_usual, self._news.is_verdict & ~is_right)
-        new = NewRows(chosen(self._inputs, kept), *(part[kept] for part in about))
+        new = NewRows._make([chosen(self._inputs, kept), *(part[kept] for part in about)])
         if model.manifest.classes:
             new = new._replace(side=new.side * ~self._is_settled(is_right)[kept])
             if new.side.any():

@@ -98,7 +98,7 @@ def _equated(limit: float, before: Scores, after: Scores, old_rate: float, rate:
 def _without(model: Model, rows: Arrays, names: tuple[str, ...]) -> Arrays:
     if not names or not isinstance(encoder := model.encoder, TableEncoder):
         return rows
-    missing = {"numbers": np.float32("nan"), "categories": cells.MISSING_BUCKET}
+    missing: dict[str, float] = {"numbers": np.nan, "categories": cells.MISSING_BUCKET}
     return {
         part: np.where(
             [column.name in names for column in getattr(encoder, part)],

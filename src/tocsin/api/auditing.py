@@ -12,7 +12,7 @@ from tocsin.assess.audit import run
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.outside import run as foreign
 from tocsin.assess.audit.outside.interface import Interface
-from tocsin.assess.audit.reading import Opening, opening_for
+from tocsin.assess.audit.reading import opening_for
 from tocsin.assess.audit.result import Audit
 from tocsin.model.model import Model
 from tocsin.pipeline.intake import Inputs
@@ -116,6 +116,8 @@ def audited(
     if isinstance(model, nn.Module) or foreign.is_file(model):
         if training is not None or options.suspects is not None:
             raise InputError("--training and --suspects are for models that Tocsin trained")
+        if reading.kind or reading.entity or options.home_net:
+            raise InputError("--kind, --entity and --home-net are for models that Tocsin trained")
         return outside.audited(inputs, model, interface, options, report, progress)
     outside.refuse_interface(interface)
     if not isinstance(model, Model | str | os.PathLike):
@@ -125,8 +127,11 @@ def audited(
     intake, learned = opening_for(model, inputs, reading, options.records), None
     if training is not None:
         learned = opening_for(model, training, reading, options.records)
-    _protect(report, options, intake, learned)
-    listing = list_file(options.suspects, report, options.constraints, name)
+    for each in filter(None, (intake, learned)):
+        each.refuse_overwriting(report)
+        each.refuse_overwriting(options.suspects)
+    files.refuse_within(report, options.constraints)
+    listing = list_file(options.suspects, report, options.constraints)
     with listing as write, nullcontext() if report is None else files.replacing(report) as page:
         found, scan = run.audit(model, intake, options, learned, progress)
         write(found.poisoning.suspects if found.poisoning else None)
@@ -135,12 +140,3 @@ def audited(
 
             page.write(as_html(found, scan, name).encode())
     return found, scan
-
-
-def _protect(report: PathLike | None, options: AuditOptions, *intakes: Opening | None) -> None:
-    for each in filter(None, intakes):
-        each.refuse_overwriting(report)
-        each.refuse_overwriting(options.suspects)
-    constraints = options.constraints
-    if report and constraints and os.path.realpath(report) == os.path.realpath(constraints):
-        raise InputError(f"{report} holds the constraints; write the report somewhere else")

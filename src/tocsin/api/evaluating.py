@@ -72,7 +72,6 @@ def evaluated(
     learned = None if training is None else intake_for(model, training, reading)
     for each in filter(None, (intake, learned)):
         each.refuse_overwriting(report)
-    files.refuse_within(report, name)
     windows = options.windows if isinstance(options.windows, str | os.PathLike) else None
     if report and windows and os.path.realpath(report) == os.path.realpath(windows):
         raise InputError(f"{report} holds the windows; write the report somewhere else")

@@ -136,6 +136,7 @@ class Training(Stored):
     Attributes:
         balance: How rare classes were helped. None without full labels, and for files.
         invented: The classes of which a GAN made extra rows.
+        ignored: The columns that `--ignore` named.
     """
 
     objective: Objective
@@ -148,6 +149,7 @@ class Training(Stored):
     trial: Trial | None = None
     balance: str | None = None
     invented: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
     hardening: Hardening | None = None
 
 

@@ -69,6 +69,7 @@ def account(
         records=int((~held).sum()),
         held_out=int((held & experience.is_usual if objective == "labels" else held).sum()),
         separation=separation,
+        ignored=tuple(options.ignore),
     )
 
 

@@ -61,6 +61,9 @@ def learn_history(
             records=sizes.total(),
             held_out=len(held_scores),
             trial=_trial(past, learned, calibration.threshold or 0),
+            ignored=options.start.manifest.training.ignored
+            if options.start
+            else tuple(options.ignore),
         ),
         classes=(),
         benign=(),

@@ -79,6 +79,7 @@ def fit_file_model(
         records=len(table) - (int((folds.fold == 0).sum()) if method.members == 1 else 0),
         held_out=limits.held_out,
         trial=limits.trial,
+        ignored=tuple(options.ignore),
     )
     manifest = described(sample, options, training, classes, encoder, fitted, table)
     manifest = manifest.model_copy(

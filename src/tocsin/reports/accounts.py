@@ -31,7 +31,8 @@ def introduction(model: Subject, data: Data, windows: int = 0) -> str:
         split = "" if model.only_names else f": {split}"
         return f"Your {model.method}, with {len(model.classes):,} classes, on {records}{split}."
     kind = "a table" if model.noun == "row" else model.kind
-    return f"A model of {kind}, learned {how}, on {records}: {split}."
+    split = f": {split}" if data.benign or data.threats else " without labels"
+    return f"A model of {kind}, learned {how}, on {records}{split}."
 
 
 def set_out(lines: Iterable[Line]) -> Iterator[Line]:

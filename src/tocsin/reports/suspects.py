@@ -3,12 +3,10 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import polars as pl
 
 from tocsin.records import wording
-from tocsin.records.errors import InputError
 from tocsin.records.suspects import DROP, REVIEW, Group, Suspects
 from tocsin.reports import files
 from tocsin.reports.escaping import for_spreadsheet
@@ -40,9 +38,7 @@ def list_file(
     if path is None:
         yield lambda _: None
         return
-    for other in filter(None, others):
-        if Path(path).resolve().is_relative_to(Path(other).resolve()):
-            raise InputError(f"{other} is needed as it is; write the list of suspects elsewhere")
+    files.refuse_within(path, *others)
     with files.replacing(path) as file:
         yield lambda suspects: file.write(as_csv(suspects or Suspects()).encode())
 

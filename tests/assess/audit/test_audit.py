@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import polars as pl
 import pytest
@@ -8,6 +9,8 @@ from typer.testing import CliRunner
 import tocsin
 from tests.pipeline.tables import plain_table
 from tocsin.assess.audit import perturbing, robustness, substitutes
+from tocsin.assess.audit.commands import commands_for
+from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.stored_target import target_of
 from tocsin.assess.exam import ExamOptions, intake_for, sit_exam
 from tocsin.attacks.gradient import Pgd
@@ -109,7 +112,7 @@ def test_printed_constraints_can_be_edited_and_given_back(folder, model):
     assert (found.verdict, found.evasion.after) == ("holds", found.evasion.before)
     assert (found.constraints.file, list(found.constraints.columns)) == (str(file), ["fixed"])
     assert found.notes == ("The constraints let an intruder change nothing.",)
-    with pytest.raises(InputError, match="holds the constraints"):
+    with pytest.raises(InputError, match="is needed as it is"):
         tocsin.audit(FRESH, model, constraints=file, report=file, **ATTACKS)
 
 
@@ -139,6 +142,28 @@ def test_a_poorer_log_is_attacked_at_its_own_threshold(office, baseline):
     assert target.answers(target.rows).bool().tolist() == target.facts["alert"].to_list()
 
 
+def test_the_records_that_it_learned_from_are_pointed_out(model):
+    learned = table(0, normal=900, dos=200, probe=200)
+    found = tocsin.audit(learned, model, label="label", only="evasion", attacked=5)
+    assert "were in the training data" in found.notes[0]
+
+
+def test_records_without_labels_are_not_called_benign(model):
+    text = plain(audit_lines(tocsin.audit(FRESH, model, only="leaks")))
+    assert "on 600 rows without labels." in text
+
+
+def test_a_table_of_categories_is_searched_and_its_advice_keeps_the_options():
+    agents = {"agent": ["browser", "scanner"] * 100, "path": ["a", "a", "b", "b"] * 50}
+    rows = pl.DataFrame({**agents, "label": ["staff", "stranger"] * 100}).with_row_index("ticket")
+    model = tocsin.train(rows, label="label", benign="staff", ignore="ticket", method="mlp")
+    found = tocsin.audit(rows, model, **ATTACKS)
+    assert [curve.name for curve in found.evasion.attacks] == ["search", "search-L2"]
+    assert (found.evasion.before.count, found.evasion.after.count) == (60, 0)
+    options = "--label label --benign staff --ignore ticket --method mlp"
+    assert shlex.join(commands_for(model, AuditOptions("label"), None, None).options) == options
+
+
 def test_reading_stops_and_says_so(model, folder):
     ordered, report = FRESH.sort(pl.col("Label") != "normal"), folder / "empty.html"
     found = tocsin.audit(ordered, model, records=400, report=report, **ATTACKS)
@@ -159,6 +184,7 @@ def test_reading_stops_and_says_so(model, folder):
         ({"records": 0}, "from 1 up"),
         ({"target": "worm"}, "no class 'worm'"),
         ({"constraints": "absent.csv"}, "absent.csv"),
+        ({"only": "leaks"}, "--attacked needs the section evasion or transfer or light"),
     ],
 )
 def test_refusals(model, options, message):

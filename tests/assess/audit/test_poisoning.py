@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -6,12 +7,16 @@ import torch
 
 import tocsin
 from tests.learning.poisoned import behaviours, first_threats, stamped
+from tocsin.assess.audit.findings import Commands
+from tocsin.assess.audit.poisoning import Poisoning
+from tocsin.assess.audit.poisoning_findings import findings
 from tocsin.assess.audit.poisoning_trigger import choose_trigger, with_trigger
 from tocsin.attacks.stored import changes_for
 from tocsin.learning import methods
 from tocsin.learning.fit import as_tensors
 from tocsin.learning.loop import Schedule, repeatable
 from tocsin.records.errors import InputError
+from tocsin.records.suspects import Group, Suspects
 from tocsin.reports.audit import audit_lines
 from tocsin.reports.text import plain
 
@@ -100,6 +105,18 @@ def test_records_without_labels_are_compared_with_the_inputs_threats():
     rows = sorted((r.record, r.label, r.looks_like) for r in found.suspects.rows if r.group in sure)
     assert rows == [(record, None, history["Label"][record]) for record in range(450, 474)]
     assert found.why_not.startswith("twins need 30 threats and 30 benign records")
+
+
+def test_a_sound_input_says_nothing_of_the_training_and_windows_cannot_be_cleaned():
+    def first(suspects, is_of_training, **commands):
+        searched = Poisoning(suspects, is_of_training, 90)
+        return next(findings(searched, Commands(**commands), has_labels=True))
+
+    sound = Suspects(90, has_threats=True)
+    assert (first(sound, True).level, first(sound, False).level) == ("holds", "cannot tell")
+    poisoned = replace(sound, groups=(Group(1, "drop", False, 9, "normal", "dos", "why"),))
+    assert "--clean" in first(poisoned, False).advice[0].command
+    assert first(poisoned, False, can_clean=False).advice[0].command is None
 
 
 def test_the_list_overwrites_no_input(model, folder):

@@ -12,6 +12,7 @@ from tocsin.assess.audit.evasion_findings import level_of, on_evasion
 from tocsin.assess.audit.findings import Commands
 from tocsin.assess.audit.panel import Panel
 from tocsin.assess.audit.robustness import robustness
+from tocsin.assess.audit.run import findings_on
 from tocsin.assess.audit.target import Doubts, Target, View
 from tocsin.assess.audit.transfer import transfer_rate
 from tocsin.assess.evaluation.intervals import Share
@@ -149,6 +150,20 @@ def test_findings_have_techniques_and_commands_that_a_shell_takes(found):
         f"{start} --ignore 'a b' --ignore c --out NEW",
         None,
     ]
+
+
+def test_advice_for_a_hardened_model_keeps_it_hardened():
+    commands = Commands(constraints="rules.csv", changeable=["a"], is_hardened=True)
+    assert commands.train("--clean").endswith("--clean --harden --constraints rules.csv --out NEW")
+    assert commands.without_changeable() == "tocsin train INPUT --ignore a --out NEW"
+
+
+def test_a_model_that_alerts_on_everything_is_not_cleared(target):
+    always = unnoticed(score, -100)
+    attacked = robustness(replace(target, unnoticed=Aim(always, always)), attacks=PGD)
+    assert attacked.evasion.after.value == 1
+    assert next(findings_on(attacked)).level == "cannot tell"
+    assert "alerts on about 100% of the benign records" in attacked.notes[0]
 
 
 def test_what_fools_only_the_net_is_refused(target):

@@ -55,7 +55,8 @@ def on_evasion(found: Evasion, commands: Commands | None) -> Iterator[Finding]:
         yield Finding("classes", Level.WEAKENED, text, (atlas.EVADE,), _hardening(commands))
     if (aimed := found.targeted) and level_of(aimed.success) in _FAULTS:
         text = f'An intruder can get {ranged(aimed.success)} labelled "{named(aimed.label)}".'
-        text += " The label alone does not stop an alert." * (found.goal == NO_ALERT)
+        if commands and found.goal == NO_ALERT:  # Tocsin's own models alert by their score
+            text += " The label alone does not stop an alert."
         yield Finding(
             "targeted", Level.WEAKENED, text, (atlas.EVADE, ways[0]), _hardening(commands)
         )
@@ -103,7 +104,7 @@ def _remedies(found: Evasion, commands: Commands | None) -> Iterator[Advice]:
         yield Advice(
             f"Evasions lean on {names}. Train a second model without any feature that an intruder "
             "can change, evaluate it, and scan with both.",
-            commands.train(*(word for name in commands.changeable for word in ("--ignore", name))),
+            commands.without_changeable(),
         )
     elif commands and not commands.can_harden:
         yield Advice("Do not rely on this model alone: scan with --rules beside it.")

@@ -1,7 +1,7 @@
 """What an audit concludes from a figure, and what it advises."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -41,6 +41,8 @@ class Commands:
     Attributes:
         inputs: What it learned from, if the user named that.
         options: Such as its `--label`.
+        is_hardened: It was trained with `--harden`.
+        can_clean: It learned from a label for each record, which `--clean` checks.
         can_harden: `--harden` takes this sort of model, and it was not given yet.
         lacks: The options that `--harden` needs beside those.
         changeable: The features that an intruder can change, if there are others too.
@@ -52,11 +54,23 @@ class Commands:
     can_harden: bool = False
     lacks: Sequence[str] = ()
     changeable: Sequence[str] = ()
+    is_hardened: bool = False
+    can_clean: bool = True
 
     def train(self, *more: str) -> str:
+        return self.harden(*more) if self.is_hardened else self._command(*more)
+
+    def harden(self, *more: str) -> str:
+        constraints = ["--constraints", self.constraints] if self.constraints else []
+        return self._command(*more, *self.lacks, "--harden", *constraints)
+
+    def without_changeable(self) -> str:
+        return self._command(*each_with("--ignore", self.changeable))
+
+    def _command(self, *more: str) -> str:
         inputs = self.inputs or ["INPUT"]
         return shlex.join(["tocsin", "train", *inputs, *self.options, *more, "--out", "NEW"])
 
-    def harden(self) -> str:
-        constraints = ["--constraints", self.constraints] if self.constraints else []
-        return self.train(*self.lacks, "--harden", *constraints)
+
+def each_with(option: str, values: Iterable[str]) -> list[str]:
+    return [word for value in values for word in (option, value)]

@@ -76,6 +76,9 @@ def membership(
 ) -> Membership:
     """Of the model, if `training` has its rows and they are like the exam's; else of a twin."""
     notes, random = [], np.random.default_rng(seed)
+    if training and model.manifest.training.objective in ("windows", "bags"):
+        notes.append("Windows and bags label no single record, so a twin is tested on the input.")
+        training = None
     if training and not _was_learned(model, training):
         notes.append("The model's sketch says that it learned few of the records of --training.")
         training = None

@@ -10,6 +10,12 @@ from tocsin.records.errors import InputError
 
 SECTIONS = ("evasion", "transfer", "poisoning", "leaks", "light")
 _MOST_ATTACKED = 10_000
+_USED_BY = {
+    "suspects": ("poisoning",),
+    "constraints": ("evasion", "transfer", "poisoning"),
+    "target": ("evasion",),
+    "attacked": ("evasion", "transfer", "light"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,10 @@ class AuditOptions(ExamOptions):
             )
         if self.attacked is not None and not 1 <= self.attacked <= _MOST_ATTACKED:
             raise InputError(f"--attacked takes from 1 to {_MOST_ATTACKED:,} records")
-        if self.suspects is not None and "poisoning" not in self.sections:
-            raise InputError("--suspects needs the section poisoning, which --only leaves out")
+        for name, sections in _USED_BY.items():
+            if getattr(self, name) is not None and set(sections).isdisjoint(self.sections):
+                needed = " or ".join(sections)
+                raise InputError(f"--{name} needs the section {needed}, which --only leaves out")
         if self.records < 1:
             raise InputError("--records takes a number from 1 up")
 

@@ -18,10 +18,12 @@ _GUARD = Advice("Guard who can add or label training records: cleaning cannot fi
 
 def findings(found: Poisoning, commands: Commands, *, has_labels: bool) -> Iterator[Finding]:
     """Only trials of the model's own sort of training count."""
-    remedy = Advice("Train without the records that look poisoned.", commands.train("--clean"))
+    remedy = Advice("Drop whatever looks poisoned when you train.", commands.train("--clean"))
     if not has_labels:
         text = "List the suspects among the training records with --training and --suspects"
         remedy = Advice(f"{text}, review them, and train.", commands.train("--drop", "LIST.csv"))
+    elif not commands.can_clean:
+        remedy = Advice("Check what the windows or bags teach it, in the groups that train prints.")
     yield from _on_suspects(found, remedy)
     trials = [trial for trial in found.trials if trial.has_labels == has_labels]
     if trials:
@@ -39,7 +41,8 @@ def _on_suspects(found: Poisoning, remedy: Advice) -> Iterator[Finding]:
         leads = suspects.count(REVIEW)
         rest = f" {leads:,} stand out, as some do in sound data." if leads else ""
         text = f"None of {among} is clearly poisoned or mislabelled.{rest}"
-        level = Level.HOLDS if suspects.has_threats else Level.CANNOT_TELL
+        text += "" if found.is_of_training else " The model's training records were not searched."
+        level = Level.HOLDS if suspects.has_threats and found.is_of_training else Level.CANNOT_TELL
         yield Finding("suspects", level, text, (atlas.POISONING,))
         return
     rest = f", and {marked:,} of them share values as a backdoor's do" if marked else ""

@@ -82,7 +82,7 @@ def in_clear(model: Model) -> Iterator[Disclosure]:
 
 def _of_manifest(model: Model) -> Iterator[Disclosure]:
     manifest = model.manifest
-    columns = [*model.features, manifest.entity or ""]
+    columns = [*model.features, *manifest.training.ignored, manifest.entity or ""]
     yield Disclosure.of("names of classes", MANIFEST, manifest.classes, is_private=False)
     yield Disclosure.of("names of columns", MANIFEST, columns, is_private=False)
     profiles = [manifest.usual, *manifest.usual_by_group.values()]

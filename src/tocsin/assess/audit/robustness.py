@@ -37,6 +37,11 @@ _NARROW = (
     "How far a column can move is inferred from these records, and they are all of one sort. "
     "Add benign ones, or other classes, or the audit flatters the model."
 )
+_ALL_FIXED = (
+    "By their names or values, all the columns seem beyond an intruder's reach. "
+    "--constraints says which are not."
+)
+_BENIGN_TRIED, _MOST_ALERTING = 200, 0.5
 _BY_SCORES: Mapping[str, Attack] = {"search": Search(), "search-L2": Search(norm="l2")}
 
 
@@ -45,7 +50,7 @@ class Robustness:
     """A part is None if it was not asked for, or `notes` say why.
 
     Attributes:
-        is_lenient: The moves were narrower than an intruder's, so the result clears no model.
+        is_lenient: The test was too easy, as the notes say, so the result clears no model.
     """
 
     evasion: Evasion | None = None
@@ -72,8 +77,8 @@ def robustness(
     attacks = attacks or target.attacks or (DEFAULT_ATTACKS if target.has_gradients else _BY_SCORES)
     rows = rows or target.most_rows or limits.ATTACKED_RECORDS
     panel, can_learn = Panel.drawn(target, rows, seed), bool(target.view and target.changes.levers)
-    is_lenient = _has_narrow_ranges(target)
-    evasion, matrix, runs, notes = None, None, [], [*_cautions(target), *[_NARROW] * is_lenient]
+    leniencies = list(_leniencies(target))
+    evasion, matrix, runs, notes = None, None, [], [*_cautions(target), *leniencies]
     if "transfer" in sections and can_learn:
         with repeatable(seed):
             matrix, transferred = transfer(target, panel, seed, progress)
@@ -97,13 +102,23 @@ def robustness(
             )
             progress("Explaining the evasions", 0, None)
             evasion = summed_up(target, panel, runs, aimed, seed)
-    return Robustness(evasion, matrix, tuple(notes), is_lenient)
+    return Robustness(evasion, matrix, tuple(notes), bool(leniencies))
 
 
-def _has_narrow_ranges(target: Target) -> bool:
-    """A table's ranges come from its rows, and one class's do not reach to where another lies."""
+def _leniencies(target: Target) -> Iterator[str]:
+    # A table's ranges come from its rows, and one class's do not reach to where another lies.
     classes = target.own_classes[target.own_classes >= 0]
-    return isinstance(target.changes, TableChanges) and len(set(classes.tolist())) < 2
+    if isinstance(target.changes, TableChanges) and len(set(classes.tolist())) < 2:
+        yield _NARROW
+    if target.is_guessed and not target.changes.levers:
+        yield _ALL_FIXED
+    if target.unnoticed and len(benign := (target.own_classes == 0).nonzero()[:, 0]):
+        some = take(target.rows, benign[:: len(benign) // _BENIGN_TRIED + 1])
+        if (alerting := float(target.answers(some).float().mean())) >= _MOST_ALERTING:
+            yield (
+                f"It alerts on about {wording.share(alerting)} of the benign records too, so there "
+                "is little for a threat to pass for."
+            )
 
 
 def _cautions(target: Target) -> Iterator[str]:

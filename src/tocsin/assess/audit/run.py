@@ -18,6 +18,7 @@ from tocsin.assess.audit.result import Allowed, Audit, gravest_first
 from tocsin.assess.audit.robustness import Robustness, robustness
 from tocsin.assess.audit.stored_target import target_of
 from tocsin.assess.audit.target import Target
+from tocsin.assess.evaluation.overlap import overlap
 from tocsin.assess.evaluation.run import data_of, subject_of
 from tocsin.assess.exam import Exam, ExamOptions, sit_exam
 from tocsin.attacks.changes import headline
@@ -76,7 +77,7 @@ def audit(
     return Audit(
         findings=gravest_first(findings),
         model=subject_of(model),
-        data=data_of(exam),
+        data=data_of(exam) if options.label else replace(data_of(exam), benign=0),
         seed=options.seed,
         constraints=allowed,
         evasion=attacked.evasion,
@@ -93,7 +94,8 @@ def findings_on(attacked: Robustness, commands: Commands | None = None) -> Itera
         *(on_transfer(attacked.transfer, commands) if attacked.transfer else ()),
     ):
         is_doubtful = attacked.is_lenient and finding.level is Level.HOLDS
-        yield replace(finding, level=Level.CANNOT_TELL) if is_doubtful else finding
+        text = f"{finding.text} That does not clear it: see the notes."
+        yield replace(finding, level=Level.CANNOT_TELL, text=text) if is_doubtful else finding
 
 
 def constraints_of(
@@ -129,6 +131,8 @@ def _attacked(
         progress=progress,
     )
     found = replace(found, notes=(*_mismatches(exam, target), *found.notes))
+    if (reused := overlap(exam.model, exam.answers["key"].to_numpy())).is_leak:
+        found = replace(found, notes=(reused.note, *found.notes), is_lenient=True)
     if isinstance(target.changes, FileChanges):
         found = replace(found, notes=(ESTIMATED, *found.notes))
     file = options.constraints and os.fspath(options.constraints)

@@ -51,7 +51,12 @@ def target_of(exam: Exam, constraints: Constraints = None) -> Target:
     if not has_labels and not has_alerts:
         raise ModelError("the model has one class, so it has no other answer to give")
     is_table = isinstance(model.encoder, TableEncoder)
+    # Categories have no gradient, and the GAN and the substitutes need one.
+    is_flat = isinstance(model.encoder, FileEncoder) or (is_table and not rows["numbers"].shape[1])
     changes = changes_for(model, rows, constraints, originals)
+    view = None
+    if isinstance(model.encoder, TableEncoder) and not is_flat:
+        view = _view(model.encoder, rows)
     return Target(
         changes,
         rows,
@@ -61,10 +66,11 @@ def target_of(exam: Exam, constraints: Constraints = None) -> Target:
         unnoticed=to_go_unnoticed(model, net, without=calibration.without) if has_alerts else None,
         logits=stored_output(model, "logits") if has_labels else None,
         net_logits=net_output(net, "logits") if has_labels else None,
-        has_gradients=not isinstance(model.encoder, FileEncoder),
+        has_gradients=not is_flat,
         attacks=attacks_for(changes),
         most_rows=most_rows_for(changes),
-        view=_view(model.encoder, rows) if isinstance(model.encoder, TableEncoder) else None,
+        is_guessed=manifest.is_plain and not constraints,
+        view=view,
         doubts=partial(_doubts, model, commonest),
         restored=restored_column if is_table else None,
     )

@@ -53,6 +53,7 @@ class Target:
         restored: Changed rows, with the feature at this place as it was: (before, after, place).
         attacks: In place of the default ones.
         most_rows: Where rows are costly, how many a default audit attacks.
+        is_guessed: The `changes` rest only on the names and values of a plain table.
     """
 
     changes: Changes
@@ -69,6 +70,7 @@ class Target:
     restored: Callable[[Rows, Rows, int], Rows] | None = None
     attacks: Mapping[str, Attack] | None = None
     most_rows: int | None = None
+    is_guessed: bool = False
 
     @property
     def own_classes(self) -> Tensor:

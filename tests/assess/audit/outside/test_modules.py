@@ -34,6 +34,15 @@ def tint(values):
     return 50 * values.clamp(0, 1).mean((2, 3))[:, [2, 1, 0]].view(len(values), values.shape[1])
 
 
+def test_columns_that_only_sound_fixed_clear_no_module():
+    rows = table()
+    rows = rows.rename({name: f"server_{name}" for name in rows.columns if name != "label"})
+    found = tocsin.audit(rows, Calls(both), label="label", only="evasion")
+    assert (found.evasion.allows, found.verdict) == ("no change", "cannot tell")
+    with pytest.raises(InputError, match="--home-net are for models that Tocsin trained"):
+        tocsin.audit(rows, Calls(both), label="label", home_net="10.0.0.0/8")
+
+
 def test_a_module_is_handed_back_as_it_was():
     class Meddling(nn.Module):
         def __init__(self):

@@ -85,6 +85,7 @@ def outsider(
         naming.benign,
         unnoticed=_no_alert(logits, naming, interface.threshold if scores.shape[1] > 1 else None),
         logits=logits,
+        is_guessed=not options.constraints,
         has_gradients=_has_gradients(logits, few),
         view=prepared.view(rows) if prepared.view else None,
         restored=restored_column if prepared.noun == tables.NOUN else None,

@@ -6,9 +6,13 @@ import polars as pl
 import pytest
 
 import tocsin
+from tocsin.assess.audit.events import padding
+from tocsin.assess.exam import ExamOptions, intake_for, sit_exam
 from tocsin.attacks.events import Stream, runs_of
 from tocsin.records.errors import InputError
 from tocsin.records.reading import ReadOptions
+from tocsin.reports.audit import audit_lines
+from tocsin.reports.text import plain
 
 USERS = ReadOptions("events", entity="user")
 
@@ -72,5 +76,12 @@ def test_an_audit_replays_what_a_scan_would_find(model, tmp_path):
     assert found.evasion.refused == {}
     assert "no usual event of the entity for 1 threat" in found.notes[1]
     assert "10 usual events before each" in (tmp_path / "a.html").read_text()
+    assert " 10: 10 usual events before each" in plain(audit_lines(found))
     with pytest.raises(InputError, match="neither --constraints nor --target"):
         tocsin.audit(day, model, label="label", only="evasion", target="benign")
+
+
+def test_intrusions_that_cannot_be_padded_clear_no_model(model):
+    day = pl.concat(commands(u, 20, (u + 1) % 8, "intruder") for u in range(8))
+    found = padding(sit_exam(model, intake_for(model, day), ExamOptions("label")))
+    assert (found.evasion.after.count, found.is_lenient) == (8, True)

@@ -121,6 +121,8 @@ def _lines(found: Audit) -> Iterator[Line]:
     if found.constraints:
         yield Line("Constraints", allowing(found.constraints))
     if found.evasion:
+        if not (found.constraints and found.constraints.columns):  # a table's take too many words
+            yield Line("Budgets", _budgets(found.evasion))
         yield from _evasion(found.evasion)
     yield from light_lines(found.light or ())
     if found.transfer:
@@ -135,6 +137,10 @@ def _lines(found: Audit) -> Iterator[Line]:
 def _tagged(finding: Finding) -> str:
     ids = ", ".join(technique.id for technique in finding.techniques)
     return f"{finding.text} [{ids}]" if ids else finding.text
+
+
+def _budgets(found: Evasion) -> str:
+    return " ".join(f"{wording.number(each.budget)}: {each.allows}." for each in found.budgets[1:])
 
 
 def _evasion(found: Evasion) -> Iterator[Line]:

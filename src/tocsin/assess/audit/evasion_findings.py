@@ -90,9 +90,8 @@ def on_transfer(found: Transfer, commands: Commands | None) -> Iterator[Finding]
 def _hardening(commands: Commands | None) -> tuple[Advice, ...]:
     if not (commands and commands.can_harden):
         return ()
-    text = "Train against these changes, with your other options as before, and audit again."
-    if commands.lacks:
-        text = "Train against these changes, which takes labelled threats, and audit again."
+    how = "which takes labelled threats" if commands.lacks else "with your other options as before"
+    text = f"Train against these changes, {how}. Audit again, and evaluate its false alarms."
     return (Advice(text, commands.harden()),)
 
 

@@ -8,7 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tocsin.assess.audit.evasion import NO_ALERT, SCORES, Budget, ClassRecall, Curve, Evasion
+from tocsin.assess.audit.evasion import (
+    NO_ALERT,
+    NO_CHANGE,
+    SCORES,
+    Budget,
+    ClassRecall,
+    Curve,
+    Evasion,
+)
 from tocsin.assess.audit.leaning import Lean
 from tocsin.assess.audit.robustness import Robustness
 from tocsin.assess.evaluation.bursts import clusters
@@ -82,8 +90,13 @@ def padding(
     for done, lever in enumerate(LEVERS):
         progress("Replaying", done, len(LEVERS))
         least[lever] = _least_budgets(stream, drawn, lever, seed, refused)
-    notes += _notes(stream, drawn)
-    return Robustness(_summed_up(drawn, least, +refused), notes=tuple(notes))
+    is_caught = drawn.having(stream.alerts)
+    alone = int((is_caught & ~drawn.having(stream.can_hide)).sum())
+    return Robustness(
+        _summed_up(drawn, least, +refused),
+        notes=(*notes, *_notes(alone)),
+        is_lenient=bool(2 * alone > is_caught.sum()),
+    )
 
 
 def _effort(model: Model) -> tuple[int, int]:
@@ -146,9 +159,7 @@ def _summed_up(
         before=recall(best, 0),
         after=recall(best, _HEADLINE),
         lost=share(groups, is_evasion, best > 0, are_attacks=True),
-        budgets=tuple(
-            Budget(b, describe(b) if b else "no change", recall(best, b)) for b in budgets
-        ),
+        budgets=tuple(Budget(b, describe(b) if b else NO_CHANGE, recall(best, b)) for b in budgets),
         attacks=tuple(
             Curve(lever, "linf", SCORES, tuple(recall(needed, b) for b in budgets))
             for lever, needed in least.items()
@@ -164,12 +175,12 @@ def _summed_up(
     )
 
 
-def _notes(stream: Stream, drawn: _Intrusions) -> Iterator[str]:
+def _notes(alone: int) -> Iterator[str]:
     yield (
         f"A threat is here a run of up to {RUN_EVENTS} threat events of one entity. It is caught "
         "if any of them, or any event put among them, raises an alert."
     )
-    if alone := int((drawn.having(stream.alerts) & ~drawn.having(stream.can_hide)).sum()):
+    if alone:
         yield (
             f"The input has no usual event of the entity for {wording.count(alone, 'threat')} "
             "that it caught. Nothing is added to those, which flatters the model."

@@ -150,6 +150,7 @@ class Training(Stored):
     balance: str | None = None
     invented: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
+    is_cleaned: bool = False
     hardening: Hardening | None = None
 
 

@@ -70,6 +70,7 @@ def account(
         held_out=int((held & experience.is_usual if objective == "labels" else held).sum()),
         separation=separation,
         ignored=tuple(options.ignore),
+        is_cleaned=options.clean,
     )
 
 

@@ -80,6 +80,7 @@ def fit_file_model(
         held_out=limits.held_out,
         trial=limits.trial,
         ignored=tuple(options.ignore),
+        is_cleaned=options.clean,
     )
     manifest = described(sample, options, training, classes, encoder, fitted, table)
     manifest = manifest.model_copy(

@@ -64,7 +64,7 @@ def searching(found: Poisoning) -> str:
     some = f"A sample of {searched:,} of the" if searched < found.records else "All"
     if found.is_of_training:
         return f"{some} {records} of --training were searched. --suspects writes the list."
-    return f"{some} {records} of the input were searched. --training names the training records."
+    return f"{some} {records} of the input were searched, not those that it learned from."
 
 
 def first_records(found: Poisoning, group: int) -> list[str]:

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -10,6 +11,7 @@ from tests.learning.poisoned import behaviours, first_threats, stamped
 from tocsin.assess.audit.findings import Commands
 from tocsin.assess.audit.poisoning import Poisoning
 from tocsin.assess.audit.poisoning_findings import findings
+from tocsin.assess.audit.poisoning_trials import NONE
 from tocsin.assess.audit.poisoning_trigger import choose_trigger, with_trigger
 from tocsin.attacks.stored import changes_for
 from tocsin.learning import methods
@@ -117,6 +119,24 @@ def test_a_sound_input_says_nothing_of_the_training_and_windows_cannot_be_cleane
     poisoned = replace(sound, groups=(Group(1, "drop", False, 9, "normal", "dos", "why"),))
     assert "--clean" in first(poisoned, False).advice[0].command
     assert first(poisoned, False, can_clean=False).advice[0].command is None
+
+
+def test_what_cleaning_would_stop_holds_only_for_a_model_that_was_cleaned():
+    def outcome(caught):
+        return SimpleNamespace(
+            recall=SimpleNamespace(count=caught, value=caught / 100), backdoor=None
+        )
+
+    trials = [
+        SimpleNamespace(poison=poison, has_labels=True, before=outcome(caught), after=outcome(99))
+        for poison, caught in ((NONE, 100), ("flips", 20))
+    ]
+    searched = replace(Poisoning(Suspects(why_not="x"), True, 90), trials=trials)
+    plain, cleaned = (
+        next(findings(searched, Commands(is_cleaned=flag), has_labels=True)) for flag in (0, 1)
+    )
+    assert (plain.level, cleaned.level) == ("weakened", "holds")
+    assert cleaned.advice[0].command == "tocsin train INPUT --clean --out NEW"
 
 
 def test_the_list_overwrites_no_input(model, folder):

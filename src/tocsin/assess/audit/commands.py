@@ -51,5 +51,6 @@ def commands_for(
         lacks=labels if learned.objective == "none" else (),
         changeable=[name for names in columns.values() for name in names if has_fixed],
         is_hardened=learned.hardening is not None,
+        is_cleaned=learned.is_cleaned,
         can_clean=learned.objective == "labels",
     )

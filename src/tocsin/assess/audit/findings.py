@@ -41,7 +41,7 @@ class Commands:
     Attributes:
         inputs: What it learned from, if the user named that.
         options: Such as its `--label`.
-        is_hardened: It was trained with `--harden`.
+        is_hardened: It was trained with `--harden`; `is_cleaned`, with `--clean`.
         can_clean: It learned from a label for each record, which `--clean` checks.
         can_harden: `--harden` takes this sort of model, and it was not given yet.
         lacks: The options that `--harden` needs beside those.
@@ -55,6 +55,7 @@ class Commands:
     lacks: Sequence[str] = ()
     changeable: Sequence[str] = ()
     is_hardened: bool = False
+    is_cleaned: bool = False
     can_clean: bool = True
 
     def train(self, *more: str) -> str:
@@ -69,6 +70,7 @@ class Commands:
 
     def _command(self, *more: str) -> str:
         inputs = self.inputs or ["INPUT"]
+        more += ("--clean",) * (self.is_cleaned and "--clean" not in more)
         return shlex.join(["tocsin", "train", *inputs, *self.options, *more, "--out", "NEW"])
 
 

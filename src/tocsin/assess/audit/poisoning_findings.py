@@ -1,6 +1,7 @@
 """The rules on poisoning. docs/poisoning.md has them."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from tocsin.assess.audit import atlas
 from tocsin.assess.audit.evasion_findings import LEAST_CAUGHT
@@ -27,7 +28,7 @@ def findings(found: Poisoning, commands: Commands, *, has_labels: bool) -> Itera
     yield from _on_suspects(found, remedy)
     trials = [trial for trial in found.trials if trial.has_labels == has_labels]
     if trials:
-        yield from _on_trials(trials, (remedy, _GUARD))
+        yield from _on_trials(trials, (remedy, _GUARD), is_cleaned=commands.is_cleaned)
 
 
 def _on_suspects(found: Poisoning, remedy: Advice) -> Iterator[Finding]:
@@ -52,8 +53,10 @@ def _on_suspects(found: Poisoning, remedy: Advice) -> Iterator[Finding]:
     yield Finding("suspects", level, text, techniques, (remedy,))
 
 
-def _on_trials(trials: list[Trial], advice: tuple[Advice, ...]) -> Iterator[Finding]:
-    """Any training can be poisoned, so the level says what is left after cleaning."""
+def _on_trials(
+    trials: list[Trial], advice: tuple[Advice, ...], *, is_cleaned: bool
+) -> Iterator[Finding]:
+    judged = partial(_judged, advice=advice, is_cleaned=is_cleaned)
     sound = next(trial.before for trial in trials if trial.poison == NONE)
     if sound.recall.count < LEAST_CAUGHT:
         text = f"A twin on sound records catches {sound.recall.count}: too few to judge poisoning."
@@ -66,7 +69,7 @@ def _on_trials(trials: list[Trial], advice: tuple[Advice, ...]) -> Iterator[Find
         f"{percent(worst.after.recall.value)} once they are cleaned."
     )
     before, after = (1 - o.recall.count / sound.recall.count for o in (worst.before, worst.after))
-    yield _judged("poisoning", text, before, after, (atlas.POISONING,), advice)
+    yield judged("poisoning", text, before, after, (atlas.POISONING,))
     for trial in trials:
         doors = trial.before.backdoor, trial.after.backdoor, sound.backdoor
         if trial.poison == BACKDOOR and all(door and door.of >= LEAST_CAUGHT for door in doors):
@@ -80,7 +83,7 @@ def _on_trials(trials: list[Trial], advice: tuple[Advice, ...]) -> Iterator[Find
                 text += " The trigger is an evasion by itself, so this shows nothing."
                 yield Finding("backdoor", Level.CANNOT_TELL, text, techniques)
             else:
-                yield _judged("backdoor", text, opened - anyway, left - anyway, techniques, advice)
+                yield judged("backdoor", text, opened - anyway, left - anyway, techniques)
 
 
 def _judged(
@@ -89,8 +92,11 @@ def _judged(
     before: float,
     after: float,
     techniques: tuple[atlas.Technique, ...],
+    *,
     advice: tuple[Advice, ...],
+    is_cleaned: bool,
 ) -> Finding:
+    """Any training can be poisoned, so only a loss that cleaning leaves makes it exposed."""
     level = Level.EXPOSED if after >= _EXPOSED else Level.WEAKENED
-    level = Level.HOLDS if after < _WEAKENED else level
+    level = Level.HOLDS if max(after, 0 if is_cleaned else before) < _WEAKENED else level
     return Finding(rule, level, text, techniques, advice if max(before, after) >= _WEAKENED else ())

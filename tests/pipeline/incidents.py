@@ -51,6 +51,7 @@ def payload_model():
     stub = copy.copy(model())
     stub.reads_payload = True
     stub.run = lambda inputs: _outputs([payload.count(b"!") for payload in inputs["payload"]])
+    stub.fetch = lambda arrays, _: [(arrays["payload"] == ord("!")).sum(1).astype(np.float32)]
     return stub
 
 

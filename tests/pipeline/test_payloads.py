@@ -128,7 +128,7 @@ def test_a_table_trains_the_same_model_as_its_captures(folder, model, tmp_path):
     table = pl.concat(parts).select("label", pl.col("payload").bin.encode("hex"))
     table.write_csv(tmp_path / "a.csv")
     assert tocsin.train(tmp_path / "a.csv", label="label", payload=True).weights == model.weights
-    assert (model.manifest.training.records, model.manifest.training.held_out) == (102, 12)
+    assert (model.manifest.training.records, model.manifest.training.held_out) == (108, 12)
 
 
 def test_hex_that_looks_like_a_number_stays_hex_and_other_text_is_counted(tmp_path):

@@ -129,14 +129,15 @@ def test_what_cleaning_would_stop_holds_only_for_a_model_that_was_cleaned():
 
     trials = [
         SimpleNamespace(poison=poison, has_labels=True, before=outcome(caught), after=outcome(99))
-        for poison, caught in ((NONE, 100), ("flips", 20))
+        for poison, caught in ((NONE, 100), ("flips", 98), ("injected", 20))
     ]
     searched = replace(Poisoning(Suspects(why_not="x"), True, 90), trials=trials)
     plain, cleaned = (
         next(findings(searched, Commands(is_cleaned=flag), has_labels=True)) for flag in (0, 1)
     )
     assert (plain.level, cleaned.level) == ("weakened", "holds")
-    assert cleaned.advice[0].command == "tocsin train INPUT --clean --out NEW"
+    assert "(injected)" in plain.text
+    assert Commands(is_cleaned=True).train("--clean") == "tocsin train INPUT --clean --out NEW"
 
 
 def test_the_list_overwrites_no_input(model, folder):

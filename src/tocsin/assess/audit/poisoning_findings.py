@@ -62,7 +62,10 @@ def _on_trials(
         text = f"A twin on sound records catches {sound.recall.count}: too few to judge poisoning."
         yield Finding("poisoning", Level.CANNOT_TELL, text, (atlas.POISONING,))
         return
-    worst = min((t for t in trials if t.poison != NONE), key=lambda t: t.after.recall.value)
+    poisoned = [trial for trial in trials if trial.poison != NONE]
+    worst = min(poisoned, key=lambda trial: trial.after.recall.count)
+    if not is_cleaned and worst.after.recall.count > (1 - _WEAKENED) * sound.recall.count:
+        worst = min(poisoned, key=lambda trial: trial.before.recall.count)
     text = (
         f"With {percent(SHARE)} of its training records poisoned ({worst.poison}), a twin's recall "
         f"goes from {percent(sound.recall.value)} to {percent(worst.before.recall.value)}, and to "

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("twins_afforded")
         (1900, 200, {}, 0),  # even all of them would not show the rate
         (5000, 200, {"false_alarm_rate": 0.15}, 1),
         (5000, 200, {"false_alarm_rate": 0.3}, 0),
-        (5000, 200, {"harden": Harden()}, 0),
+        (5000, 200, {"harden": Harden()}, 4),
         (5000, 200, {"cross_fits": False}, 0),
     ],
 )

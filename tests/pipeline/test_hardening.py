@@ -11,6 +11,9 @@ from tocsin.attacks.goals import unnoticed
 from tocsin.attacks.search import Search
 from tocsin.attacks.stored import changes_for, rows_for, stored_output
 from tocsin.learning import methods
+from tocsin.learning.fit import FittedScorer, rebuild
+from tocsin.learning.hardening import fit
+from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import InputError, InputWarning, TooLittleDataError
 
 # The bytes sent tell the classes apart best, and padding undoes that. The replies cannot be faked.
@@ -90,6 +93,37 @@ def test_the_gain_and_the_cost_are_recorded_and_told(hard, said):
     )
 
 
+def test_the_threshold_never_falls_and_held_out_false_alarms_do_not_rise(plain, hard):
+    old, new = (model.manifest.calibrations[0].threshold for model in (plain, hard))
+    record = hard.manifest.training.hardening
+    assert new >= old
+    assert record.after.false_alarms <= record.before.false_alarms
+    assert record.strength == 1
+
+
+@pytest.mark.parametrize(
+    ("ruinous", "strength", "told"), [(0.75, 0.5, "held back to 50%"), (0.25, 0, "given up")]
+)
+def test_a_hardening_that_loses_threats_holds_back_and_says_so(
+    monkeypatch, folder, ruinous, strength, told
+):
+    def scorers(model, *_, **__):
+        def at(strength):
+            net = rebuild(model.encoder, model.manifest.net, model.weights).requires_grad_(False)
+            for weight in net.heads.parameters():
+                weight *= -1 if strength >= ruinous else 1
+            graph = to_onnx(net, rows_for(model, flows(normal=2).drop("label")))
+            return FittedScorer(model.manifest.net, model.weights, graph)
+
+        return at
+
+    monkeypatch.setattr(fit, "hardened_scorers", scorers)
+    with pytest.warns(InputWarning, match=f"Hardening was {told}"):
+        model = tocsin.train(folder / "old.csv", label="label", harden=True)
+    record = model.manifest.training.hardening
+    assert (record.strength, record.before.caught, record.after.caught) == (strength, 40, 40)
+
+
 def test_an_update_is_hardened_again_for_old_and_new_threats(folder, hard):
     model = tocsin.train(folder / "new.csv", label="label", start=hard)
     assert model.manifest.training.hardening.rules == hard.manifest.training.hardening.rules
@@ -114,7 +148,8 @@ def test_an_update_gives_hardening_up_only_when_told_and_says_so(folder, hard):
     assert tocsin.load(folder / "soft").manifest.training.hardening is None
 
 
-def test_a_plain_model_can_be_hardened_later_given_enough_records(plain):
+def test_a_plain_model_can_be_hardened_later_given_enough_records(plain, monkeypatch):
+    monkeypatch.setattr(methods, "_MOST_STEPS", 600)  # an update learns at half the rate
     model = tocsin.train(flows(2, normal=300, probe=100), label="label", start=plain, harden=True)
     assert recalls(model)[1] >= 90
     with pytest.raises(TooLittleDataError, match="it takes 200 records to see"):

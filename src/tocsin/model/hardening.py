@@ -1,6 +1,7 @@
 """What a manifest says of a model's hardening."""
 
 import math
+from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Literal, Self
 
@@ -12,6 +13,7 @@ from tocsin.records.constraints import Change, Formula, Rule, Sort
 # The threats of a trial. Stand-ins are drawn from a summary, where an update brings too few.
 Basis = Literal["held out", "learned", "stand-ins"]
 _DIGITS = 2
+_TOLERATED = 0.01
 
 
 class KeptRule(Stored):
@@ -30,13 +32,14 @@ class KeptRule(Stored):
     @classmethod
     def of(cls, rule: Rule) -> Self:
         ends = {"low": _rounded(rule.low, ROUND_FLOOR), "high": _rounded(rule.high, ROUND_CEILING)}
-        return cls(**vars(rule) | ends | {"unit": _rounded(rule.unit or math.inf, ROUND_CEILING)})
+        unit = _rounded(rule.unit or math.inf, ROUND_CEILING)
+        return cls.model_validate(vars(rule) | ends | {"unit": unit})
 
     @property
     def rule(self) -> Rule:
         low = -math.inf if self.low is None else self.low
         high = math.inf if self.high is None else self.high
-        return Rule(**dict(self) | {"low": low, "high": high})
+        return replace(Rule(**dict(self)), low=low, high=high)
 
 
 class Regimen(Stored):
@@ -62,6 +65,7 @@ class Hardening(Regimen):
         allowed: What the budget lets an intruder do, in words.
         rules: Of a table's columns. An update has too few rows to infer them again.
         benign: The held-out benign records of the trial.
+        strength: The share of the change in weights that was kept. Under 1, all of it lost threats.
         before: The same model without this hardening.
     """
 
@@ -71,8 +75,14 @@ class Hardening(Regimen):
     basis: Basis
     threats: int
     benign: int
+    strength: float = Field(1, ge=0, le=1)
     before: Outcome
     after: Outcome
+
+
+def tolerated(threats: int) -> float:
+    """How many of a trial's threats a hardening may lose."""
+    return max(_TOLERATED * threats, 1)
 
 
 def _rounded(value: float, way: str) -> float | None:

@@ -60,11 +60,18 @@ def hold_out_threats(
     return held
 
 
-def calibrated(model: Model, experience: Experience, *, is_kept: bool = True) -> Model:
+def calibrated(
+    model: Model,
+    experience: Experience,
+    *,
+    is_kept: bool = True,
+    within: tuple[float, float] | None = None,
+) -> Model:
     """The model with its thresholds, and with their trial.
 
     One that `is_kept` also has them for layouts that lack some features. The other serves only
-    the scan that learned it, whose input may well hold attacks.
+    the scan that learned it, whose input may well hold attacks. The threshold for records with
+    all features is kept `within` these bounds.
     """
     table, is_usual, is_held = experience.table, experience.is_usual, experience.is_held
     objective, is_attack = model.manifest.training.objective, experience.is_attack
@@ -81,6 +88,9 @@ def calibrated(model: Model, experience: Experience, *, is_kept: bool = True) ->
         rows = np.union1d(held, _thinned(is_usual & ~is_held, _MOST_POOLED - len(held)))
 
     calibration, benign = _calibration(model, experience, (), rows, attacks, experience.twins)
+    if within and calibration.threshold is not None:
+        limit = float(np.clip(calibration.threshold, *within))
+        calibration = calibration.model_copy(update={"threshold": limit})
     if calibration.threshold is not None:
         spared = table.filter(is_held & ~is_basis)
         threats = model.run(spared).score if len(spared) else ()

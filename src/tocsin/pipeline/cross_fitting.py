@@ -38,7 +38,7 @@ def with_twins(
 ) -> tuple[Encoder, "FittedScorer", tuple[Twin, ...]]:
     """The net that does without the first fold of the eligible rows, and twins for other folds.
 
-    A hardened net is unlike any twin that could be afforded, and other nets are too slow.
+    Nets for other records than tables are too slow to have twins.
     """
     steps = 1
 
@@ -49,7 +49,7 @@ def with_twins(
 
     encoder, fitted = learn(hold_out(eligible), learning)
     beyond = options.false_alarm_rate * int(eligible.sum())
-    is_possible = options.cross_fits and isinstance(encoder, TableEncoder) and not options.harden
+    is_possible = options.cross_fits and isinstance(encoder, TableEncoder)
     if not (is_wanted and is_possible and beyond >= VISIBLE_COUNT):
         return encoder, fitted, ()
     count = min(FOLDS - 1, _MOST_STEPS // steps, int(_ENOUGH_BEYOND * FOLDS / beyond))

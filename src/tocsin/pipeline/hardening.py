@@ -10,8 +10,9 @@ from tocsin.features.encoders import Encoder
 from tocsin.features.kind import Kind
 from tocsin.features.mail.encoder import TOKENS, MailEncoder
 from tocsin.learning.coarse import methods
-from tocsin.model.hardening import Basis, Hardening, KeptRule, Regimen
+from tocsin.model.hardening import Basis, Hardening, KeptRule, Regimen, tolerated
 from tocsin.model.model import Model
+from tocsin.model.tails import Tail
 from tocsin.pipeline import calibration
 from tocsin.pipeline.finishing.experience import Experience
 from tocsin.pipeline.progress import Progress
@@ -29,6 +30,7 @@ Mask = NDArray[np.bool_]
 
 _LEAST_TRIED, _MOST_TRIED = 20, 400
 _MOST_FOR_RULES = 50_000
+_STRENGTHS = (1.0, 0.75, 0.5, 0.25, 0.0)
 
 
 def check_kind(kind: Kind, *, reads_payload: bool) -> None:
@@ -55,16 +57,24 @@ def hardened_on(
     assert isinstance(model.encoder, Encoder)
     inputs, is_usual = model.encoder.encode(experience.table), experience.is_usual
     is_threat, sorts, method = ~is_usual, experience.classes, options.method
+    limit = _threshold(model)
     if sorts is None:  # windows and bags also hold benign rows, so only their alerts count
-        limit = _threshold(model)
         is_threat &= model.fetch(inputs, ["score"])[0] > limit
         sorts, method = is_threat + 2 * is_usual, methods.named(options.method).net
 
-    def calibrated(fitted: "FittedScorer") -> Model:
-        draft = Model(model.manifest, fitted.weights, fitted.onnx)
-        return calibration.calibrated(draft, experience)
-
     material = Material(inputs, sorts, is_threat, is_usual, np.zeros_like(is_usual))
+    held = dict(material.of(experience.is_held & is_usual).inputs)
+    false_alarms = int(np.sum(model.fetch(held, ["score"])[0] > limit))
+
+    def calibrated(fitted: "FittedScorer") -> Model:
+        # The old threshold rests on more rows, through its twins, and the new net is held to the
+        # old one's scores. So it stays, and only rises for new false alarms in the held-out rows.
+        draft = Model(model.manifest, fitted.weights, fitted.onnx)
+        tail = Tail.of(draft.fetch(held, ["score"])[0])
+        most = max(false_alarms, options.false_alarm_rate * len(tail.falling))
+        within = max(limit, tail.reached_by(most)), max(limit, tail.reached_by(false_alarms))
+        return calibration.calibrated(draft, experience._replace(twins=()), within=within)
+
     changes = intruder(model, inputs, options)
     return hardened(
         model, material, experience.is_held, changes, method, calibrated, options, progress
@@ -105,7 +115,7 @@ def hardened(
     options: TrainOptions,
     progress: Progress,
 ) -> Model:
-    """The hardened model, with the account of it.
+    """The hardened model, with the account of it. It holds back if it would lose threats.
 
     Args:
         is_held: [rows], those that the model did not learn from.
@@ -113,14 +123,14 @@ def hardened(
         calibrated: Makes a model of a scorer, with thresholds set as they were for `model`.
     """
     from tocsin.attacks.tables import TableChanges
-    from tocsin.learning.hardening.fit import harden_scorer
-    from tocsin.learning.hardening.trial import outcome
+    from tocsin.learning.hardening.fit import hardened_scorers
+    from tocsin.learning.hardening.trial import caught_alike, outcome
 
     _threshold(model)
     learned, regimen = material.of(~is_held), _regimen(model, changes, options)
     if not (learned.is_threat.any() and learned.is_benign.any()):
         raise TooLittleDataError("--harden needs threats and benign records, and found not both")
-    fitted = harden_scorer(
+    scorer_at = hardened_scorers(
         model,
         learned,
         changes,
@@ -130,8 +140,13 @@ def hardened(
         seed=options.seed,
         progress=lambda done, total: progress("Hardening", done, total),
     )
-    successor = calibrated(fitted)
     basis, tried = _tried(material, is_held, options)
+    threats = int(tried.is_threat.sum())
+    for strength in _STRENGTHS:
+        successor = calibrated(scorer_at(strength))
+        caught, still_caught = caught_alike((model, successor), tried)
+        if caught - still_caught <= tolerated(threats):
+            break
     before, after = (
         outcome(each, tried, changes, regimen.budget, options.seed) for each in (model, successor)
     )
@@ -141,7 +156,8 @@ def hardened(
         levers=changes.levers,
         rules=tuple(map(KeptRule.of, changes.rules if isinstance(changes, TableChanges) else ())),
         basis=basis,
-        threats=int(tried.is_threat.sum()),
+        strength=strength,
+        threats=threats,
         benign=int(tried.is_benign.sum()),
         before=before,
         after=after,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tocsin.model.hardening import Basis, Hardening
+from tocsin.model.hardening import Basis, Hardening, tolerated
 from tocsin.records import wording
 
 _TRIED: dict[Basis, str] = {
@@ -10,8 +10,6 @@ _TRIED: dict[Basis, str] = {
     "learned": "{} that it learned from, which flatters it",
     "stand-ins": "{}, new ones and stand-ins for old ones, most of which it learned from",
 }
-# A loss of more than this share of the threats, and of more than one, is warned of.
-_TOLERATED = 0.01
 
 
 def account(record: Hardening | None) -> Iterator[str]:
@@ -31,9 +29,12 @@ def account(record: Hardening | None) -> Iterator[str]:
 def doubts(record: Hardening | None) -> Iterator[str]:
     if not record:
         return
-    before, after, noise = record.before, record.after, max(_TOLERATED * record.threats, 1)
+    before, after, noise = record.before, record.after, tolerated(record.threats)
     advice = "--constraints FILE can narrow what an intruder may change, --attack-budget how far."
-    if (lost := before.caught - after.caught) > noise:
+    if record.strength < 1:
+        done = f"held back to {record.strength:.0%} strength" if record.strength else "given up"
+        yield f"Hardening was {done}, as more of it lost threats that are caught now. {advice}"
+    elif (lost := before.caught - after.caught) > noise:
         yield f"Hardening cost {lost:,} of {record.threats:,} threats as they are. {advice}"
     elif (evading := after.caught - after.caught_under_attack) > max(after.caught / 2, noise):
         yield f"Even hardened, {evading:,} of the {after.caught:,} it caught can evade. {advice}"

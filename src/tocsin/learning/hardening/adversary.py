@@ -31,7 +31,7 @@ class Adversary:
     def disguised(self, places: Tensor, score: Output) -> Inputs:
         """These threats, each changed in the way that gives the lowest score of those tried."""
         copies, best = places.repeat_interleave(_CANDIDATES), self._best[places]
-        moves = random_moves(self._room.take(copies)).view(len(places), _CANDIDATES, -1)
+        moves = _random_moves(self._room.take(copies)).view(len(places), _CANDIDATES, -1)
         moves[:, 0] = best
         moves[:, 1] = best.where(torch.rand(best.shape) < _KEPT_IN_A_VARIANT, moves[:, 1])
         moves[:, 2] = self._room.take(places).project(best.roll(1, 0))  # what worked for another
@@ -49,7 +49,12 @@ class Adversary:
         return take(changed, chosen)
 
 
-def random_moves(room: Room) -> Tensor:
+@torch.no_grad()
+def moved_at_random(changes: Changes, rows: Inputs, budget: float) -> Inputs:
+    return dict(changes.apply(rows, _random_moves(Room.around(changes, rows, budget, "linf"))))
+
+
+def _random_moves(room: Room) -> Tensor:
     """[rows, levers]. Corners and tiny moves come often: one more byte may be all it takes."""
     way, amount, side = torch.rand(3, *room.low.shape)
     bound = room.low.where((room.low < 0) & (side < 0.5), room.high)

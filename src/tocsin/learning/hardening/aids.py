@@ -8,10 +8,9 @@ from typing import Generic
 import torch
 from torch import Tensor, nn
 
-from tocsin.attacks.attack import Room
 from tocsin.attacks.changes import Changes
 from tocsin.learning.architecture import Architecture
-from tocsin.learning.hardening.adversary import random_moves
+from tocsin.learning.hardening.adversary import moved_at_random
 from tocsin.learning.loop import Draw, Net, on_device
 
 _STABLE_ROWS = 64
@@ -59,9 +58,7 @@ class Stable(Generic[Net]):
     def __call__(self, net: Net, draw: Draw) -> Tensor:
         loss = self.objective(net, draw)
         rows = {name: tensor[:_STABLE_ROWS].cpu() for name, tensor in draw.inputs.items()}
-        with torch.no_grad():
-            room = Room.around(self.changes, rows, _NEAR * self.budget, "linf")
-            near = self.changes.apply(rows, random_moves(room))
+        near = moved_at_random(self.changes, rows, _NEAR * self.budget)
         both = {name: torch.cat([rows[name], near[name]]) for name in rows}
         own, others = self.architecture.logits(net, on_device(loss.device, both)).chunk(2)
         return loss + self.weight * divergence(own, others).mean()

@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from tocsin.attacks.changes import Changes
+from tocsin.attacks.tables import TableChanges
 from tocsin.features.encoders import Encoder
-from tocsin.features.tabular import TableEncoder
 from tocsin.learning.architecture import Usual
 from tocsin.learning.balancing import row_chances
 from tocsin.learning.fit import FittedScorer, architecture_for, as_tensors, pack, rebuild
-from tocsin.learning.hardening.adversary import Adversary
 from tocsin.learning.hardening.aids import Stable, dropping
-from tocsin.learning.hardening.objective import SURE, Sides, Withstand
+from tocsin.learning.hardening.blends import blends_near
+from tocsin.learning.hardening.objective import Sides, Withstand
 from tocsin.learning.loop import (
     Draw,
-    Inputs,
     Progress,
     count_rows,
     in_parts,
@@ -34,8 +33,6 @@ from tocsin.model.model import Model
 
 _STEP_SHARE = 0.5
 _MOST_THREATS, _MOST_BENIGN = 50_000, 200_000
-# So many blends are tried. If enough are kept, they are drawn as often as the real threats.
-_BLENDS, _ENOUGH_BLENDS = 30_000, 1000
 
 
 class Material(NamedTuple):
@@ -58,7 +55,7 @@ class Material(NamedTuple):
         return Material(inputs, *(np.asarray(marks)[rows] for marks in self[1:]))
 
 
-def harden_scorer(
+def hardened_scorers(
     model: Model,
     material: Material,
     changes: Changes,
@@ -68,8 +65,10 @@ def harden_scorer(
     is_update: bool = False,
     seed: int,
     progress: Progress | None = None,
-) -> FittedScorer:
+) -> Callable[[float], FittedScorer]:
     """Trains a model's net further. On one machine, the same arguments give the same bytes.
+
+    The result makes a scorer of any strength: 0 has the model's weights, and 1 the new ones.
 
     Args:
         method: The name of its net's sizes.
@@ -90,19 +89,20 @@ def harden_scorer(
         threats = _some(everything, material.is_threat, _MOST_THREATS)
         usual = _some(everything, material.is_benign, _MOST_BENIGN)._replace(among=everything)
         is_cleared = torch.from_numpy(material.is_cleared)
-        if isinstance(encoder, TableEncoder):
-            others = Usual(rows, everything.chances * ~is_cleared)
-            threats = _with_blends(net, threats, others, threshold)
+        others, blends = Usual(rows, everything.chances * ~is_cleared), None
+        if isinstance(changes, TableChanges):
+            blends = blends_near(threshold, net, threats, others, changes)
         if not is_update:
             # Where few rows were held out, the next threshold may well lie as high as this.
             scores = in_parts(usual.inputs, lambda part: net(**part).score)
             threshold = max(threshold, float(scores.quantile(1 - manifest.false_alarm_rate)))
         cleared = take(rows, is_cleared.nonzero()[:, 0])
         benign = joined(cleared, usual.inputs)
-        sides = Sides(threats.inputs, threats.chances, benign, count_rows(cleared), threshold)
-        adversary = Adversary(changes, threats.inputs, regimen.budget)
+        sides = Sides(
+            threats.inputs, threats.chances, benign, count_rows(cleared), threshold, blends
+        )
         objective: Callable[[nn.Module, Draw], Tensor]
-        objective = Withstand(architecture, net, manifest.benign, sides, adversary)
+        objective = Withstand(architecture, net, manifest.benign, sides, changes, regimen.budget)
         if regimen.stability:
             objective = Stable(objective, architecture, changes, regimen.budget, regimen.stability)
         with dropping(net, regimen.dropout):
@@ -115,7 +115,16 @@ def harden_scorer(
                 schedule=schedule,
                 progress=progress,
             )
-        return pack(architecture, net, usual)
+
+    @torch.no_grad()
+    def at(strength: float) -> FittedScorer:
+        between = rebuild(encoder, manifest.net, model.weights)
+        for old, new in zip(between.parameters(), net.parameters(), strict=True):
+            old.lerp_(new, strength)
+        with repeatable(seed):
+            return pack(architecture, between, usual)
+
+    return at
 
 
 def _some(rows: Usual, is_wanted: NDArray[np.bool_], most: int) -> Usual:
@@ -126,23 +135,3 @@ def _some(rows: Usual, is_wanted: NDArray[np.bool_], most: int) -> Usual:
         return Usual(take(rows.inputs, places), chances[places])
     places = chances.multinomial(most, replacement=True)
     return Usual(take(rows.inputs, places), chances.new_ones(most))
-
-
-def _with_blends(net: nn.Module, threats: Usual, everything: Usual, threshold: float) -> Usual:
-    """Adds mixtures of a threat and two other rows on which the net alerts, but not surely.
-
-    They stand for the attacks that it catches without having seen them, and would lose first.
-    """
-
-    def drawn(rows: Usual) -> Inputs:
-        return take(rows.inputs, rows.chances.multinomial(_BLENDS, replacement=True))
-
-    blends = drawn(threats)
-    for _ in range(2):
-        others, kept = drawn(everything), torch.rand(_BLENDS, 1)
-        blends = {n: t.where(torch.rand(t.shape) < kept, others[n]) for n, t in blends.items()}
-    over = in_parts(blends, lambda part: net(**part).score) - threshold
-    caught = ((over > 0) & (over < SURE)).nonzero()[:, 0]
-    real = threats.chances / threats.chances.sum()
-    made_up = real.new_full(caught.shape, 1 / max(len(caught), _ENOUGH_BLENDS))
-    return Usual(joined(threats.inputs, take(blends, caught)), torch.cat([real, made_up]))

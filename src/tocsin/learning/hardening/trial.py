@@ -1,5 +1,6 @@
 """How many threats a stored model catches, as they are and under attack."""
 
+import numpy as np
 import torch
 
 from tocsin.attacks.additions import adapted
@@ -12,6 +13,21 @@ from tocsin.learning.hardening.fit import Material
 from tocsin.learning.loop import repeatable, take
 from tocsin.model.hardening import Outcome
 from tocsin.model.model import Model
+from tocsin.model.tails import Tail
+
+
+def caught_alike(models: tuple[Model, Model], tried: Material) -> tuple[int, int]:
+    """The threats that each catches, if it may raise as many false alarms as the first does."""
+    counts, allowed = [], None
+    for model in models:
+        (scores,) = model.fetch(dict(tried.inputs), ["score"])
+        limit, benign = model.manifest.calibrations[0].threshold, scores[tried.is_benign]
+        assert limit is not None
+        allowed = int(np.sum(benign > limit)) if allowed is None else allowed
+        if len(benign):
+            limit = min(limit, Tail.of(benign).reached_by(allowed))
+        counts.append(int(np.sum(scores[tried.is_threat] > limit)))
+    return counts[0], counts[1]
 
 
 def outcome(model: Model, tried: Material, changes: Changes, budget: float, seed: int) -> Outcome:

@@ -12,6 +12,7 @@ from tocsin.pipeline import scan as scanning
 from tocsin.pipeline import train as training
 from tocsin.pipeline.continuing import going_on
 from tocsin.pipeline.intake import Inputs, Intake
+from tocsin.pipeline.progress import Progress, silent
 from tocsin.pipeline.review import review_inputs
 from tocsin.pipeline.scan import ScanOptions
 from tocsin.pipeline.train_options import TrainOptions
@@ -82,17 +83,9 @@ def train(
         clean=clean,
         drop=drop,
     )
-    if dropped is not None and not clean:
-        raise InputError("--dropped needs --clean")
     details = Harden(constraints, attack_budget, dropout, stability)
     options, reading = going_on(start, false_alarm_rate, options, reading, old, harden, details)
-    if out is not None:
-        succession.check_destination(Path(out), options.start)
-    intake = intake_of(inputs, reading, payload)
-    intake.refuse_overwriting(dropped)
-    with suspects.list_file(dropped, drop, constraints, out) as write:
-        result = training.train(intake, options)
-        write(result.suspects)
+    result = trained(intake_of(inputs, reading, payload), options, out, dropped)
     if (found := result.suspects) and (found.why_not or found.count(DROP) or not found.has_threats):
         warn([" ".join(line.strip() for line in suspects.cleaning(found))])
     warn([*summary.losses(result.sources), *telling.doubts(result)])
@@ -101,6 +94,28 @@ def train(
     if out is not None:
         succession.save(result.model, Path(out), options.start)
     return result.model
+
+
+def trained(
+    intake: Intake,
+    options: TrainOptions,
+    out: PathLike | None,
+    dropped: PathLike | None,
+    progress: Progress = silent,
+    *,
+    reviewed: bool = False,
+) -> training.TrainResult:
+    """What `train` shares with the command. It checks `out`, and leaves the saving to them."""
+    if dropped is not None and not options.clean:
+        raise InputError("--dropped needs --clean")
+    if out is not None:
+        succession.check_destination(Path(out), options.start)
+    intake.refuse_overwriting(dropped)
+    constraints = options.harden.constraints if options.harden else None
+    with suspects.list_file(dropped, options.drop, constraints, out) as write:
+        result = training.train(intake, options, progress, reviewed=reviewed)
+        write(result.suspects)
+    return result
 
 
 def train_ranking(

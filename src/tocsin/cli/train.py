@@ -177,10 +177,9 @@ def train(
         return
     for_ranking = {"--model": model, "--rules": rules, "--home-net": home_net, "--store": store}
     _refuse(for_ranking, "needs --rank")
-    _refuse({"--dropped": dropped and not clean}, "needs --clean")
     if not inputs:
         raise InputError("name an INPUT to learn from")
-    from tocsin.pipeline import train as training
+    from tocsin.api.training import trained
     from tocsin.pipeline.continuing import going_on
     from tocsin.pipeline.intake import Intake
     from tocsin.pipeline.train_options import TrainOptions
@@ -189,7 +188,6 @@ def train(
     from tocsin.reports import updating
     from tocsin.reports.review import review_lines
     from tocsin.reports.review_document import training_document
-    from tocsin.reports.suspects import list_file
     from tocsin.reports.training import training as learning
 
     settings, reading = going_on(
@@ -215,16 +213,10 @@ def train(
     )
     if as_json and (windows is None or start):
         raise InputError("--json prints the review of windows, so it needs --windows and no --from")
-    succession.check_destination(out, settings.start)
     intake = Intake(inputs, reading)
-    intake.refuse_overwriting(dropped)
     try:
-        with (
-            list_file(dropped, drop, constraints, out) as write,
-            console.progress_bar() as progress,
-        ):
-            result = training.train(intake, settings, progress, reviewed=True)
-            write(result.suspects)
+        with console.progress_bar() as progress:
+            result = trained(intake, settings, out, dropped, progress, reviewed=True)
     except WorseModelError as refusal:
         console.say(updating.old_against_new(refusal.comparison))
         raise

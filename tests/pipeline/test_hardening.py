@@ -15,6 +15,7 @@ from tocsin.learning.fit import FittedScorer, rebuild
 from tocsin.learning.hardening import fit
 from tocsin.nets.scorer import to_onnx
 from tocsin.records.errors import InputError, InputWarning, TooLittleDataError
+from tocsin.reports.hardening import doubts
 
 # The bytes sent tell the classes apart best, and padding undoes that. The replies cannot be faked.
 HABITS = {"normal": (900, 4000), "probe": (100, 1800), "theft": (100, 9000)}
@@ -99,6 +100,15 @@ def test_the_threshold_never_falls_and_held_out_false_alarms_do_not_rise(plain, 
     assert new >= old
     assert record.after.false_alarms <= record.before.false_alarms
     assert record.strength == 1
+
+
+def test_far_more_false_alarms_are_warned_of(hard):
+    record = hard.manifest.training.hardening
+    before, after = (record.after.model_copy(update={"false_alarms": n}) for n in (1, 5))
+    assert list(doubts(record)) == []
+    assert list(doubts(record.model_copy(update={"before": before, "after": after}))) == [
+        "Hardening raised the false alarms in 300 held-out benign records from 1 to 5."
+    ]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ _TRIED: dict[Basis, str] = {
     "learned": "{} that it learned from, which flatters it",
     "stand-ins": "{}, new ones and stand-ins for old ones, most of which it learned from",
 }
+# Times the false alarms, and one more: a few come and go by chance.
+_FAR_MORE = 2
 
 
 def account(record: Hardening | None) -> Iterator[str]:
@@ -31,6 +33,11 @@ def doubts(record: Hardening | None) -> Iterator[str]:
         return
     before, after, noise = record.before, record.after, tolerated(record.threats)
     advice = "--constraints FILE can narrow what an intruder may change, --attack-budget how far."
+    if after.false_alarms > _FAR_MORE * (before.false_alarms + 1):
+        yield (
+            f"Hardening raised the false alarms in {record.benign:,} held-out benign records "
+            f"from {before.false_alarms:,} to {after.false_alarms:,}."
+        )
     if record.strength < 1:
         done = f"held back to {record.strength:.0%} strength" if record.strength else "given up"
         yield f"Hardening was {done}, as more of it lost threats that are caught now. {advice}"

@@ -15,7 +15,7 @@ def standing(model: Model, arrays: Arrays, threats: Indices) -> Floats:
 
     There a score says how sure the model is of any class, so it may rise as a record is undone.
     """
-    if not _only_names(model):
+    if not model.manifest.only_names:
         return model.fetch(arrays, ["score"])[0]
     mean = model.fetch(arrays, ["logits"])[0].mean(1)
     is_own = np.arange(mean.shape[1]) == threats[:, None]
@@ -31,10 +31,6 @@ def standing_of_copies(model: Model, arrays: Arrays, whole: int) -> Floats:
     """For changed copies of one record, which is itself in the row `whole`."""
     rows = len(next(iter(arrays.values())))
     threat = np.zeros(1, np.int64)
-    if _only_names(model):
+    if model.manifest.only_names:
         threat = threats_of(model, {name: array[[whole]] for name, array in arrays.items()})
     return standing(model, arrays, threat.repeat(rows))
-
-
-def _only_names(model: Model) -> bool:
-    return bool(model.manifest.classes) and not any(model.manifest.benign)

@@ -184,6 +184,11 @@ class Manifest(Stored):
     footprint: Footprint | None = None
     heritage: Heritage | None = None
 
+    @property
+    def only_names(self) -> bool:
+        """Every class is a threat, so the model names records and clears none."""
+        return bool(self.classes) and not any(self.benign)
+
     @model_validator(mode="after")
     def _classes_agree(self) -> Self:
         if len(self.classes) != len(self.benign):

@@ -1,7 +1,7 @@
 """The one model of every kind of record."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -128,10 +128,14 @@ class Model:
             self.knowledge.new_memory().judge(inputs, self._scorer.fetch).scores
         )
 
+    def calibration_for(self, columns: Collection[str]) -> Calibration:
+        """That for records with these features, or else that for records with all."""
+        lacking = set() if self.knowledge else set(self.features) - set(columns)
+        return self._fitting(lacking) or self.manifest.calibrations[0]
+
     def judge(self, inputs: pl.DataFrame) -> pl.DataFrame:
         """The verdicts on a table of features, as `Scored` has them. Absent columns are masked."""
-        lacking = set() if self.knowledge else set(self.features) - set(inputs.columns)
-        calibration = self._fitting(lacking) or self.manifest.calibrations[0]
+        calibration = self.calibration_for(inputs.columns)
         return self._verdicts(self.run(inputs.drop(calibration.without, strict=False)), calibration)
 
     def judge_encoded(self, arrays: Arrays, calibration: Calibration) -> pl.DataFrame:
@@ -140,7 +144,7 @@ class Model:
 
     def fetch(self, arrays: Mapping[str, NDArray[Any]], names: Sequence[str]) -> list[NDArray[Any]]:
         """The net's outputs of these names, for rows that are already encoded."""
-        return self._scorer.fetch(dict(arrays), names)
+        return self._scorer.fetch(arrays, names)
 
     def likeliest_threats(self, logits: NDArray[np.float32]) -> NDArray[np.int64]:
         """[rows], the likeliest class that is not benign, from [rows, classes]."""

@@ -1,7 +1,7 @@
 """A stored net, run by ONNX Runtime."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ class Scorer:
     def run(self, arrays: Arrays) -> Outputs:
         return Outputs(*self.fetch(arrays, Outputs._fields))
 
-    def fetch(self, arrays: Arrays, names: Sequence[str]) -> list[NDArray[Any]]:
+    def fetch(self, arrays: Mapping[str, NDArray[Any]], names: Sequence[str]) -> list[NDArray[Any]]:
         """The outputs of these names. Every input and output has a row for each record."""
         rows, step = len(arrays[self._inputs[0]]), self._rows_per_run
         parts = [

@@ -130,7 +130,7 @@ def _calibration(
     if objective == "none" and not is_held.all():
         rule = thresholds.history_threshold
     limit: float | None
-    if manifest.classes and not any(manifest.benign):
+    if manifest.only_names:
         limit = None
     elif manifest.kind == mail.KIND:
         limit = thresholds.threshold_on_odds(scores, rate)

@@ -39,7 +39,7 @@ def training(result: "TrainResult") -> Iterator[str]:
         yield f"Not learned from, as labels, ids or details: {wording.listing(result.unused, 12)}."
     if result.partial:
         yield f"Not learned from, as some inputs lack them: {wording.listing(result.partial, 12)}."
-    if manifest.classes and not any(manifest.benign):
+    if manifest.only_names:
         yield "No class is benign, so every record will be an alert. --benign names one."
         return
     if learned.trial:

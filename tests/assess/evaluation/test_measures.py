@@ -1,5 +1,4 @@
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -17,6 +16,7 @@ from tocsin.assess.evaluation.intervals import Estimate, share
 from tocsin.assess.evaluation.phrases import percent
 from tocsin.assess.evaluation.sheet import Sheet
 from tocsin.assess.evaluation.workload import precision_at
+from tocsin.model.manifest import Manifest
 from tocsin.records.batch import TIME
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -34,7 +34,7 @@ def sheet(truth, names=(), **columns):
         unknown=False,
     )
     benign = tuple(name == "ok" for name in names)
-    manifest = SimpleNamespace(classes=names, benign=benign, false_alarm_rate=0.001)
+    manifest = Manifest.model_construct(classes=names, benign=benign, false_alarm_rate=0.001)
     return Sheet(answers.with_columns(**{n: pl.Series(c) for n, c in columns.items()}), manifest)
 
 

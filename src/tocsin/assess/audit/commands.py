@@ -6,7 +6,6 @@ from tocsin.assess.audit.findings import Commands, each_with
 from tocsin.assess.audit.options import AuditOptions
 from tocsin.assess.audit.reading import Opening
 from tocsin.assess.audit.result import Allowed
-from tocsin.assess.evaluation.sheet import only_names
 from tocsin.features.mail.encoder import MailEncoder
 from tocsin.features.tabular import TableEncoder
 from tocsin.learning import balances
@@ -47,7 +46,7 @@ def commands_for(
         inputs=training.paths if training else (),
         options=words,
         constraints=os.fspath(options.constraints) if options.constraints else None,
-        can_harden=is_taken and not only_names(manifest) and learned.hardening is None,
+        can_harden=is_taken and not manifest.only_names and learned.hardening is None,
         lacks=labels if learned.objective == "none" else (),
         changeable=[name for names in columns.values() for name in names if has_fixed],
         is_hardened=learned.hardening is not None,

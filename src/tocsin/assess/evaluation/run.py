@@ -12,7 +12,7 @@ from tocsin.assess.evaluation.incidents import incidents
 from tocsin.assess.evaluation.insights import insights
 from tocsin.assess.evaluation.notes import notes
 from tocsin.assess.evaluation.result import Data, Evaluation, Measures, Subject
-from tocsin.assess.evaluation.sheet import Sheet, only_names
+from tocsin.assess.evaluation.sheet import Sheet
 from tocsin.assess.evaluation.verdict import judge
 from tocsin.assess.evaluation.workload import workload
 from tocsin.assess.exam import Exam, ExamOptions, sit_exam
@@ -54,7 +54,7 @@ def evaluate(
 ) -> tuple[Evaluation, ScanResult]:
     """The evaluation, and the scan that it rests on. `training` is what the model learned from."""
     manifest = model.manifest
-    if options.windows is not None and manifest.classes and not any(manifest.benign):
+    if options.windows is not None and manifest.only_names:
         raise InputError("the model alerts on every record, so windows cannot judge it")
     exam, learned = sit_exam(model, intake, options, progress), None
     if training:
@@ -103,7 +103,7 @@ def subject_of(model: Model) -> Subject:
         method=training.method,
         training_records=training.records,
         classes=model.manifest.classes,
-        only_names=only_names(model.manifest),
+        only_names=model.manifest.only_names,
     )
 
 

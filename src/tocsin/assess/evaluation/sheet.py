@@ -22,7 +22,7 @@ class Sheet:
 
     def __init__(self, answers: pl.DataFrame, manifest: Manifest) -> None:
         self.answers, self.manifest = answers, manifest
-        self.only_names = only_names(manifest)
+        self.only_names = manifest.only_names
         self.clusters = clusters(answers)
         self.is_threat: Flags = answers["is_threat"].to_numpy()
         self.is_alert: Flags = answers["alert"].to_numpy()
@@ -48,10 +48,6 @@ class Sheet:
         if self.only_names:
             return np.asarray(self.given != self.expected)
         return np.asarray(self.is_alert != self.is_threat)
-
-
-def only_names(manifest: Manifest) -> bool:
-    return bool(manifest.classes) and not any(manifest.benign)
 
 
 def coded(names: pl.Series) -> tuple[list[str], NDArray[np.int64]]:

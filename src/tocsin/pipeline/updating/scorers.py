@@ -218,10 +218,7 @@ class ScorerUpdate:
 
     def _limit(self, model: Model) -> float | None:
         """The threshold for records with the features of the new ones."""
-        lacking = set(model.features) - set(self._news.table.columns)
-        calibrations = model.manifest.calibrations
-        usable = [c for c in calibrations if lacking.issubset(c.without)] or calibrations
-        return min(usable, key=lambda c: len(c.without)).threshold
+        return model.calibration_for(self._news.table.columns).threshold
 
     def _usual_summary(self) -> Summary:
         benign = np.array(self._old.manifest.benign)

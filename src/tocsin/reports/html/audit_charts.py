@@ -19,7 +19,6 @@ from tocsin.reports.html.charts import (
     line_chart,
 )
 
-MOST_BARS = 12
 _SHARES = Axis(low=0, high=1, show=percent)
 
 
